@@ -1,0 +1,12 @@
+version: "2"
+run:
+  build-tags: [kernel, readers]
+linters:
+  enable: [errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/rdmarec/rdmarec]

@@ -1,0 +1,73 @@
+// Command rdmarec records RDMA NIC counters at kHz rates into Parquet files,
+// and answers questions about them.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/exit"
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/internal/usage"
+	"github.com/rdmarec/rdmarec/internal/version"
+)
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	err := newRootCommand().Execute()
+	status, unprinted := exit.Of(err)
+	if unprinted {
+		warn(err.Error())
+	}
+	return int(status)
+}
+
+func newRootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:           "rdmarec",
+		Short:         "Record RDMA NIC counters at kHz rates, and query them",
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Args:          cobra.ArbitraryArgs,
+		RunE:          runRoot,
+
+		SuggestionsMinimumDistance: 2,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return usage.Errorf("%w: see %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+	// list
+
+	// record, mark
+
+	// info
+
+	// recover
+
+	// query, export, bursts, diff
+
+	// report
+	)
+	return root
+}
+
+func runRoot(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return cmd.Help()
+	}
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return usage.Errorf("unknown command %q: did you mean %s?", args[0], near[0])
+	}
+	return usage.Errorf("unknown command %q: see rdmarec --help", args[0])
+}
+
+// warn prints one line on standard error.
+func warn(message string) {
+	fmt.Fprintln(os.Stderr, "rdmarec:", text.Safe(message))
+}
