@@ -59,7 +59,7 @@ func scaled(x, base float64, prefixes []string, unit string) string {
 		number = strconv.FormatFloat(x, 'f', 0, 64)
 	case size >= 9.995:
 		number = strconv.FormatFloat(x, 'f', 1, 64)
-	case size >= 1:
+	case size >= 0.9995:
 		number = strconv.FormatFloat(x, 'f', 2, 64)
 	default:
 		number = strconv.FormatFloat(x, 'g', 3, 64)
