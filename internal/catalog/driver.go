@@ -1,0 +1,40 @@
+package catalog
+
+import (
+	"slices"
+	"sync"
+)
+
+// Cassini is the driver of HPE Slingshot NICs, through verbs or without.
+const Cassini = "cxi"
+
+// Clues are what a device's driver can be told from. Any may be missing.
+type Clues struct {
+	// Bus is the last part of the device/driver link.
+	Bus      string
+	Board    string
+	Counters []string
+}
+
+type sign struct {
+	driver, clue string
+	patterns     []string
+}
+
+var signs = sync.OnceValue(func() (all []sign) {
+	for columns, patterns := range rows("drivers.txt", 2) {
+		all = append(all, sign{columns[0], columns[1], patterns})
+	}
+	return all
+})
+
+// Driver returns the RDMA driver that the clues point to, or else the bus driver.
+func (c Clues) Driver() string {
+	seen := map[string][]string{"bus": {c.Bus}, "board": {c.Board}, "counter": c.Counters}
+	for _, s := range signs() {
+		if slices.ContainsFunc(seen[s.clue], func(text string) bool { return matchesAny(s.patterns, text) }) {
+			return s.driver
+		}
+	}
+	return c.Bus
+}

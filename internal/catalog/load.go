@@ -1,0 +1,210 @@
+package catalog
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/rdmarec/rdmarec/internal/usage"
+)
+
+const (
+	maxFileBytes = 4 << 20
+	// maxTitleLines is how far down the header may stand.
+	maxTitleLines = 100
+	separators    = "\t,;|"
+)
+
+// Load reads the user's table. For an empty path it returns nil.
+func Load(path string) (*Catalog, error) {
+	if path == "" {
+		return nil, nil
+	}
+	content, err := readSmallFile(path)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	var c *Catalog
+	if err == nil {
+		c, err = parse(content)
+	}
+	if err != nil {
+		return nil, usage.Errorf("catalog %s: %w", path, err)
+	}
+	return c, nil
+}
+
+func readSmallFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(content) > maxFileBytes {
+		return nil, fmt.Errorf("larger than the limit of %d MiB", maxFileBytes>>20)
+	}
+	return content, err
+}
+
+func parse(content []byte) (*Catalog, error) {
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decode(content))
+	if strings.ContainsRune(text, 0) {
+		return nil, errors.New("not a text file: save it as CSV or TSV")
+	}
+	t, err := findHeader(text)
+	if err != nil {
+		return nil, err
+	}
+	c := &Catalog{map[string]entry{}, map[uint64]string{}}
+	lineOf := map[string]int{}
+	for {
+		cells, line, err := t.next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		var e entry
+		if err == nil {
+			e, err = parseEntry(t.columns, cells)
+		}
+		if err == nil {
+			err = c.add(e, lineOf)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", line, err)
+		}
+		lineOf[e.name] = line
+	}
+	if len(c.entries) == 0 {
+		return nil, fmt.Errorf("line %d: no rows follow the header", t.linesAbove+1)
+	}
+	return c, nil
+}
+
+func (c *Catalog) add(e entry, lineOf map[string]int) error {
+	if earlier, seen := c.entries[e.name]; seen && earlier != e {
+		return fmt.Errorf("line %d says otherwise of %q: keep one of them", lineOf[e.name], e.name)
+	}
+	if e.hasItem {
+		if other, taken := c.itemNames[e.item]; taken && other != e.name {
+			return fmt.Errorf("line %d already calls item %d %q: keep one of them", lineOf[other], e.item, other)
+		}
+		c.itemNames[e.item] = e.name
+	}
+	c.entries[e.name] = e
+	return nil
+}
+
+// decode reads the encodings that spreadsheets save: UTF-8, UTF-16 and Latin-1.
+func decode(content []byte) string {
+	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
+		if len(content) >= 2 && order.Uint16(content) == 0xfeff {
+			units := make([]uint16, len(content)/2-1)
+			for i := range units {
+				units[i] = order.Uint16(content[2+2*i:])
+			}
+			return string(utf16.Decode(units))
+		}
+	}
+	content = bytes.TrimPrefix(content, []byte("\ufeff"))
+	if utf8.Valid(content) {
+		return string(content)
+	}
+	runes := make([]rune, len(content))
+	for i, b := range content {
+		runes[i] = rune(b)
+	}
+	return string(runes)
+}
+
+// A userTable reads the rows below a header.
+type userTable struct {
+	reader     *csv.Reader
+	columns    []string
+	linesAbove int
+}
+
+// findHeader takes the first line with a cell "name" for the header, and the
+// separator that makes it so for the table's.
+func findHeader(text string) (*userTable, error) {
+	for above := 0; above < maxTitleLines && text != ""; above++ {
+		line, rest, _ := strings.Cut(text, "\n")
+		for _, separator := range separators {
+			cells, _ := newReader(strings.ToLower(line), separator).Read()
+			columns := trimmed(cells)
+			if !slices.Contains(columns, "name") {
+				continue
+			}
+			if err := checkHeader(columns); err != nil {
+				return nil, fmt.Errorf("line %d: %w", above+1, err)
+			}
+			return &userTable{newReader(rest, separator), columns, above}, nil
+		}
+		text = rest
+	}
+	return nil, errors.New(`no header with a column "name": start with a line such as name,item,kind,bits,unit,refresh`)
+}
+
+func checkHeader(columns []string) error {
+	for i, column := range columns {
+		if cellParsers[column] != nil {
+			if slices.Contains(columns[:i], column) {
+				return fmt.Errorf("two columns are called %q: keep one of them", column)
+			}
+			continue
+		}
+		// Other columns are the user's own notes, unless they look like a slip.
+		for known := range cellParsers {
+			if !slices.Contains(columns, known) && len(column) <= len(known)+1 && levenshtein.ComputeDistance(column, known) == 1 {
+				return fmt.Errorf("unknown column %q: call it %q, or something less like it", column, known)
+			}
+		}
+	}
+	return nil
+}
+
+func newReader(text string, separator rune) *csv.Reader {
+	reader := csv.NewReader(strings.NewReader(text))
+	reader.Comma, reader.Comment, reader.FieldsPerRecord = separator, '#', -1
+	reader.TrimLeadingSpace = separator != '\t'
+	return reader
+}
+
+// next returns the next row that holds anything, and its line.
+func (t *userTable) next() (cells []string, line int, err error) {
+	for {
+		cells, err = t.reader.Read()
+		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+			return nil, t.linesAbove + 1 + bad.StartLine, errors.New(`a stray quote: put the whole cell in quotes, and double any " in it`)
+		} else if err != nil {
+			return nil, 0, err
+		}
+		cells = trimmed(cells)
+		if len(cells) > 0 && !slices.EqualFunc(cells, t.columns, strings.EqualFold) {
+			line, _ = t.reader.FieldPos(0)
+			return cells, t.linesAbove + 1 + line, nil
+		}
+	}
+}
+
+// trimmed drops the space around each cell, and the blank cells at the end.
+func trimmed(cells []string) []string {
+	used := 0
+	for i := range cells {
+		if cells[i] = strings.TrimSpace(cells[i]); cells[i] != "" {
+			used = i + 1
+		}
+	}
+	return cells[:used]
+}
