@@ -10,13 +10,15 @@ import (
 	"errors"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/catalog"
 	"github.com/rdmarec/rdmarec/recorder/internal/clock"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
 // Options is what every source is made from.
 type Options struct {
-	Clock *clock.Clock
+	Clock   *clock.Clock
+	Catalog *catalog.Catalog
 	// SysfsRoot is the folder that holds class/. It is never empty.
 	SysfsRoot string
 	// Warn tells the user of something. A repeated line is shown once.
