@@ -88,6 +88,14 @@ type Source interface {
 	Offer(Port) (Offer, error)
 }
 
+// A Switcher is a [Source] that the user may ask to switch something on.
+type Switcher interface {
+	// SwitchOn is called with the selected ports, and later with each new one.
+	SwitchOn([]Port) error
+	// Restore takes back all that SwitchOn has done, even if that failed.
+	Restore() error
+}
+
 // ErrForeign says that a source has nothing to do with that kind of port.
 var ErrForeign = errors.New("not a port of this source")
 

@@ -1,0 +1,144 @@
+package drain
+
+import (
+	"time"
+
+	"github.com/rdmarec/rdmarec/recorder/internal/sampler"
+	"github.com/rdmarec/rdmarec/recorder/internal/source"
+)
+
+// mostAhead is how far a driver's time may lie after its read without having
+// been taken before a step of the wall clock.
+const mostAhead = int64(time.Millisecond)
+
+// A read is a slot with its header unpacked, which all its series share.
+type read struct {
+	slot                   []uint64
+	tickNs, timeNs, readNs int64
+	stepNs                 int64
+	// holes is set if a value is marked as absent.
+	holes bool
+}
+
+func unpack(slot []uint64, layout source.Layout) read {
+	start, end := int64(slot[sampler.StartWord]), int64(slot[sampler.EndWord])
+	r := read{slot: slot, tickNs: int64(slot[sampler.TickWord]), timeNs: start + (end-start)/2, readNs: end - start, stepNs: int64(slot[sampler.StepWord])}
+	for _, word := range slot[layout.Absent:layout.Values] {
+		r.holes = r.holes || word != 0
+	}
+	return r
+}
+
+// An input says where in a slot one counter lies.
+type input struct {
+	timing                    source.Timing
+	absent, value, time, took int
+	absentBit                 uint64
+}
+
+func newInput(layout source.Layout, timing source.Timing, i int) input {
+	return input{timing, layout.Absent + i/64, layout.Values + i, layout.Times + i, layout.Took + i, 1 << (i % 64)}
+}
+
+// when returns the time of the read's value, which is 0 if it has none.
+func (in *input) when(r *read) (timeNs, readNs int64) {
+	switch {
+	case r.holes && r.slot[in.absent]&in.absentBit != 0:
+		return 0, 0
+	case in.timing == source.PerRead:
+		return r.timeNs, r.readNs
+	case in.timing == source.PerValue:
+		readNs = int64(r.slot[in.took])
+	}
+	return int64(r.slot[in.time]), readNs
+}
+
+// A column makes one series' rows from a stream's reads.
+type column struct {
+	*series
+	inputs []input
+	// sum is set for a portable counter, and values is then room for its parts.
+	sum    *sum
+	values []uint64
+	// An optional counter starts anew when it has been off.
+	optional, off bool
+	onSwitch      func(c *column, timeNs int64)
+}
+
+func (c *column) appendTo(out *rows, reads []read) {
+	out.begin(c.series)
+	if c.sum != nil {
+		c.appendSums(out, reads)
+	} else {
+		c.appendValues(out, reads)
+	}
+	out.end()
+}
+
+func (c *column) appendValues(out *rows, reads []read) {
+	in, s := &c.inputs[0], c.series
+	for i := range reads {
+		r := &reads[i]
+		timeNs, readNs := in.when(r)
+		if c.optional && c.off != (timeNs == 0) {
+			c.off, s.broken = !c.off, true
+			c.onSwitch(c, r.timeNs)
+		}
+		if timeNs == 0 {
+			continue
+		}
+		if timeNs -= r.stepNs; c.inOrder(r, timeNs) {
+			out.add(s, r.tickNs, timeNs, readNs, r.slot[in.value])
+		} else {
+			c.repeat(out, r)
+		}
+	}
+}
+
+func (c *column) appendSums(out *rows, reads []read) {
+	for i := range reads {
+		r := &reads[i]
+		timeNs, readNs := c.gatherParts(r)
+		if timeNs == 0 {
+			continue
+		}
+		if timeNs -= r.stepNs; c.inOrder(r, timeNs) {
+			out.add(c.series, r.tickNs, timeNs, readNs, c.sum.next(c.series, c.values, timeNs))
+		} else {
+			c.repeat(out, r)
+		}
+	}
+}
+
+// gatherParts sets c.values, and returns the middle and the doubt of their times.
+func (c *column) gatherParts(r *read) (timeNs, readNs int64) {
+	var first, last int64
+	for i := range c.inputs {
+		in := &c.inputs[i]
+		t, took := in.when(r)
+		if t == 0 {
+			return 0, 0
+		}
+		if i == 0 {
+			first = t
+		}
+		first, last, readNs = min(first, t), max(last, t), max(readNs, took)
+		c.values[i] = r.slot[in.value]
+	}
+	if c.inputs[0].timing == source.PerValue {
+		readNs += last - first
+	}
+	return first + (last-first)/2, readNs
+}
+
+// inOrder is false for a time that a driver cached before the wall clock stepped.
+func (c *column) inOrder(r *read, timeNs int64) bool {
+	return timeNs >= c.timeNs && (r.stepNs == 0 || timeNs <= r.timeNs+r.readNs+mostAhead)
+}
+
+// repeat stores the last sample again, as the driver has no newer one.
+func (c *column) repeat(out *rows, r *read) {
+	if c.follows() {
+		out.add(c.series, r.tickNs, c.timeNs, 0, c.value)
+	}
+}

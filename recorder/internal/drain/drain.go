@@ -1,0 +1,110 @@
+package drain
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rdmarec/rdmarec/recorder/internal/clock"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// commitEvery makes a stream of 1 kHz fill one batch exactly.
+const commitEvery = int64(1024 * time.Millisecond)
+
+type seriesKey struct{ device, counter string }
+
+// A Drain is the one consumer of all rings.
+type Drain struct {
+	clock     *clock.Clock
+	recording *schema.Recording
+	ledger
+
+	// The rest belongs to Run.
+	writer  schema.Writer
+	startNs int64
+	series  map[seriesKey]*series
+	traffic meters
+	reads   []read
+	rows    *rows
+}
+
+// New returns a drain without streams.
+func New(clock *clock.Clock, recording *schema.Recording) *Drain {
+	return &Drain{clock: clock, recording: recording, ledger: newLedger(), series: map[seriesKey]*series{}}
+}
+
+// Run writes until finished is closed, which must follow the end of every
+// sampler, or until the writer fails. The context is the writer's.
+func (d *Drain) Run(ctx context.Context, w schema.Writer, finished <-chan struct{}) error {
+	d.writer, d.startNs, d.rows = w, d.clock.Now(), new(rows)
+	commitNs := d.startNs + commitEvery
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for last := false; !last; {
+		select {
+		case <-finished:
+			last = true
+		case <-d.added:
+		case <-timer.C:
+		}
+		now := d.clock.Now()
+		committing := last || now >= commitNs
+		feeds, dueNs := d.liveFeeds(), now+commitEvery
+		for _, f := range feeds {
+			if committing || now >= f.dueNs || f.isFinal() {
+				if err := d.drain(f, committing); err != nil {
+					return err
+				}
+			}
+			dueNs = min(dueNs, f.dueNs)
+		}
+		if committing {
+			if err := d.commit(ctx, feeds); err != nil {
+				return err
+			}
+			commitNs += (max(0, now-commitNs)/commitEvery + 1) * commitEvery
+		}
+		timer.Reset(time.Duration(min(dueNs, commitNs) - d.clock.Now()))
+	}
+	return nil
+}
+
+// isFinal lets a feed's last rows go before the first of the feed that replaces it.
+func (f *feed) isFinal() bool {
+	_, final := f.sampler.Counts()
+	return final
+}
+
+func (d *Drain) commit(ctx context.Context, feeds []*feed) error {
+	progress := d.settle(feeds, d.traffic.read(d.startNs))
+	progress.Recording = *d.recording
+	for _, f := range feeds {
+		if f.ended {
+			d.forget(f, progress.Ports)
+		}
+	}
+	return d.writer.Commit(ctx, progress)
+}
+
+// forget frees an ended feed, and the series of a per-QP set, which never returns.
+func (d *Drain) forget(f *feed, ports []schema.Port) {
+	f.sampler.Release()
+	if slices.ContainsFunc(ports, func(p schema.Port) bool { return p.Device == f.stream.Device && p.QPSet != nil }) {
+		for _, c := range f.columns {
+			delete(d.series, seriesKey{c.facts.Device, c.facts.Counter})
+		}
+	}
+}
+
+// Close frees the rings that a failed Run has left. All samplers have ended.
+func (d *Drain) Close() {
+	for _, f := range d.liveFeeds() {
+		if !f.ended {
+			f.counts, _ = f.sampler.Counts()
+			f.ended = true
+		}
+		f.sampler.Release()
+	}
+	d.settle(d.liveFeeds(), d.traffic.read(d.startNs))
+}

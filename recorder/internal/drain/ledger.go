@@ -1,0 +1,140 @@
+package drain
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rdmarec/rdmarec/recorder/internal/plan"
+	"github.com/rdmarec/rdmarec/recorder/internal/sampler"
+	"github.com/rdmarec/rdmarec/recorder/internal/source"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// A Stream is how a stream stands.
+type Stream struct {
+	schema.Stream
+	// Series is how many values a read stores.
+	Series int
+	// TimePerValue is set if each value has a time of its own.
+	TimePerValue bool
+	Ended        bool
+}
+
+// A stream outlasts its feeds. Its Counts cover those that have ended.
+type stream struct {
+	schema.Stream
+	series       int
+	timePerValue bool
+}
+
+type streamKey struct {
+	device, source string
+	nominal        time.Duration
+}
+
+// A ledger holds what other goroutines tell the drain, and may ask of it. Its
+// lock is never held while the writer works.
+type ledger struct {
+	added chan struct{}
+
+	mu      sync.Mutex
+	streams []*stream
+	byKey   map[streamKey]*stream
+	feeds   []*feed
+	ports   map[string]schema.Port
+	events  []schema.Event
+	totals  Traffic
+}
+
+func newLedger() ledger {
+	return ledger{added: make(chan struct{}, 1), byKey: map[streamKey]*stream{}, ports: map[string]schema.Port{}}
+}
+
+// Announce gives a planned stream its ID, before it has a sampler.
+func (l *ledger) Announce(port schema.Port, planned *plan.Stream) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	key := streamKey{port.Device, planned.Source, planned.Nominal}
+	s := l.byKey[key]
+	if s == nil {
+		s = &stream{Stream: schema.Stream{ID: len(l.streams), Device: port.Device, Source: planned.Source}}
+		l.streams, l.byKey[key] = append(l.streams, s), s
+	}
+	s.IntervalNs, s.UsualReadNs = int64(planned.Interval), int64(planned.ReadTime)
+	s.series, s.timePerValue = len(planned.Outputs), planned.Timing != source.PerRead
+	l.ports[port.Device] = port
+}
+
+// Add takes the ring of an announced stream. Any earlier sampler of that device
+// must have been finished.
+func (l *ledger) Add(device string, planned *plan.Stream, s *sampler.Sampler) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.feeds = append(l.feeds, &feed{stream: l.byKey[streamKey{device, planned.Source, planned.Nominal}], plan: planned, sampler: s})
+	select {
+	case l.added <- struct{}{}:
+	default:
+	}
+}
+
+// SetPort replaces a port's facts.
+func (l *ledger) SetPort(port schema.Port) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ports[port.Device] = port
+}
+
+// Note adds an event to the next commit.
+func (l *ledger) Note(event schema.Event) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.events = append(l.events, event)
+}
+
+// Status returns every stream so far, counting the reads still in the rings.
+func (l *ledger) Status() ([]Stream, Traffic) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	streams := make([]Stream, len(l.streams))
+	for i, s := range l.streams {
+		streams[i] = Stream{s.Stream, s.series, s.timePerValue, s.Deadlines > 0}
+	}
+	for _, f := range l.feeds {
+		counts, final := f.sampler.Counts()
+		s := &streams[f.stream.ID]
+		s.Counts, s.Ended = s.Add(counts), final
+	}
+	return streams, l.totals
+}
+
+func (l *ledger) liveFeeds() []*feed {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.feeds)
+}
+
+// settle returns the progress of feeds that have just been drained, and strikes
+// out those that have ended.
+func (l *ledger) settle(feeds []*feed, traffic Traffic) schema.Progress {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	progress := schema.Progress{Events: l.events}
+	l.events, l.totals = nil, traffic
+	for _, f := range feeds {
+		if f.readTimes.count > 0 {
+			f.stream.UsualReadNs = f.readTimes.median()
+		}
+		current := f.stream.Stream
+		current.Counts = current.Add(f.counts)
+		if f.ended {
+			f.stream.Counts = current.Counts
+			l.feeds = slices.DeleteFunc(l.feeds, func(other *feed) bool { return other == f })
+		}
+		progress.Streams = append(slices.DeleteFunc(progress.Streams, func(s schema.Stream) bool { return s.ID == current.ID }), current)
+		if !slices.ContainsFunc(progress.Ports, func(p schema.Port) bool { return p.Device == current.Device }) {
+			progress.Ports = append(progress.Ports, l.ports[current.Device])
+		}
+	}
+	return progress
+}

@@ -1,0 +1,142 @@
+// Package plan decides which source reads each counter of a port, and how
+// often. It opens the streams and times them, so that none does harm.
+package plan
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/rdmarec/rdmarec/internal/selector"
+	"github.com/rdmarec/rdmarec/recorder/internal/source"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// A Planner holds the user's wishes.
+type Planner struct {
+	*source.Options
+	// Sources is in order of preference.
+	Sources  []Source
+	Counters *selector.Selector
+	Interval time.Duration
+}
+
+// A Source is a source as the user asked for it.
+type Source struct {
+	source.Source
+	Name string
+	// Interval, if set, is the user's own for this source, and is never slowed.
+	Interval time.Duration
+}
+
+// A Plan is how one port is recorded.
+type Plan struct {
+	Streams []*Stream
+	// Offered holds every counter that could be selected, as its best source has
+	// it, with Source set. The portable counters come first.
+	Offered []source.Counter
+	// Refusals says why sources are not to be had, or not wholly.
+	Refusals []Refusal
+}
+
+// A Refusal is a source's error for a port.
+type Refusal struct {
+	Source string
+	Err    error
+	// Tried is set if the source had counters on offer, but could not read them.
+	Tried bool
+}
+
+// A Stream is an open reader, and what becomes of its values.
+type Stream struct {
+	Source string
+	Reader source.Reader
+	Timing source.Timing
+	// Counters are those that the reader reads.
+	Counters []source.Counter
+	// Outputs are the series that are stored.
+	Outputs []Output
+	// Nominal is the interval before the read was timed, which sets apart a
+	// port's streams of one source.
+	Nominal, Interval time.Duration
+	// Slowed says why Interval is longer than was asked, if that is worth a warning.
+	Slowed string
+	// ReadTime is what a read took, and Sample what the last one gave.
+	ReadTime time.Duration
+	Sample   *source.Sample
+
+	from *offer
+}
+
+// An Output is a series made of a stream's counters.
+type Output struct {
+	schema.Series
+	// Inputs are the positions of a portable counter's parts, or of the counter itself.
+	Inputs []int
+}
+
+// Close closes the readers of streams that no sampler has taken over.
+func (p *Plan) Close() {
+	for _, stream := range p.Streams {
+		if stream.Reader != nil {
+			stream.Reader.Close()
+		}
+	}
+}
+
+// Offers reports whether the port has a counter of that name.
+func (p *Plan) Offers(counter string) bool {
+	return slices.ContainsFunc(p.Offered, func(c source.Counter) bool { return c.Counter == counter })
+}
+
+// An offer is what is left of a source's offer.
+type offer struct {
+	source.Offer
+	source Source
+}
+
+// Open plans a described port. What a source turns out not to deliver is struck
+// from its offer and the port planned anew, so that the next source gets a turn.
+func (p *Planner) Open(port source.Port) *Plan {
+	offers, refusals := p.gather(port)
+	for {
+		plan := p.choose(port, offers)
+		plan.Refusals = refusals
+		if p.openStreams(plan) {
+			return plan
+		}
+		plan.Close()
+		refusals = plan.Refusals
+	}
+}
+
+func (p *Planner) gather(port source.Port) (offers []*offer, refusals []Refusal) {
+	for _, s := range p.Sources {
+		switch made, err := s.Offer(port); {
+		case err == nil:
+			made.Counters = slices.Clone(made.Counters)
+			offers = append(offers, &offer{made, s})
+		case !errors.Is(err, source.ErrForeign):
+			refusals = append(refusals, Refusal{Source: s.Name, Err: err})
+		}
+	}
+	return offers, refusals
+}
+
+// openStreams reports whether every stream delivers all its counters.
+func (p *Planner) openStreams(plan *Plan) bool {
+	whole := true
+	for _, stream := range plan.Streams {
+		lacking, err := p.try(stream)
+		if err != nil {
+			plan.Refusals = append(plan.Refusals, Refusal{stream.Source, err, true})
+		}
+		if len(lacking) > 0 {
+			whole = false
+			stream.from.Counters = slices.DeleteFunc(stream.from.Counters, func(c source.Counter) bool { return lacking[c.Counter] })
+			continue
+		}
+		p.pace(stream)
+	}
+	return whole
+}

@@ -1,0 +1,211 @@
+package recorder
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rdmarec/rdmarec/internal/usage"
+	"github.com/rdmarec/rdmarec/internal/version"
+	"github.com/rdmarec/rdmarec/recorder/internal/drain"
+	"github.com/rdmarec/rdmarec/recorder/internal/follow"
+	"github.com/rdmarec/rdmarec/recorder/internal/sampler"
+	"github.com/rdmarec/rdmarec/recorder/internal/source"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// Devices are looked for often enough that an open file never holds up a
+// deletion for two seconds. Per-QP sets go unrecorded until they are found.
+const (
+	devicePoll = 500 * time.Millisecond
+	setPoll    = 100 * time.Millisecond
+)
+
+// A Recorder makes one recording.
+type Recorder struct {
+	setup     *setup
+	recording schema.Recording
+	drain     *drain.Drain
+	follower  *follow.Follower
+	unpin     func()
+
+	started chan struct{}
+	// runNs and endNs are 0 until Run has begun and ended.
+	runNs, endNs atomic.Int64
+	close        func() error
+}
+
+// Open checks the configuration, switches on what it asks for, and opens and
+// times the devices. The caller must call [Recorder.Close].
+func Open(config Config) (*Recorder, error) { return open(config, registry) }
+
+func open(config Config, registry []registration) (*Recorder, error) {
+	s, err := newSetup(config, registry)
+	if err != nil {
+		return nil, err
+	}
+	r := &Recorder{setup: s, started: make(chan struct{}), unpin: func() {}}
+	r.close = sync.OnceValue(r.restore)
+	r.drain = drain.New(s.planner.Clock, &r.recording)
+	poll := devicePoll
+	if len(config.PerQP) > 0 {
+		poll = setPoll
+	}
+	r.follower = follow.New(follow.Config{
+		Census: s.census, Devices: s.devices, Planner: &s.planner, Drain: r.drain, Poll: poll,
+		Pacing:  sampler.Pacing{Realtime: config.Realtime, Spin: config.Spin},
+		Prepare: r.prepareLatecomer, Review: s.review,
+	})
+	for _, step := range []func() error{r.schedule, r.openPorts, r.describeRecording} {
+		if err := step(); err != nil {
+			_ = r.Close() // the first error says more
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+func (r *Recorder) schedule() error {
+	config := &r.setup.config
+	if config.Realtime {
+		if err := sampler.CheckRealtime(); err != nil {
+			return fmt.Errorf("--realtime needs CAP_SYS_NICE or a ulimit -r above 0 (%w): run as root, or drop it", err)
+		}
+	}
+	if len(config.CPUs) == 0 {
+		return nil
+	}
+	unpin, err := pin(config.CPUs)
+	if err == nil {
+		r.unpin = unpin
+	}
+	return err
+}
+
+func (r *Recorder) openPorts() error {
+	s := r.setup
+	ports, err := s.findPorts()
+	if err != nil {
+		return err
+	}
+	ports = slices.DeleteFunc(ports, func(p source.Port) bool { return !follow.Selects(s.devices, p) })
+	if len(ports) == 0 {
+		return errors.New("no network interface is up: name one with --device")
+	}
+	for _, switcher := range s.switchers {
+		if err := switcher.SwitchOn(ports); err != nil {
+			return err
+		}
+	}
+	opened := r.follower.Open(ports)
+	if err := s.checkPlans(opened); err != nil {
+		return err
+	}
+	for _, port := range opened {
+		s.review(port)
+	}
+	r.warnOfSpinning()
+	return nil
+}
+
+func (r *Recorder) warnOfSpinning() {
+	config := &r.setup.config
+	cpus, spinning := runtime.NumCPU(), 0
+	if len(config.CPUs) > 0 {
+		cpus = len(config.CPUs)
+	}
+	for _, stream := range r.Status().Streams {
+		if config.Spin && stream.IntervalNs <= int64(sampler.SpinSpan) {
+			spinning++
+		}
+	}
+	if spinning >= cpus {
+		r.setup.planner.Warn("--spin takes a CPU for each stream (%d here) and leaves none of the %d for writing: expect missed deadlines", spinning, cpus)
+	}
+}
+
+func (r *Recorder) prepareLatecomer(port source.Port) {
+	for _, switcher := range r.setup.switchers {
+		// A usage error says that this port lacks what others have.
+		if err := switcher.SwitchOn([]source.Port{port}); err != nil && !usage.Is(err) {
+			r.setup.planner.Warn("%v", err)
+		}
+	}
+}
+
+func (r *Recorder) describeRecording() (err error) {
+	config := &r.setup.config
+	var id [6]byte
+	_, _ = rand.Read(id[:]) // it never fails
+	r.recording = schema.Recording{
+		ID: hex.EncodeToString(id[:]), Host: config.Host, StartNs: r.setup.planner.Clock.Now(),
+		Command: config.Command, Labels: config.Labels, Kernel: kernelRelease(), Version: version.String(),
+	}
+	if config.Host == "" {
+		if r.recording.Host, err = os.Hostname(); err != nil {
+			return fmt.Errorf("cannot tell this host's name (%w): give it with --host", err)
+		}
+	}
+	return nil
+}
+
+// Recording returns what is stored of the recording as a whole.
+func (r *Recorder) Recording() schema.Recording { return r.recording }
+
+// Run records until ctx ends or [Config.Duration] is over, and then returns nil;
+// or until the writer fails. Each stream is read at once and again at the end,
+// so that deltas cover the whole run. A stuck read delays the return by under a
+// second. Run may be called once, and does not close the writer.
+func (r *Recorder) Run(ctx context.Context, w schema.Writer) error {
+	clock := r.setup.planner.Clock
+	if !r.runNs.CompareAndSwap(0, clock.Now()) {
+		return errors.New("a Recorder runs only once: open another")
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	markStarted := sync.OnceFunc(func() { close(r.started) })
+	defer markStarted()
+
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		r.follower.Run(ctx, func() {
+			markStarted()
+			if duration := r.setup.config.Duration; duration > 0 {
+				timer := time.AfterFunc(duration, stop)
+				context.AfterFunc(ctx, func() { timer.Stop() })
+			}
+		})
+		r.endNs.Store(clock.Now())
+	}()
+	err := r.drain.Run(ctx, w, finished)
+	stop()
+	<-finished
+	r.drain.Close()
+	return err
+}
+
+// Started is closed once [Recorder.Run] has taken the first read of every stream
+// that is not stuck, or has returned. Whatever happens later is in the deltas.
+func (r *Recorder) Started() <-chan struct{} { return r.started }
+
+// Close closes the devices and restores what [Open] has changed. It must not be
+// called during [Recorder.Run].
+func (r *Recorder) Close() error { return r.close() }
+
+func (r *Recorder) restore() (err error) {
+	r.follower.Close()
+	r.unpin()
+	for _, switcher := range r.setup.switchers {
+		err = errors.Join(err, switcher.Restore())
+	}
+	return err
+}

@@ -1,0 +1,127 @@
+package recorder
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rdmarec/rdmarec/internal/catalog"
+	"github.com/rdmarec/rdmarec/recorder/internal/follow"
+	"github.com/rdmarec/rdmarec/recorder/internal/plan"
+	"github.com/rdmarec/rdmarec/recorder/internal/source"
+)
+
+// insistsOn reports whether the user has asked for a source, by its name or by
+// a flag that only it serves, so that falling back would be a surprise.
+func (c *Config) insistsOn(source string) bool {
+	return c.names(source) || source == "uverbs" && c.Items != ""
+}
+
+// checkPlans returns why the recording would not be what the user asked for.
+func (s *setup) checkPlans(ports []follow.Opened) error {
+	var offered []string
+	working := map[string]bool{}
+	for _, port := range ports {
+		if port.Plan == nil {
+			continue
+		}
+		for _, counter := range port.Plan.Offered {
+			offered, working[counter.Source] = append(offered, counter.Counter), true
+		}
+	}
+	if err := firstRefusal(ports, func(r plan.Refusal) bool { return s.config.insistsOn(r.Source) && !working[r.Source] }); err != nil {
+		return err
+	}
+	if len(offered) == 0 {
+		return nothingOffered(ports)
+	}
+	for _, name := range s.config.Sources {
+		if name != auto && !working[name] {
+			s.planner.Warn("--source %s has no counter of its own on the selected devices", name)
+		}
+	}
+	if err := s.planner.Counters.Check(offered); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(ports, func(p follow.Opened) bool { return p.Plan != nil && len(p.Plan.Streams) > 0 }) {
+		return errors.New("no counter is recorded by default here: name some with --counter, from rdmarec list --counters")
+	}
+	return nil
+}
+
+func firstRefusal(ports []follow.Opened, matters func(plan.Refusal) bool) error {
+	for _, port := range ports {
+		if port.Plan == nil {
+			continue
+		}
+		if i := slices.IndexFunc(port.Plan.Refusals, matters); i >= 0 {
+			r := port.Plan.Refusals[i]
+			return fmt.Errorf("%s: cannot read through %s: %w", port.Port.Device, r.Source, r.Err)
+		}
+	}
+	return nil
+}
+
+func nothingOffered(ports []follow.Opened) error {
+	if err := firstRefusal(ports, func(r plan.Refusal) bool { return r.Tried }); err != nil {
+		return err
+	}
+	var names []string
+	for _, port := range ports {
+		if port.Plan == nil {
+			return fmt.Errorf("%s does not answer: see the kernel's log", port.Port.Device)
+		}
+		names = append(names, port.Port.Device)
+	}
+	return fmt.Errorf("no counter can be read on %s: rdmarec list says why; --source netdev reads network interfaces", strings.Join(names, ", "))
+}
+
+// review warns of whatever in a port's plan the user would not expect.
+func (s *setup) review(opened follow.Opened) {
+	port, planned, warn := opened.Port, opened.Plan, s.planner.Warn
+	switch {
+	case planned == nil:
+		warn("%s is slow to answer: it is recorded once it does", port.Device)
+		return
+	case port.Class == source.QPSet && len(planned.Streams) == 0:
+		return // a set may well be gone before it is opened
+	}
+	told := false
+	for _, r := range planned.Refusals {
+		if r.Tried || s.config.insistsOn(r.Source) {
+			warn("%s: cannot read through %s: %v", port.Device, r.Source, r.Err)
+			told = true
+		}
+	}
+	for _, stream := range planned.Streams {
+		if stream.Slowed != "" {
+			warn("%s: %s", port.Device, stream.Slowed)
+		}
+	}
+	for _, c := range planned.Offered {
+		if c.Off && s.planner.Counters.Named(c.Counter) {
+			warn("%s: %s is off: switch it on with --enable %[2]s", port.Device, c.Counter)
+		}
+	}
+	switch isPort := port.Class == source.RDMA && port.Number > 0; {
+	case !isPort || told:
+	case len(planned.Offered) == 0:
+		warn("%s has no counters to record: rdmarec list says why", port.Device)
+	case !planned.Offers(catalog.TxBytes) && !planned.Offers(catalog.RxBytes) && s.planner.Counters.Match(catalog.TxBytes, catalog.RxBytes):
+		s.warnOfNoBytes(port)
+	}
+}
+
+func (s *setup) warnOfNoBytes(port source.Port) {
+	c := &s.config
+	switch countsNone := slices.Contains([]string{"rxe", "siw", "hns"}, port.Driver); {
+	case c.Items != "" || countsNone && c.names("netdev"):
+	case countsNone:
+		s.planner.Warn("%s yields no bytes, as %s counts none: --source auto,netdev adds those of its interface", port.Device, port.Driver)
+	case !c.names(auto):
+		s.planner.Warn("%s yields no bytes through %s: try --source auto", port.Device, strings.Join(c.Sources, ","))
+	default:
+		s.planner.Warn("%s yields no bytes: in a container, share the host's network, or mount its /sys and add --sysfs DIR", port.Device)
+	}
+}

@@ -1,0 +1,177 @@
+package recorder
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/rdmarec/rdmarec/internal/catalog"
+	"github.com/rdmarec/rdmarec/internal/selector"
+	"github.com/rdmarec/rdmarec/internal/usage"
+	"github.com/rdmarec/rdmarec/recorder/internal/clock"
+	"github.com/rdmarec/rdmarec/recorder/internal/follow"
+	"github.com/rdmarec/rdmarec/recorder/internal/plan"
+	"github.com/rdmarec/rdmarec/recorder/internal/source"
+)
+
+const auto = "auto"
+
+// A registration is a source's entry in the registry.
+type registration struct {
+	name string
+	// rdma sources make up auto, and share the ports that any of them finds.
+	rdma bool
+	// files is set if it reads nothing but sysfs.
+	files bool
+	make  func(*source.Options, *Config) (source.Source, error)
+}
+
+// A setup is a checked Config, with its sources made.
+type setup struct {
+	config    Config
+	planner   plan.Planner
+	devices   *selector.Selector
+	census    *follow.Census
+	switchers []source.Switcher
+}
+
+func newSetup(config Config, registry []registration) (*setup, error) {
+	if len(registry) == 0 {
+		return nil, fmt.Errorf("counters can be read only on Linux; on %s, rdmarec reads captures", runtime.GOOS)
+	}
+	config.Interval = cmp.Or(config.Interval, defaultInterval)
+	if len(config.Sources) == 0 {
+		config.Sources = []string{auto}
+	}
+	s := &setup{config: config}
+	warnings := &warner{to: config.Warn, shown: map[string]bool{}}
+	s.planner.Options = &source.Options{Clock: clock.New(), SysfsRoot: cmp.Or(config.SysfsRoot, "/sys"), Warn: warnings.warn}
+	s.planner.Interval = config.Interval
+
+	var err error
+	if err = cmp.Or(config.checkTimes(), s.checkSysfsRoot(), s.checkSources(registry)); err != nil {
+		return nil, err
+	}
+	if s.devices, err = selector.NewDevices(config.Devices); err != nil {
+		return nil, err
+	}
+	if s.planner.Counters, err = selector.New("counter", config.Counters); err != nil {
+		return nil, err
+	}
+	if s.planner.Catalog, err = catalog.Load(config.CatalogFile); err != nil {
+		return nil, err
+	}
+	return s, s.makeSources(registry)
+}
+
+func (s *setup) checkSysfsRoot() error {
+	if root := s.config.SysfsRoot; root != "" {
+		if info, err := os.Stat(root); err != nil || !info.IsDir() {
+			return usage.Errorf("--sysfs %s is no folder: name the one that holds class/", root)
+		}
+	}
+	return nil
+}
+
+// names reports whether the user asked for that very source.
+func (c *Config) names(source string) bool { return slices.Contains(c.Sources, source) }
+
+func (c *Config) uses(r registration) bool {
+	return c.names(r.name) || r.rdma && c.names(auto) && (r.files || c.SysfsRoot == "")
+}
+
+func (s *setup) checkSources(registry []registration) error {
+	c := &s.config
+	known, used := []string{auto}, map[string]bool{}
+	for _, r := range registry {
+		known, used[r.name] = append(known, r.name), c.uses(r)
+	}
+	for _, name := range c.Sources {
+		if !slices.Contains(known, name) {
+			return usage.Errorf("unknown source %q: choose from %s", name, strings.Join(known, ", "))
+		}
+	}
+	for name := range c.SourceIntervals {
+		if _, exists := used[name]; !exists {
+			return usage.Errorf("a rate is given for %q, which is no source: choose from %s", name, strings.Join(known[1:], ", "))
+		} else if !used[name] {
+			return usage.Errorf("a rate is given for %s, which is not in use: add it to --source", name)
+		}
+	}
+	for _, option := range []struct {
+		flag, source string
+		given        bool
+	}{
+		{"--items", "uverbs", c.Items != ""},
+		{"--enable", "netlink", len(c.Enable) > 0},
+		{"--per-qp", "netlink", len(c.PerQP) > 0},
+		{"a --sim flag", "sim", c.Sim.Devices != 0 || c.Sim.Counters != 0 || len(c.Sim.Faults) > 0},
+	} {
+		if option.given && !used[option.source] {
+			return usage.Errorf("%s needs the source %s: add it to --source", option.flag, option.source)
+		}
+	}
+	return nil
+}
+
+func (s *setup) makeSources(registry []registration) error {
+	c := &s.config
+	usesRDMA := slices.ContainsFunc(registry, func(r registration) bool { return r.rdma && c.uses(r) })
+	usesKernel := c.SysfsRoot == "" || slices.ContainsFunc(registry, func(r registration) bool { return r.rdma && !r.files && c.uses(r) })
+	var finders []source.Finder
+	for _, r := range registry {
+		finds := r.rdma && usesRDMA && (r.files || usesKernel)
+		if !finds && !c.uses(r) {
+			continue
+		}
+		made, err := r.make(s.planner.Options, c)
+		if err != nil {
+			return err
+		}
+		if finder, ok := made.(source.Finder); ok {
+			finders = append(finders, finder)
+		}
+		if switcher, ok := made.(source.Switcher); ok {
+			s.switchers = append(s.switchers, switcher)
+		}
+		if c.uses(r) {
+			s.planner.Sources = append(s.planner.Sources, plan.Source{Source: made, Name: r.name, Interval: c.SourceIntervals[r.name]})
+		}
+	}
+	s.census = follow.NewCensus(finders)
+	return nil
+}
+
+// findPorts returns the ports that --device matches, even those on request.
+func (s *setup) findPorts() ([]source.Port, error) {
+	ports, err := s.census.Take()
+	if len(ports) == 0 {
+		return nil, s.noPorts(err)
+	}
+	if err != nil {
+		s.planner.Warn("some devices may be missing: %v", err)
+	}
+	var names []string
+	for _, port := range ports {
+		names = append(names, port.Device)
+	}
+	if err := s.devices.Check(names); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(ports, func(p source.Port) bool { return !s.devices.Match(p.Device) }), nil
+}
+
+func (s *setup) noPorts(cause error) error {
+	const cure = "use --source netdev for network interfaces, or --source sim for a simulated NIC"
+	switch {
+	case cause != nil:
+		return fmt.Errorf("cannot list the devices: %w", cause)
+	case s.config.SysfsRoot != "":
+		return fmt.Errorf("no RDMA device under %s, which should hold class/infiniband or class/cxi: %s", s.config.SysfsRoot, cure)
+	}
+	return errors.New("this machine has no RDMA device: " + cure)
+}

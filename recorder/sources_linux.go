@@ -1,0 +1,25 @@
+package recorder
+
+import (
+	"github.com/rdmarec/rdmarec/recorder/internal/cxi"
+	"github.com/rdmarec/rdmarec/recorder/internal/ethtool"
+	"github.com/rdmarec/rdmarec/recorder/internal/sim"
+	"github.com/rdmarec/rdmarec/recorder/internal/source"
+	"github.com/rdmarec/rdmarec/recorder/internal/sysfs"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// registry holds the sources, in order of preference.
+var registry = []registration{
+	{name: "sysfs", rdma: true, files: true, make: plain(sysfs.New)},
+	{name: "cxi", rdma: true, files: true, make: plain(cxi.New)},
+	{name: "ethtool", rdma: true, make: plain(ethtool.New)},
+	{name: schema.SourceSim, make: func(o *source.Options, c *Config) (source.Source, error) {
+		return sim.New(o, c.Sim.Devices, c.Sim.Counters, c.Sim.Faults)
+	}},
+}
+
+// plain adapts the constructor of a source that has no options of its own.
+func plain[S source.Source](construct func(*source.Options) S) func(*source.Options, *Config) (source.Source, error) {
+	return func(o *source.Options, _ *Config) (source.Source, error) { return construct(o), nil }
+}

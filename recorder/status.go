@@ -1,0 +1,54 @@
+package recorder
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// Status is how a recording stands.
+type Status struct {
+	// Elapsed is the time for which it has run.
+	Elapsed time.Duration
+	// Streams holds every stream so far. Reads includes those not yet written.
+	Streams []StreamStatus
+
+	// The traffic of all ports, or without any, of all interfaces. It is up to a
+	// second old, and the rates are those of the last second.
+	TxBytes, RxBytes                   uint64
+	TxBytesPerSecond, RxBytesPerSecond float64
+	// HasTraffic is set once bytes have been counted, if only none.
+	HasTraffic bool
+
+	// Simulated is set if any of the values are made up, which must then be shown.
+	Simulated bool
+}
+
+// StreamStatus is how one stream stands.
+type StreamStatus struct {
+	schema.Stream
+	// Series is how many values a read stores, at most.
+	Series int
+	// TimePerValue is set if each value has a time of its own, which takes more room.
+	TimePerValue bool
+	// Ended is set once the stream is no longer read.
+	Ended bool
+}
+
+// Status may be called at any time, from any goroutine.
+func (r *Recorder) Status() Status {
+	streams, traffic := r.drain.Status()
+	status := Status{
+		TxBytes: traffic.TxBytes, RxBytes: traffic.RxBytes, HasTraffic: traffic.Known,
+		TxBytesPerSecond: traffic.TxBytesPerSecond, RxBytesPerSecond: traffic.RxBytesPerSecond,
+	}
+	if runNs := r.runNs.Load(); runNs != 0 {
+		status.Elapsed = time.Duration(cmp.Or(r.endNs.Load(), r.setup.planner.Clock.Now()) - runNs)
+	}
+	for _, stream := range streams {
+		status.Streams = append(status.Streams, StreamStatus(stream))
+		status.Simulated = status.Simulated || stream.Source == schema.SourceSim
+	}
+	return status
+}

@@ -1,0 +1,11 @@
+//go:build !linux
+
+package recorder
+
+import "errors"
+
+// With no source, Open and List say that they need Linux, and never reach the rest.
+var registry []registration
+
+func kernelRelease() string     { return "" }
+func pin([]int) (func(), error) { return nil, errors.ErrUnsupported }
