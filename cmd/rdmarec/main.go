@@ -42,7 +42,7 @@ func newRootCommand() *cobra.Command {
 		return usage.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-	// list
+		newListCommand(),
 
 	// record, mark
 

@@ -1,0 +1,229 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math/bits"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/table"
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/internal/usage"
+	"github.com/rdmarec/rdmarec/recorder"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+func newListCommand() *cobra.Command {
+	config := recorder.Config{Warn: warn}
+	var format table.Format
+	var counters bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "Show this machine's ports, their sources and their counters",
+		Long: `Show each port with its driver, state and speed, and for each source what a read
+costs and the highest useful rate, or why it is not to be had. Nothing is changed.`,
+		Example: `  rdmarec list
+  rdmarec list --device mlx5_0 --counters
+  rdmarec list --counter '*pause*'
+  rdmarec list --source netdev,sim`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usage.Errorf("unexpected %q: choose ports with --device", args[0])
+			}
+			ports, err := recorder.List(config)
+			if err != nil {
+				return err
+			}
+			switch out := cmd.OutOrStdout(); {
+			case counters && format == table.Table:
+				return printCounterTable(out, ports)
+			case counters:
+				return printCounterRecords(out, format, ports)
+			case format == table.Table:
+				return printPortTable(out, ports)
+			default:
+				return printPortRecords(out, format, ports)
+			}
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.BoolVar(&counters, "counters", false, "show each counter with its kind, unit, source and value")
+	flags.StringSliceVar(&config.Sources, "source", nil, "a `LIST` of auto, uverbs, netlink, sysfs, cxi, ethtool, netdev and sim (default auto)")
+	flags.StringArrayVar(&config.Devices, "device", nil, "only devices that match this `GLOB`; !GLOB excludes")
+	flags.StringArrayVar(&config.Counters, "counter", nil, "only counters that match this `GLOB`; !GLOB excludes")
+	flags.StringVar(&config.Items, "items", "", "a `LIST` of item numbers for uverbs, such as 0-14,128")
+	flags.StringVar(&config.CatalogFile, "catalog", "", "a TSV or CSV `FILE` of your own counter names and kinds")
+	flags.StringVar(&config.SysfsRoot, "sysfs", "", "read only the files under `DIR`, in the place of /sys")
+	format.AddFlag(cmd)
+	_ = cmd.MarkFlagDirname("sysfs")
+	return cmd
+}
+
+func printPortTable(out io.Writer, ports []recorder.PortListing) error {
+	t := table.NewText("device", "driver", "state", ">speed", "interface", "source", ">counters", ">read", ">max rate", "notes")
+	for _, port := range ports {
+		facts := []string{port.Device, cmp.Or(port.Driver, "?"), port.State, "", port.Interface}
+		if port.BitsPerSecond > 0 {
+			facts[3] = strconv.FormatFloat(float64(port.BitsPerSecond)/1e9, 'f', -1, 64) + " Gb/s"
+		}
+		add := func(cells ...string) {
+			t.Add(slices.Concat(facts, cells)...)
+			clear(facts)
+		}
+		if len(port.Counters) == 0 {
+			add("", "0", "", "", "no counters")
+		}
+		for _, s := range port.Sources {
+			add(sourceCells(s)...)
+		}
+		for _, c := range port.Counters {
+			if c.Optional {
+				add("", "", "", "", c.Counter+": "+optionalNote(c))
+			}
+		}
+	}
+	return t.Print(out)
+}
+
+func sourceCells(s recorder.SourceListing) []string {
+	switch {
+	case s.Err != nil:
+		return []string{s.Name, "-", "", "", s.Err.Error()}
+	case s.MinInterval == 0:
+		return []string{s.Name, strconv.Itoa(s.Counters)}
+	}
+	return []string{s.Name, strconv.Itoa(s.Counters), text.Duration(s.ReadTime), text.SI(1/s.MinInterval.Seconds(), "Hz"), simulatedNote(s.Name)}
+}
+
+func printPortRecords(out io.Writer, format table.Format, ports []recorder.PortListing) error {
+	records := table.NewRecords(out, format, "device", "driver", "firmware", "guid", "state", "link_layer", "bits_per_second",
+		"width", "mtu", "interface", "pci_address", "pci_link", "source", "counters", "read_seconds", "max_rate", "error", "optional")
+	for _, p := range ports {
+		sources := p.Sources
+		if len(sources) == 0 {
+			sources = []recorder.SourceListing{{}}
+		}
+		for _, s := range sources {
+			var maxRate, why any
+			if s.Err != nil {
+				why = s.Err.Error()
+			} else if s.MinInterval > 0 {
+				maxRate = 1 / s.MinInterval.Seconds()
+			}
+			optional := map[string]string{}
+			for _, c := range p.Counters {
+				if c.Optional && c.Source == s.Name {
+					optional[c.Counter] = onOrOff(c)
+				}
+			}
+			err := records.Write(p.Device, known(p.Driver), known(p.Firmware), known(p.GUID), known(p.State), known(p.LinkLayer),
+				known(p.BitsPerSecond), known(p.Width), known(p.MTU), known(p.Interface), known(p.PCIAddress), known(p.PCILink),
+				known(s.Name), s.Counters, known(s.ReadTime.Seconds()), maxRate, why, optional)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return records.Close()
+}
+
+func printCounterTable(out io.Writer, ports []recorder.PortListing) error {
+	t := table.NewText("device", "counter", "kind", "unit", "group", "source", ">value", "notes")
+	for _, port := range ports {
+		if len(port.Counters) == 0 {
+			t.Add(port.Device, "-", "", "", "", "", "", "no counters")
+		}
+		for _, c := range port.Counters {
+			value := "-"
+			if c.HasValue {
+				value = strconv.FormatUint(c.Value, 10)
+			}
+			t.Add(port.Device, c.Counter, string(c.Kind), string(c.Unit), string(c.Group), c.Source, value, counterNotes(c))
+		}
+	}
+	return t.Print(out)
+}
+
+func counterNotes(c recorder.CounterListing) string {
+	notes := []string{simulatedNote(c.Source)}
+	if c.HasValue && c.IsSaturated(c.Value) {
+		notes = append(notes, "saturated")
+	}
+	if c.Optional {
+		notes = append(notes, optionalNote(c))
+	} else if !c.Default {
+		notes = append(notes, "only if named")
+	}
+	if len(c.Parts) > 0 {
+		notes = append(notes, recipeNote(c.Series))
+	}
+	return strings.TrimPrefix(strings.Join(notes, ", "), ", ")
+}
+
+func recipeNote(s schema.Series) string {
+	sum := strings.Join(s.Parts, " + ")
+	if len(s.Parts) > 2 {
+		sum = s.Parts[0] + " + ..."
+	}
+	if s.Scale > 1 {
+		return fmt.Sprintf("= %d x %s", s.Scale, sum)
+	}
+	return "= " + sum
+}
+
+func printCounterRecords(out io.Writer, format table.Format, ports []recorder.PortListing) error {
+	records := table.NewRecords(out, format, "device", "counter", "kind", "unit", "group", "bits", "overflow",
+		"refresh_seconds", "parts", "scale", "source", "value", "saturated", "default", "optional")
+	for _, port := range ports {
+		for _, c := range port.Counters {
+			var value, optional any
+			if c.HasValue {
+				value = c.Value
+			}
+			if c.Optional {
+				optional = onOrOff(c)
+			}
+			// An InfiniBand port does not tell its width, but a value can.
+			if c.Overflow == schema.Sticks && c.HasValue && bits.Len64(c.Value/max(c.Scale, 1)) > c.Bits {
+				c.Bits, c.Overflow = 64, ""
+			}
+			err := records.Write(port.Device, c.Counter, c.Kind, known(c.Unit), known(c.Group), cmp.Or(c.Bits, 64), known(c.Overflow),
+				known(float64(c.RefreshNs)/1e9), c.Parts, known(c.Scale), c.Source, value, c.HasValue && c.IsSaturated(c.Value), c.Default, optional)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return records.Close()
+}
+
+func optionalNote(c recorder.CounterListing) string { return "optional, " + onOrOff(c) }
+
+func onOrOff(c recorder.CounterListing) string {
+	if c.Off {
+		return "off"
+	}
+	return "on"
+}
+
+func simulatedNote(source string) string {
+	if source == schema.SourceSim {
+		return "simulated"
+	}
+	return ""
+}
+
+// known makes null of a zero, which stands for an unknown fact.
+func known[T comparable](fact T) any {
+	var unknown T
+	if fact == unknown {
+		return nil
+	}
+	return fact
+}
