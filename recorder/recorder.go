@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -92,18 +91,17 @@ func (r *Recorder) schedule() error {
 
 func (r *Recorder) openPorts() error {
 	s := r.setup
-	ports, err := s.findPorts()
+	ports, err := s.selectPorts()
+	for _, switcher := range s.switchers {
+		if err == nil {
+			err = switcher.SwitchOn(ports)
+		}
+	}
+	if err == nil && len(s.config.PerQP) > 0 {
+		ports, err = s.selectPorts() // now with the sets that are there already
+	}
 	if err != nil {
 		return err
-	}
-	ports = slices.DeleteFunc(ports, func(p source.Port) bool { return !follow.Selects(s.devices, p) })
-	if len(ports) == 0 {
-		return errors.New("no network interface is up: name one with --device")
-	}
-	for _, switcher := range s.switchers {
-		if err := switcher.SwitchOn(ports); err != nil {
-			return err
-		}
 	}
 	opened := r.follower.Open(ports)
 	if err := s.checkPlans(opened); err != nil {
@@ -190,6 +188,9 @@ func (r *Recorder) Run(ctx context.Context, w schema.Writer) error {
 	stop()
 	<-finished
 	r.drain.Close()
+	if len(r.setup.config.PerQP) > 0 && !r.follower.SawSets() {
+		r.setup.planner.Warn("no per-QP counter set appeared: the driver makes none, or no QP was created during the recording")
+	}
 	return err
 }
 

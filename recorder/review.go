@@ -21,13 +21,16 @@ func (c *Config) insistsOn(source string) bool {
 // checkPlans returns why the recording would not be what the user asked for.
 func (s *setup) checkPlans(ports []follow.Opened) error {
 	var offered []string
-	working := map[string]bool{}
+	working, awaitsSets := map[string]bool{}, len(s.config.PerQP) > 0
 	for _, port := range ports {
 		if port.Plan == nil {
 			continue
 		}
 		for _, counter := range port.Plan.Offered {
 			offered, working[counter.Source] = append(offered, counter.Counter), true
+			if awaitsSets && counter.Source == "netlink" {
+				offered = append(offered, catalog.QPSetPrefix+counter.Counter)
+			}
 		}
 	}
 	if err := firstRefusal(ports, func(r plan.Refusal) bool { return s.config.insistsOn(r.Source) && !working[r.Source] }); err != nil {
@@ -44,7 +47,7 @@ func (s *setup) checkPlans(ports []follow.Opened) error {
 	if err := s.planner.Counters.Check(offered); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(ports, func(p follow.Opened) bool { return p.Plan != nil && len(p.Plan.Streams) > 0 }) {
+	if !awaitsSets && !slices.ContainsFunc(ports, func(p follow.Opened) bool { return p.Plan != nil && len(p.Plan.Streams) > 0 }) {
 		return errors.New("no counter is recorded by default here: name some with --counter, from rdmarec list --counters")
 	}
 	return nil

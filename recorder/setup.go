@@ -165,6 +165,16 @@ func (s *setup) findPorts() ([]source.Port, error) {
 	return slices.DeleteFunc(ports, func(p source.Port) bool { return !s.devices.Match(p.Device) }), nil
 }
 
+// selectPorts returns the ports to record.
+func (s *setup) selectPorts() ([]source.Port, error) {
+	ports, err := s.findPorts()
+	ports = slices.DeleteFunc(ports, func(p source.Port) bool { return !follow.Selects(s.devices, p) })
+	if err == nil && len(ports) == 0 {
+		err = errors.New("no network interface is up: name one with --device")
+	}
+	return ports, err
+}
+
 func (s *setup) noPorts(cause error) error {
 	const cure = "use --source netdev for network interfaces, or --source sim for a simulated NIC"
 	switch {

@@ -3,17 +3,27 @@ package recorder
 import (
 	"github.com/rdmarec/rdmarec/recorder/internal/cxi"
 	"github.com/rdmarec/rdmarec/recorder/internal/ethtool"
+	"github.com/rdmarec/rdmarec/recorder/internal/netdev"
+	"github.com/rdmarec/rdmarec/recorder/internal/netlink"
 	"github.com/rdmarec/rdmarec/recorder/internal/sim"
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
 	"github.com/rdmarec/rdmarec/recorder/internal/sysfs"
+	"github.com/rdmarec/rdmarec/recorder/internal/uverbs"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
 // registry holds the sources, in order of preference.
 var registry = []registration{
+	{name: "uverbs", rdma: true, make: func(o *source.Options, c *Config) (source.Source, error) {
+		return uverbs.New(o, uverbs.OpenFile, c.Items, c.names("uverbs"))
+	}},
+	{name: "netlink", rdma: true, make: func(o *source.Options, c *Config) (source.Source, error) {
+		return netlink.New(o, c.Enable, c.PerQP)
+	}},
 	{name: "sysfs", rdma: true, files: true, make: plain(sysfs.New)},
 	{name: "cxi", rdma: true, files: true, make: plain(cxi.New)},
 	{name: "ethtool", rdma: true, make: plain(ethtool.New)},
+	{name: "netdev", make: plain(netdev.New)},
 	{name: schema.SourceSim, make: func(o *source.Options, c *Config) (source.Source, error) {
 		return sim.New(o, c.Sim.Devices, c.Sim.Counters, c.Sim.Faults)
 	}},

@@ -26,6 +26,7 @@ type stream struct {
 	schema.Stream
 	series       int
 	timePerValue bool
+	ended        bool
 }
 
 type streamKey struct {
@@ -98,7 +99,7 @@ func (l *ledger) Status() ([]Stream, Traffic) {
 	defer l.mu.Unlock()
 	streams := make([]Stream, len(l.streams))
 	for i, s := range l.streams {
-		streams[i] = Stream{s.Stream, s.series, s.timePerValue, s.Deadlines > 0}
+		streams[i] = Stream{s.Stream, s.series, s.timePerValue, s.ended}
 	}
 	for _, f := range l.feeds {
 		counts, final := f.sampler.Counts()
@@ -128,7 +129,7 @@ func (l *ledger) settle(feeds []*feed, traffic Traffic) schema.Progress {
 		current := f.stream.Stream
 		current.Counts = current.Add(f.counts)
 		if f.ended {
-			f.stream.Counts = current.Counts
+			f.stream.Counts, f.stream.ended = current.Counts, true
 			l.feeds = slices.DeleteFunc(l.feeds, func(other *feed) bool { return other == f })
 		}
 		progress.Streams = append(slices.DeleteFunc(progress.Streams, func(s schema.Stream) bool { return s.ID == current.ID }), current)

@@ -30,6 +30,8 @@ func (f *Follower) reconcile(census []source.Port) {
 			removed = append(removed, p)
 		case found.Device != p.found.Device:
 			renamed = append(renamed, p)
+		default:
+			p.found = found
 		}
 	}
 	f.drop(slices.Concat(removed, renamed)...)

@@ -64,7 +64,7 @@ func (c *Census) Take() (ports []source.Port, firstErr error) {
 // Describe returns the port with all the facts that the finders can tell.
 // Unlike Take, it may be called from several goroutines.
 func (c *Census) Describe(port source.Port) source.Port {
-	for _, finder := range c.finders {
+	for _, finder := range slices.Backward(c.finders) {
 		finder.Describe(&port)
 	}
 	return port

@@ -164,6 +164,9 @@ func awaitFirstReads(streams []*stream, started func()) {
 	}
 }
 
+// SawSets reports whether any per-QP set has been followed.
+func (f *Follower) SawSets() bool { return len(f.setsSeen) > 0 }
+
 // Close closes what has been opened and never sampled.
 func (f *Follower) Close() {
 	close(f.closed)

@@ -70,7 +70,8 @@ const (
 )
 
 // A Finder is a [Source] that can list ports. If several list one Device, the
-// first one's port is taken, with the Dir of any other, and each describes it.
+// first one's port is taken, with the Dir of any other. Each describes it, the
+// first one last.
 type Finder interface {
 	// Find lists the ports there are now; having none is no error. It is called
 	// twice a second, so it must be cheap and ask the hardware nothing.

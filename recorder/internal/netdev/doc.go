@@ -1,0 +1,3 @@
+// Package netdev reads the link statistics that every Linux network interface
+// has, by RTM_GETSTATS.
+package netdev
