@@ -1,6 +1,11 @@
 package capture
 
 import (
+	"errors"
+	"io/fs"
+
+	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/capture/foreign"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -10,10 +15,15 @@ type Set struct {
 	Recordings []*Recording
 	// Marks are in time order.
 	Marks []schema.Mark
-	// Problems are the files that could not be read, and are passed over.
+	// Problems are the files that could not be read, and are passed over. Of an
+	// unfinished file that is damaged, the part before the damage is used.
 	Problems []Problem
 	// BadMarks are the lines of marks files that are passed over.
 	BadMarks []Problem
+
+	found listing
+	// rejected holds the files that failed Verify.
+	rejected map[string]error
 }
 
 // A Problem is a part of the input that could not be read.
@@ -22,24 +32,18 @@ type Problem struct {
 	Err  error
 }
 
-func (p Problem) Error() string { return p.Path + ": " + p.Err.Error() }
+func (p Problem) Error() string {
+	cause := p.Err
+	if inner, ok := errors.AsType[*fs.PathError](cause); ok {
+		cause = inner.Err // it would repeat the path
+	}
+	return p.Path + ": " + cause.Error()
+}
 
 func (p Problem) Unwrap() error { return p.Err }
 
 // A Span holds the first and last time_ns of some rows, and their number.
-type Span struct {
-	FirstNs, LastNs, Rows int64
-}
-
-func (s *Span) add(other Span) {
-	switch {
-	case other.Rows == 0:
-	case s.Rows == 0:
-		*s = other
-	default:
-		*s = Span{min(s.FirstNs, other.FirstNs), max(s.LastNs, other.LastNs), s.Rows + other.Rows}
-	}
-}
+type Span = capfile.Span
 
 // A Recording is the sum of its files.
 type Recording struct {
@@ -56,6 +60,9 @@ type Recording struct {
 	Events  []schema.Event
 	// Files are in time order.
 	Files []*File
+
+	// foreign holds the rows of each series, if another program wrote them.
+	foreign [][]*foreign.Series
 }
 
 // A Series is a series of one recording.
@@ -73,6 +80,11 @@ type File struct {
 	Size       int64
 	Number     int
 	Unfinished bool
+
+	// series maps the file's series to the recording's.
+	series []int32
+	// groups is kept only for an unfinished file, which has no table of them.
+	groups []capfile.GroupEntry
 }
 
 // A Selection says which rows of a recording are needed.
@@ -90,6 +102,7 @@ type Run struct {
 	Series int
 	// Break is set if no interval may lead to the first row from the last run:
 	// a file is missing or damaged, or the counter restarted.
-	Break                 bool
+	Break bool
+	// These must not be changed, and hold only until the next run.
 	TimeNs, ReadNs, Value []int64
 }

@@ -1,0 +1,82 @@
+package capfile
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+const (
+	finishedSuffix   = ".parquet"
+	unfinishedSuffix = ".inprogress"
+	marksPrefix      = "_marks-"
+	marksSuffix      = ".jsonl"
+)
+
+// Name returns the name of a finished file whose rows begin at startNs.
+func Name(recording *schema.Recording, startNs int64, number int) string {
+	return fmt.Sprintf("%s%s-%s-%06d%s", HostPrefix(recording.Host),
+		time.Unix(0, startNs).UTC().Format("20060102T150405Z"), safe(recording.ID), number, finishedSuffix)
+}
+
+// HostPrefix returns how the names of a host's finished files begin. Another host's may begin so too.
+func HostPrefix(host string) string { return safe(host) + "-" }
+
+// MarksName returns the name of a host's marks file.
+func MarksName(host string) string { return marksPrefix + safe(host) + marksSuffix }
+
+// safe keeps a name inside its folder, and clear of what Spark refuses or skips.
+func safe(name string) string {
+	const most = 64
+	name = strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '-' || r == '.' {
+			return r
+		}
+		return '_'
+	}, name)
+	if name == "" || strings.ContainsAny(name[:1], "._-") {
+		name = "x" + name
+	}
+	return name[:min(len(name), most)]
+}
+
+// UnfinishedPath returns where a file lies until it is finished. A tag
+// tells apart several for one finished path.
+func UnfinishedPath(finished, tag string) string {
+	dir, name := filepath.Split(finished)
+	if tag != "" {
+		tag = "~" + tag
+	}
+	return dir + "." + strings.TrimSuffix(name, finishedSuffix) + tag + unfinishedSuffix
+}
+
+// FinishedPath undoes UnfinishedPath, and leaves other paths as they are.
+func FinishedPath(path string) string {
+	if !IsUnfinished(path) {
+		return path
+	}
+	dir, name := filepath.Split(path)
+	stem, _, _ := strings.Cut(strings.TrimSuffix(name[1:], unfinishedSuffix), "~")
+	return dir + stem + finishedSuffix
+}
+
+// IsUnfinished reports whether the name is that of a file being written.
+func IsUnfinished(path string) bool {
+	name := filepath.Base(path)
+	return strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "._") && strings.HasSuffix(name, unfinishedSuffix)
+}
+
+// IsFinished reports whether the name is that of a Parquet file that readers should open.
+func IsFinished(path string) bool {
+	name := filepath.Base(path)
+	return strings.HasSuffix(name, finishedSuffix) && !strings.HasPrefix(name, ".")
+}
+
+// IsMarks reports whether the name is that of a marks file.
+func IsMarks(path string) bool {
+	name := filepath.Base(path)
+	return strings.HasPrefix(name, marksPrefix) && strings.HasSuffix(name, marksSuffix)
+}

@@ -1,0 +1,94 @@
+package capture
+
+import (
+	"errors"
+	"math"
+
+	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/capture/foreign"
+)
+
+// A Cursor reads the selected rows of a recording, about a second at a time.
+// Cursors are independent of each other.
+type Cursor struct {
+	walker *walker
+	// lastNs and broken are by place in the selection.
+	lastNs []int64
+	broken []bool
+	timeNs int64
+	run    Run
+	// foreign is set if another program wrote the rows.
+	foreign []foreign.Rows
+}
+
+// Cursor returns a cursor at the start of the selection.
+func (r *Recording) Cursor(selection Selection) *Cursor {
+	n := len(selection.Series)
+	c := &Cursor{walker: newWalker(r, selection), lastNs: make([]int64, n), broken: make([]bool, n), timeNs: math.MinInt64}
+	if r.Foreign {
+		for _, series := range selection.Series {
+			c.foreign = append(c.foreign, foreign.NewRows(r.foreign[series]))
+		}
+	}
+	return c
+}
+
+// TimeNs returns the latest time of the row groups so far.
+func (c *Cursor) TimeNs() int64 { return c.timeNs }
+
+// Close closes the file that the cursor is in.
+func (c *Cursor) Close() { c.walker.close() }
+
+// Next yields the selected runs of the next row group. It returns false, and
+// yields nothing, if there is none.
+func (c *Cursor) Next(yield func(*Run)) (more bool, err error) {
+	w := c.walker
+	if w.recording.Foreign {
+		return c.nextForeign(yield), nil
+	}
+	return w.step(c.breakAll, func(decoder *capfile.Decoder, group capfile.GroupEntry) error {
+		if group.Rows > 0 {
+			c.timeNs = max(c.timeNs, group.LastNs)
+		}
+		return decoder.Decode(w.wants, func(run capfile.Run, timeNs, readNs, value []int64) error {
+			slot := w.slot(run)
+			if run.FirstNs < c.lastNs[slot] {
+				return errors.New("its rows go back in time")
+			}
+			c.run = Run{w.selection.Series[slot], run.Restart || c.broken[slot], timeNs, readNs, value}
+			c.lastNs[slot], c.broken[slot] = run.LastNs, false
+			yield(&c.run)
+			return nil
+		})
+	})
+}
+
+func (c *Cursor) breakAll() {
+	for slot, lastNs := range c.lastNs {
+		c.broken[slot] = lastNs != 0
+	}
+}
+
+// nextForeign yields a second of rows, in whatever order the files held them.
+func (c *Cursor) nextForeign(yield func(*Run)) bool {
+	const stepNs = 1e9
+	earliest, more := int64(math.MaxInt64), false
+	for i := range c.foreign {
+		if timeNs, ok := c.foreign[i].Peek(); ok {
+			earliest, more = min(earliest, timeNs), true
+		}
+	}
+	if !more {
+		return false
+	}
+	until := earliest + min(stepNs, math.MaxInt64-earliest)
+	var block foreign.Block
+	for slot := range c.foreign {
+		for c.foreign[slot].Read(&block, until) {
+			c.timeNs = max(c.timeNs, block.TimeNs[len(block.TimeNs)-1])
+			c.run = Run{c.walker.selection.Series[slot], false, block.TimeNs, block.ReadNs, block.Value}
+			yield(&c.run)
+		}
+	}
+	return true
+}

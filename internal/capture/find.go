@@ -1,0 +1,114 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rdmarec/rdmarec/internal/capfile"
+)
+
+// A listing holds the paths of a capture's files, each once.
+type listing struct {
+	samples, marks []string
+	problems       []Problem
+	seen           map[string]bool
+}
+
+// Find returns the sample files, finished or not, that the paths name or hold
+// at any depth, and the folders that it could not read.
+func Find(ctx context.Context, paths []string) ([]string, []Problem, error) {
+	l, err := find(ctx, paths)
+	return l.samples, l.problems, err
+}
+
+func find(ctx context.Context, paths []string) (listing, error) {
+	l := listing{seen: map[string]bool{}}
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return l, fmt.Errorf("%s does not exist: name a folder that rdmarec record wrote, or a file in it", path)
+		case err != nil:
+			return l, Problem{path, err}
+		case info.IsDir():
+			l.walk(ctx, path)
+		case capfile.IsMarks(path):
+			l.add(&l.marks, path)
+		default:
+			l.add(&l.samples, path)
+			l.addMarksBeside(path)
+		}
+	}
+	l.seen = nil
+	return l, ctx.Err()
+}
+
+// isNew guards against loops of links, and against reading a file twice.
+func (l *listing) isNew(key, path string) bool {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	known := l.seen[key+path]
+	l.seen[key+path] = true
+	return !known
+}
+
+func (l *listing) add(list *[]string, path string) {
+	if l.isNew("", path) {
+		*list = append(*list, path)
+	}
+}
+
+func (l *listing) walk(ctx context.Context, dir string) {
+	if ctx.Err() != nil || !l.isNew("", dir) {
+		return
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		l.problems = append(l.problems, Problem{dir, err})
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		switch {
+		case isFolder(path, entry):
+			// Hidden folders hold snapshots and checkpoints: copies of the same rows.
+			if !strings.HasPrefix(entry.Name(), ".") {
+				l.walk(ctx, path)
+			}
+		case capfile.IsFinished(path), capfile.IsUnfinished(path):
+			l.add(&l.samples, path)
+		case capfile.IsMarks(path):
+			l.add(&l.marks, path)
+		}
+	}
+}
+
+func isFolder(path string, entry fs.DirEntry) bool {
+	if entry.Type()&fs.ModeSymlink == 0 {
+		return entry.IsDir()
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// addMarksBeside gives a single file the phases of its capture.
+func (l *listing) addMarksBeside(path string) {
+	dir := filepath.Dir(path)
+	if !l.isNew("marks of ", dir) {
+		return
+	}
+	entries, _ := os.ReadDir(dir) // the file may be readable where its folder is not
+	for _, entry := range entries {
+		if capfile.IsMarks(entry.Name()) {
+			l.add(&l.marks, filepath.Join(dir, entry.Name()))
+		}
+	}
+}

@@ -1,0 +1,190 @@
+package capture
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"sync"
+
+	"github.com/rdmarec/rdmarec/internal/capfile"
+)
+
+// decoders are lent for one row group at a time, so that an idle cursor holds little memory.
+var decoders = sync.Pool{New: func() any { return new(capfile.Decoder) }}
+
+// A position is a row group of a recording.
+type position struct{ file, group int }
+
+// A walker steps through the row groups that a selection needs, for verifying and reading alike.
+type walker struct {
+	recording *Recording
+	selection Selection
+	// slots maps the recording's series to their place in the selection, plus one.
+	slots []int32
+	// done is set for a series once it has had a row past the range.
+	done    []bool
+	pending int
+	started bool
+	next    position
+
+	// The file that is open, if reader is set.
+	opened int
+	reader *capfile.Reader
+	groups []capfile.GroupEntry
+}
+
+func newWalker(recording *Recording, selection Selection) *walker {
+	w := &walker{recording: recording, selection: selection,
+		slots: make([]int32, len(recording.Series)), done: make([]bool, len(selection.Series))}
+	for slot, series := range selection.Series {
+		w.slots[series] = int32(slot + 1)
+		if span := recording.Series[series].Span; span.LastNs < selection.FromNs || span.FirstNs > selection.ToNs {
+			w.done[slot] = true
+		} else {
+			w.pending++
+		}
+	}
+	return w
+}
+
+func (w *walker) close() {
+	if w.reader != nil {
+		w.reader.Close()
+	}
+	w.reader, w.groups = nil, nil
+}
+
+// file returns the file that was opened last.
+func (w *walker) file() *File { return w.recording.Files[w.opened] }
+
+// slot returns the place in the selection of one of the open file's series, or -1.
+func (w *walker) slot(run capfile.Run) int { return int(w.slots[w.file().series[run.Series]]) - 1 }
+
+func (w *walker) wants(run capfile.Run) bool {
+	slot := w.slot(run)
+	return slot >= 0 && !w.done[slot]
+}
+
+// open leaves no groups if the file has none of the series, or a live recorder has deleted it.
+func (w *walker) open(index int) (err error) {
+	if w.reader != nil && w.opened == index {
+		return nil
+	}
+	w.close()
+	w.opened = index
+	file := w.file()
+	if !slices.ContainsFunc(file.series, func(series int32) bool { return w.slots[series] > 0 }) {
+		return nil
+	}
+	if w.reader, err = open(file.Path); err != nil {
+		return err
+	}
+	if w.groups = file.groups; !file.Unfinished {
+		w.groups, err = w.reader.Groups()
+	}
+	return err
+}
+
+// rewind finds the first row group: the last in which each series still has a row before the range.
+func (w *walker) rewind(decoder *capfile.Decoder) error {
+	from := w.selection.FromNs
+	lacking := map[int]bool{}
+	for slot, series := range w.selection.Series {
+		if !w.done[slot] && w.recording.Series[series].FirstNs < from {
+			lacking[slot] = true
+		}
+	}
+	files := w.recording.Files
+	w.next = position{file: slices.IndexFunc(files, func(f *File) bool { return f.Rows > 0 && f.LastNs >= from })}
+	if from <= w.recording.FirstNs {
+		return nil
+	}
+	// Streams lag each other, so a file or group can end later than the next one does.
+	earliest := w.next.file
+	for index := len(files) - 1; index >= 0 && (index >= earliest || len(lacking) > 0); index-- {
+		if files[index].Rows == 0 || index > earliest && files[index].FirstNs >= from {
+			continue
+		}
+		if err := w.open(index); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		w.next = position{file: index, group: len(w.groups)}
+		for at, group := range slices.Backward(w.groups) {
+			if group.Rows > 0 && (group.LastNs >= from || len(lacking) > 0) {
+				w.next.group = at
+			}
+			if group.Rows == 0 || group.FirstNs >= from || len(lacking) == 0 {
+				continue
+			}
+			runs, err := decoder.Seek(w.reader, group, len(w.file().series))
+			if err != nil {
+				return err
+			}
+			for _, run := range runs {
+				if run.FirstNs < from {
+					delete(lacking, w.slot(run))
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// step points the decoder at the next row group, and calls visit. It returns
+// false if there is none. After a file that is missing, it calls gap.
+func (w *walker) step(gap func(), visit func(*capfile.Decoder, capfile.GroupEntry) error) (bool, error) {
+	if w.pending == 0 {
+		return false, nil
+	}
+	decoder := decoders.Get().(*capfile.Decoder)
+	defer decoders.Put(decoder)
+	if !w.started {
+		w.started = true
+		if err := w.rewind(decoder); err != nil {
+			return false, Problem{w.file().Path, err}
+		}
+	}
+	for files := w.recording.Files; w.next.file >= 0 && w.next.file < len(files); w.next = (position{file: w.next.file + 1}) {
+		if at := w.next; at.group == 0 && at.file > 0 && files[at.file].Number != files[at.file-1].Number+1 {
+			gap()
+		}
+		switch err := w.open(w.next.file); {
+		case errors.Is(err, fs.ErrNotExist):
+			gap()
+		case err != nil:
+			return false, Problem{w.file().Path, err}
+		case w.next.group < len(w.groups):
+			w.next.group++
+			if err := w.visitGroup(decoder, w.groups[w.next.group-1], visit); err != nil {
+				return false, Problem{w.file().Path, err}
+			}
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func (w *walker) visitGroup(decoder *capfile.Decoder, group capfile.GroupEntry, visit func(*capfile.Decoder, capfile.GroupEntry) error) error {
+	runs, err := decoder.Seek(w.reader, group, len(w.file().series))
+	if err != nil {
+		return err
+	}
+	if err := visit(decoder, group); err != nil {
+		return err
+	}
+	if w.selection.ToNs >= w.recording.LastNs {
+		return nil
+	}
+	for _, run := range runs {
+		if w.wants(run) && (run.LastNs > w.selection.ToNs || w.isFinal(run)) {
+			w.done[w.slot(run)] = true
+			w.pending--
+		}
+	}
+	return nil
+}
+
+// isFinal reports whether the run reaches its series' last time.
+func (w *walker) isFinal(run capfile.Run) bool {
+	return run.LastNs == w.recording.Series[w.file().series[run.Series]].LastNs
+}
