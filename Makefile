@@ -1,0 +1,35 @@
+VERSION ?= $(shell git describe --tags --long --always --dirty --abbrev=12 2>/dev/null)
+LDFLAGS ?= -s -w -X github.com/rdmarec/rdmarec/internal/version.stamp=$(VERSION)
+
+# The race detector needs a C compiler.
+RACE ?= $(shell command -v "$$(go env CC)" >/dev/null 2>&1 && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
+
+.PHONY: build demo test test-kernel test-readers lint bench clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/rdmarec ./cmd/rdmarec
+
+demo: build
+	go run ./cmd/internal/demo bin/rdmarec demo
+
+test:
+	go test $(RACE) ./...
+
+test-kernel: build
+	.ci/guest/test
+
+test-readers: build
+	.ci/readers/test
+
+lint:
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	golangci-lint run ./...
+	go vet -tags kernel,readers ./...
+
+bench: build
+	go run ./bench $(BENCH)
+
+clean:
+	rm -rf bin dist demo
+
+-include .ci/dist.mk

@@ -1,0 +1,104 @@
+package sink
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rdmarec/rdmarec/internal/capfile"
+)
+
+// A keeper deletes a host's oldest files. It goes by what a file holds, not by
+// its name, and spares one that it cannot read or that is still being written.
+type keeper struct {
+	// files are oldest first, as they were when file number listedAt was begun.
+	files    []keptFile
+	listedAt int
+	warned   bool
+}
+
+type keptFile struct {
+	path         string
+	size, lastNs int64
+}
+
+func (k *keeper) prune(s *store) {
+	options, current := s.options, s.current.ledger
+	if options.KeepSize == 0 && options.KeepAge == 0 {
+		return
+	}
+	if k.listedAt != s.number {
+		k.list(s.dir, current.Recording.Host)
+		k.listedAt = s.number
+	}
+	total := current.Size
+	for _, file := range k.files {
+		total += file.size
+	}
+	for len(k.files) > 0 {
+		oldest := k.files[0]
+		tooLarge := options.KeepSize > 0 && total > options.KeepSize
+		// Ages come from the rows' times, which a step of the wall clock does not move.
+		tooOld := options.KeepAge > 0 && current.LastNs-oldest.lastNs > int64(options.KeepAge)
+		if !tooLarge && !tooOld {
+			return
+		}
+		if err := s.disk.remove(oldest.path); err != nil && !errors.Is(err, fs.ErrNotExist) && !k.warned {
+			k.warned = true
+			options.Warn(fmt.Sprintf("cannot delete %s: %v: the folder will grow past what is to be kept", oldest.path, withoutPath(err)))
+		}
+		k.files, total = k.files[1:], total-oldest.size
+	}
+}
+
+func (k *keeper) list(dir, host string) {
+	known := make(map[string]keptFile, len(k.files))
+	for _, file := range k.files {
+		known[file.path] = file
+	}
+	entries, _ := os.ReadDir(dir) // what cannot be listed now is listed at the next rotation
+	k.files = nil
+	for _, entry := range entries {
+		name := capfile.FinishedPath(entry.Name())
+		if !entry.Type().IsRegular() || !capfile.IsFinished(name) || !strings.HasPrefix(name, capfile.HostPrefix(host)) {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		if file, ok := known[path]; ok {
+			k.files = append(k.files, file)
+		} else if file, ok := inspectKept(path, host); ok {
+			k.files = append(k.files, file)
+		}
+	}
+	slices.SortStableFunc(k.files, func(a, b keptFile) int { return cmp.Compare(a.lastNs, b.lastNs) })
+}
+
+func inspectKept(path, host string) (keptFile, bool) {
+	r, err := capfile.Open(path)
+	if err != nil {
+		return keptFile{}, false
+	}
+	defer r.Close()
+	if r.Header.Recording.Host != host || capfile.IsUnfinished(path) && writerOf(path, r.Header.Owner) != writerGone {
+		return keptFile{}, false
+	}
+	var groups []capfile.GroupEntry
+	if capfile.IsUnfinished(path) {
+		var ledger *capfile.Ledger
+		if ledger, _, err = r.Replay(); err == nil {
+			groups = ledger.Groups
+		}
+	} else {
+		groups, err = r.Groups()
+	}
+	file := keptFile{path: path, size: r.Size(), lastNs: r.Header.Recording.StartNs}
+	for _, group := range groups {
+		file.lastNs = max(file.lastNs, group.LastNs)
+	}
+	return file, err == nil
+}

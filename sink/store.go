@@ -1,0 +1,224 @@
+package sink
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/rdmarec/rdmarec/internal/capfile"
+)
+
+// failuresToAbandon is how often a file may fail in a row before a new one is tried.
+const failuresToAbandon = 3
+
+// A store puts commits into files. Each of its steps can be repeated after an error.
+type store struct {
+	dir     string
+	options Options
+	disk    disk
+	written *atomic.Int64
+
+	current  *openFile
+	number   int
+	failures int
+	keeper   keeper
+}
+
+// An openFile is the file being written.
+type openFile struct {
+	file
+	path   string
+	ledger *capfile.Ledger
+	opened time.Time
+	// start holds the file's first bytes until the first commit is stored.
+	start []byte
+	// dirty is set if bytes of a failed write may lie past the ledger's size.
+	dirty bool
+	// sealed is set once the footer has been tried, after which no rows may follow.
+	sealed bool
+	// tailSize is set once the footer is synced.
+	tailSize int64
+	renamed  bool
+}
+
+func (s *store) append(c *commit) error {
+	err := s.tryAppend(c)
+	if err == nil {
+		s.failures = 0
+		s.keeper.prune(s)
+	} else if s.failures++; s.current != nil && s.shouldAbandon(err) {
+		s.failures = 0
+		if s.finish(false) != nil {
+			s.abandon()
+		}
+	}
+	return err
+}
+
+// shouldAbandon reports whether the trouble may be this file's alone, as with a
+// stale NFS handle or a limit on file size.
+func (s *store) shouldAbandon(err error) bool {
+	if s.failures < failuresToAbandon || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return false
+	}
+	// Rows that stayed behind in this file would count twice.
+	return s.current.cleanUp() == nil || errors.Is(err, syscall.ESTALE)
+}
+
+func (s *store) tryAppend(c *commit) error {
+	for {
+		if s.current != nil && s.isDue(c) {
+			if err := s.finish(false); err != nil {
+				return err
+			}
+		}
+		if s.current == nil {
+			if err := s.create(c); err != nil {
+				return err
+			}
+		}
+		entry, err := s.current.ledger.Prepare(c.group, c.progress)
+		if err == nil {
+			return s.write(entry)
+		}
+		if s.current.start != nil {
+			return err
+		}
+		s.current.sealed = true
+	}
+}
+
+// isDue reports whether the current file ends before this commit.
+func (s *store) isDue(c *commit) bool {
+	f, span := s.current, c.group.Span()
+	if f.sealed || f.ledger.Rows == 0 {
+		return f.sealed
+	}
+	age := time.Duration(span.LastNs - f.ledger.FirstNs)
+	if span.Rows == 0 {
+		age = time.Since(f.opened)
+	}
+	return age > s.options.Rotate || f.ledger.Size+c.group.Size() > s.options.RotateSize
+}
+
+func (s *store) create(c *commit) error {
+	recording := &c.progress.Recording
+	path := filepath.Join(s.dir, capfile.Name(recording, cmp.Or(c.group.Span().FirstNs, time.Now().UnixNano()), s.number+1))
+	created, err := s.disk.create(capfile.UnfinishedPath(path, ""))
+	if err != nil {
+		return err
+	}
+	s.number++
+	ledger, start := capfile.Begin(capfile.Header{Recording: *recording, FileNumber: s.number, Owner: claim(created)})
+	s.current = &openFile{file: created, path: path, ledger: ledger, opened: time.Now(), start: start}
+	return nil
+}
+
+func (s *store) write(entry *capfile.Entry) error {
+	f := s.current
+	offset := f.ledger.Size - int64(len(f.start))
+	if err := f.writeDurably(offset, append(f.start[:len(f.start):len(f.start)], entry.Frame...), entry.Body); err != nil {
+		return err
+	}
+	if f.start != nil {
+		if err := s.disk.syncFolder(s.dir); err != nil {
+			return err
+		}
+	}
+	f.ledger.Record(entry)
+	f.start, f.dirty = nil, false
+	s.written.Add(f.ledger.Size - offset)
+	return nil
+}
+
+// writeDurably always writes all of the bytes anew: after a failed sync, Linux
+// counts the pages as clean, and a second sync alone would store nothing.
+func (f *openFile) writeDurably(offset int64, parts ...[]byte) error {
+	f.dirty = true
+	for _, part := range parts {
+		if _, err := f.WriteAt(part, offset); err != nil {
+			return err
+		}
+		offset += int64(len(part))
+	}
+	return f.Sync()
+}
+
+// cleanUp takes back what a failed write left.
+func (f *openFile) cleanUp() error {
+	if f.dirty {
+		if err := errors.Join(f.Truncate(f.ledger.Size-int64(len(f.start))), f.Sync()); err != nil {
+			return err
+		}
+		f.dirty = false
+	}
+	return nil
+}
+
+// finish gives the current file, if there is one, its footer and its final name.
+func (s *store) finish(last bool) error {
+	f := s.current
+	if f == nil || f.start != nil {
+		s.abandon()
+		return nil
+	}
+	f.sealed = true
+	if f.tailSize == 0 {
+		if err := f.cleanUp(); err != nil {
+			return err
+		}
+		tail := f.ledger.Tail(last)
+		if err := f.writeDurably(f.ledger.Size, tail); err != nil {
+			return err
+		}
+		f.tailSize, f.dirty = int64(len(tail)), false
+		s.written.Add(f.tailSize)
+	}
+	if !f.renamed {
+		if err := s.rename(f); err != nil {
+			return err
+		}
+		f.renamed = true
+	}
+	if err := s.disk.syncFolder(s.dir); err != nil {
+		return err
+	}
+	s.abandon()
+	return nil
+}
+
+// rename replaces any copy that recover has published. If the file was deleted
+// meanwhile, as by recover --force, it is copied back from its open descriptor.
+func (s *store) rename(f *openFile) error {
+	unfinished := capfile.UnfinishedPath(f.path, "")
+	err := s.disk.rename(unfinished, f.path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	copyPath, err := writeCopy(s.disk, f.path, io.NewSectionReader(f, 0, f.ledger.Size+f.tailSize))
+	if err != nil {
+		return err
+	}
+	if err = s.disk.rename(copyPath, f.path); err != nil {
+		_ = s.disk.remove(copyPath) // the next try makes another
+	}
+	return err
+}
+
+// abandon closes the current file as it is. One that holds no commit is deleted, and its number used again.
+func (s *store) abandon() {
+	f := s.current
+	if f == nil {
+		return
+	}
+	f.Close()
+	s.current = nil
+	if f.start != nil && s.disk.remove(capfile.UnfinishedPath(f.path, "")) == nil {
+		s.number--
+	}
+}
