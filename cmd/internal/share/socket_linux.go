@@ -1,0 +1,85 @@
+package share
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// A message is one line of JSON from the recorder.
+type message struct {
+	Kind messageKind
+	Text string `json:",omitempty"`
+	// Usage is set if wrong usage caused a refusal.
+	Usage bool `json:",omitempty"`
+	// Folder is the folderID of what a ready recorder writes.
+	Folder string `json:",omitempty"`
+}
+
+type messageKind string
+
+const (
+	line    messageKind = "line"    // Text is for the user
+	refused messageKind = "refused" // the recorder cannot start, for the reason in Text
+	ready   messageKind = "ready"   // it samples, with the options in Text
+	last    messageKind = "last"    // no other member is left: wait for done
+	done    messageKind = "done"    // there is nothing to wait for
+)
+
+// protocol changes with the messages, so that unlike releases do not meet.
+const protocol = 1
+
+// address names a socket. Wrappers take the next slot when one is held by
+// another user, or for another folder of the same path, as in a container.
+func address(dir, host string, slot int) *net.UnixAddr {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q", protocol, host, resolve(dir)))
+	return &net.UnixAddr{Net: "unix", Name: fmt.Sprintf("@rdmarec/%d/%x/%d", os.Geteuid(), sum[:16], slot)}
+}
+
+// resolve follows the links in an absolute path whose end may not exist yet.
+func resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
+func folderID(dir string) string {
+	var stat unix.Stat_t
+	if unix.Stat(dir, &stat) != nil {
+		return ""
+	}
+	return fmt.Sprint(stat.Dev, stat.Ino)
+}
+
+func isOwnUser(conn *net.UnixConn) (own bool) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return false
+	}
+	_ = raw.Control(func(fd uintptr) {
+		peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+		own = err == nil && int(peer.Uid) == os.Geteuid()
+	})
+	return own
+}
+
+// connOf returns a copy of a connected socket.
+func connOf(file *os.File) (*net.UnixConn, error) {
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	if unixConn, ok := conn.(*net.UnixConn); ok {
+		return unixConn, nil
+	}
+	conn.Close()
+	return nil, fmt.Errorf("%s is no Unix socket", file.Name())
+}
