@@ -54,14 +54,8 @@ costs and the highest useful rate, or why it is not to be had. Nothing is change
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.BoolVar(&counters, "counters", false, "show each counter with its kind, unit, source and value")
-	flags.StringSliceVar(&config.Sources, "source", nil, "a `LIST` of auto, uverbs, netlink, sysfs, cxi, ethtool, netdev and sim (default auto)")
-	flags.StringArrayVar(&config.Devices, "device", nil, "only devices that match this `GLOB`; !GLOB excludes")
-	flags.StringArrayVar(&config.Counters, "counter", nil, "only counters that match this `GLOB`; !GLOB excludes")
-	flags.StringVar(&config.Items, "items", "", "a `LIST` of item numbers for uverbs, such as 0-14,128")
-	flags.StringVar(&config.CatalogFile, "catalog", "", "a TSV or CSV `FILE` of your own counter names and kinds")
-	flags.StringVar(&config.SysfsRoot, "sysfs", "", "read only the files under `DIR`, in the place of /sys")
+	addDeviceFlags(cmd, &config)
 	format.AddFlag(cmd)
-	_ = cmd.MarkFlagDirname("sysfs")
 	return cmd
 }
 

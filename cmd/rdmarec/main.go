@@ -44,7 +44,8 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newListCommand(),
 
-	// record, mark
+		newRecordCommand(),
+		newMarkCommand(),
 
 	// info
 

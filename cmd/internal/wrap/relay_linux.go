@@ -15,6 +15,9 @@ var notRelayed = []syscall.Signal{
 	unix.SIGCHLD, unix.SIGPIPE, unix.SIGXFSZ, unix.SIGURG, unix.SIGPROF, unix.SIGTTIN, unix.SIGTTOU,
 }
 
+// uncatchable is glibc's SIGRTMIN, which Go leaves to musl. It would end the wrapper.
+const uncatchable = syscall.Signal(34)
+
 // A relay passes signals on to the command, and after SIGTSTP stops when the command does.
 type relay struct {
 	signals chan os.Signal
@@ -44,6 +47,7 @@ func (r *relay) catch() {
 func (r *relay) serve(pid int) unix.WaitStatus {
 	r.pid = pid
 	r.catch() // again, for those that the command had to inherit as ignored
+	swapAction(uncatchable, &action{ignore})
 	for {
 		if status, ended := r.poll(); ended {
 			return status

@@ -1,0 +1,83 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/rdmarec/rdmarec/recorder"
+	"github.com/rdmarec/rdmarec/sink"
+)
+
+// A Plan says what to record, and where to.
+type Plan struct {
+	Recorder recorder.Config
+	Dir      string
+	Sink     sink.Options
+}
+
+// A Display shows how a recording goes. Any goroutine may call it.
+type Display struct {
+	// Print shows a line that stays.
+	Print func(string)
+	// Live, if set, shows a line in the place of the last one that it showed.
+	Live func(string)
+	// Started, if set, is called once every stream has a sample.
+	Started func()
+}
+
+// Run records until ctx ends or the plan's duration is over, and finishes the
+// files. A plan that cannot be followed fails before anything is written.
+func (p Plan) Run(ctx context.Context, display Display) error {
+	p.Recorder.Warn, p.Sink.Warn = display.Print, display.Print
+	rec, err := recorder.Open(p.Recorder)
+	if err != nil {
+		return err
+	}
+	earlier, _ := os.ReadDir(p.Dir)
+	files, err := sink.New(p.Dir, p.Sink)
+	if err != nil {
+		return errors.Join(err, rec.Close())
+	}
+	if len(earlier) > 0 {
+		display.Print(p.Dir + " is not empty: adding to what is there")
+	}
+	host, status := rec.Recording().Host, rec.Status()
+	forecast := bytesPerSecond(status.Streams)
+	display.Print(opening(host, p.Dir, status))
+	p.checkSpace(forecast, display.Print)
+
+	ended := make(chan struct{})
+	var watchers sync.WaitGroup
+	watchers.Go(func() {
+		select {
+		case <-ended:
+		case <-time.After(trial):
+			p.revise(host, forecast, float64(files.BytesWritten())/trial.Seconds(), display.Print)
+		}
+	})
+	if display.Started != nil {
+		watchers.Go(func() {
+			<-rec.Started()
+			display.Started()
+		})
+	}
+	if display.Live != nil {
+		watchers.Go(func() { showLive(rec, files, display.Live, ended) })
+	}
+	err = rec.Run(ctx, files)
+	close(ended)
+
+	// A device that is slow to close must not hold up the files, nor a slow disk the device.
+	var closeErr error
+	watchers.Go(func() { closeErr = rec.Close() })
+	err = errors.Join(err, files.Close())
+	watchers.Wait()
+	for _, line := range summary(host, p.Dir, rec.Status(), files.BytesWritten()) {
+		display.Print(line)
+	}
+	return errors.Join(err, closeErr)
+}
+

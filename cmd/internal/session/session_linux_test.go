@@ -1,0 +1,80 @@
+package session
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rdmarec/rdmarec/recorder"
+	"github.com/rdmarec/rdmarec/schema"
+	"github.com/rdmarec/rdmarec/sink"
+)
+
+func stream(device string, interval time.Duration, reads, missed, dropped, failed int64) recorder.StreamStatus {
+	return recorder.StreamStatus{Series: 10, Stream: schema.Stream{
+		Device: device, Source: "netlink", IntervalNs: int64(interval),
+		Counts: schema.Counts{Deadlines: reads + missed + dropped + failed, Reads: reads, Missed: missed, Dropped: dropped, Failed: failed},
+	}}
+}
+
+func TestSummaryAccountsForEveryDeadline(t *testing.T) {
+	status := recorder.Status{Elapsed: time.Second, Streams: []recorder.StreamStatus{
+		stream("a/1", time.Millisecond, 1000, 0, 0, 0), stream("b/1", time.Millisecond, 990, 10, 0, 0), stream("c/1", time.Millisecond, 410, 0, 90, 500),
+	}}
+	want := []string{
+		"h: recorded 1.00 s into cap, 2.00 KiB",
+		"h: 2,400 of 3,000 reads stored (80.0%): 10 missed, 90 dropped, 500 failed",
+		"h:   c/1 netlink: 410 of 1,000 reads stored (41.0%): 0 missed, 90 dropped, 500 failed",
+		"h:   b/1 netlink: 990 of 1,000 reads stored (99.0%): 10 missed, 0 dropped, 0 failed",
+	}
+	if diff := cmp.Diff(want, summary("h", "cap", status, 2048)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestLiveLineShowsTheLatestRateOfTheFastestStreams(t *testing.T) {
+	before := recorder.Status{Streams: []recorder.StreamStatus{stream("a/1", time.Millisecond, 1000, 0, 0, 0)}}
+	now := recorder.Status{
+		Elapsed: 61500 * time.Millisecond, Simulated: true, HasTraffic: true, TxBytesPerSecond: 6.5e9,
+		Streams: []recorder.StreamStatus{stream("a/1", time.Second, 2, 0, 0, 0), stream("a/1", time.Millisecond, 1400, 100, 0, 0)},
+	}
+	if got, want := liveLine(before, now, 1<<20), "1m1s (simulated)  800 Hz  tx 52.0 Gb/s  rx 0 b/s  1.00 MiB written"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestSpaceWarning(t *testing.T) {
+	const perSecond, free = 1000, 3600 * 1000
+	for _, c := range []struct {
+		duration time.Duration
+		keep     sink.Options
+		warns    bool
+	}{
+		{0, sink.Options{}, true},
+		{59 * time.Minute, sink.Options{}, false},
+		{61 * time.Minute, sink.Options{}, true},
+		{0, sink.Options{KeepAge: 59 * time.Minute}, false},
+		{time.Minute, sink.Options{KeepAge: 2 * time.Hour}, false},
+		{0, sink.Options{KeepSize: free - 1}, false},
+		{0, sink.Options{KeepSize: free + 1}, true},
+	} {
+		plan := Plan{Recorder: recorder.Config{Duration: c.duration}, Sink: c.keep}
+		if got := plan.spaceWarning(perSecond, free); strings.Contains(got, "will last about 1h0m0s") != c.warns {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestOnlyAForecastThatWasFarOffIsRevised(t *testing.T) {
+	for measured, want := range map[float64]string{
+		0: "", 900: "", 1400: "", 256: "h: so far the files grow by about 900 KiB an hour", 2048: "h: so far the files grow by about 7.03 MiB an hour",
+	} {
+		got := ""
+		Plan{}.revise("h", 1000, measured, func(line string) { got += line })
+		if got != want {
+			t.Errorf("%v bytes a second: got %q, want %q", measured, got, want)
+		}
+	}
+}
