@@ -47,11 +47,13 @@ func newRootCommand() *cobra.Command {
 		newRecordCommand(),
 		newMarkCommand(),
 
-	// info
+		// info
+		newInfoCommand(),
 
-	// recover
+		// recover
 
-	// query, export, bursts, diff
+		// query, export, bursts, diff
+		newQueryCommand(),
 
 	// report
 	)

@@ -1,0 +1,121 @@
+// Package show prints the answers of package query, for people and for programs.
+package show
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/big"
+	"strings"
+	"time"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/cmd/internal/when"
+	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+const (
+	tableWidth = 100
+	unknown    = "-"
+)
+
+// Rate writes a series' rate for people: bytes as bits a second, and time as a share of time.
+func Rate(s *query.Series, rate float64) string {
+	switch {
+	case math.IsNaN(rate):
+		return unknown
+	case s.Kind == schema.Gauge:
+		return amount(s.Unit, rate)
+	case rate == 0:
+		return "0"
+	case s.Unit == schema.Bytes:
+		return text.SI(rate*8, "b/s")
+	case s.Full() > 0:
+		return text.Percent(rate / s.Full())
+	}
+	return strings.Replace(text.SI(rate, "/s"), " /", "/", 1)
+}
+
+// Delta writes an increase for people.
+func Delta(unit schema.Unit, delta *big.Int) string {
+	if delta == nil {
+		return unknown
+	}
+	x, _ := delta.Float64()
+	return amount(unit, x)
+}
+
+func amount(unit schema.Unit, x float64) string {
+	switch {
+	case x == 0:
+		return "0"
+	case unit == schema.Bytes:
+		return text.SI(x, "B")
+	case unit == schema.Nanoseconds && math.Abs(x) < math.MaxInt64:
+		return text.Duration(time.Duration(x))
+	case unit == schema.Microseconds && math.Abs(x) < math.MaxInt64/1000:
+		return text.Duration(time.Duration(x * 1000))
+	case x == math.Trunc(x) && math.Abs(x) < 1e6:
+		return text.Count(int64(x))
+	}
+	return text.SI(x, "")
+}
+
+func percent(share float64) string {
+	if math.IsNaN(share) {
+		return unknown
+	}
+	return text.Percent(share)
+}
+
+// exact is an increase as a cell of CSV or JSON.
+func exact(delta *big.Int) any {
+	if delta == nil {
+		return nil
+	}
+	return json.Number(delta.String())
+}
+
+// known is null in place of a zero value.
+func known[T comparable](value T) any {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return value
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return text.Count(int64(n)) + " " + noun
+}
+
+// Headline says in a line what an answer covers.
+func Headline(c query.Coverage) string {
+	hosts := counted(len(c.Hosts), "host")
+	if len(c.Hosts) == 1 {
+		hosts = text.Safe(c.Hosts[0])
+	}
+	parts := []string{hosts, counted(len(c.Recordings), "recording")}
+	if c.Simulated {
+		parts[0] = "simulated: " + hosts
+	}
+	if !c.Start.IsZero() {
+		parts = append(parts, fmt.Sprintf("%s from %s", text.Duration(c.End.Sub(c.Start)), when.Format(c.Start, 0)))
+	}
+	if c.Counts.Deadlines > 0 {
+		parts = append(parts, text.Percent(float64(c.Counts.Reads)/float64(c.Counts.Deadlines))+" of deadlines met")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// hostCell is empty, and so its column left out, where the headline names the only host.
+func hostCell(c query.Coverage, host string) string {
+	if len(c.Hosts) == 1 {
+		return ""
+	}
+	return host
+}

@@ -1,0 +1,197 @@
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/table"
+	"github.com/rdmarec/rdmarec/internal/usage"
+	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// A Summary says how the query command prints its rows.
+type Summary struct {
+	Format      table.Format
+	Shape       query.Shape
+	Percentiles []float64
+	// PercentilesChosen has the table show them all, and not just p50 and p99.
+	PercentilesChosen bool
+	Sort              string
+	Top               int
+	All               bool
+}
+
+func (s *Summary) columns() []column {
+	return append(nameColumns(s.Shape), valueColumns(s.Percentiles)...)
+}
+
+func keysOf(columns []column) []string {
+	var keys []string
+	for _, c := range columns {
+		keys = append(keys, c.key)
+	}
+	return keys
+}
+
+// Check settles which column to sort by, and fails if there is no such column.
+func (s *Summary) Check() error {
+	if s.Sort == "" && s.Top > 0 {
+		s.Sort = "mean"
+	}
+	if strings.HasPrefix(s.Sort, "p") {
+		s.Sort = strings.ReplaceAll(s.Sort, ".", "_")
+	}
+	if keys := keysOf(s.columns()); s.Sort != "" && !slices.Contains(keys, s.Sort) {
+		return usage.Errorf("cannot --sort by %q: the columns are %s", s.Sort, strings.Join(keys, ", "))
+	}
+	return nil
+}
+
+// isMinor reports whether a table leaves the row out, unless all are asked for.
+func isMinor(r *query.Row) bool { return !r.Named && (r.Part || r.Idle()) }
+
+// Print prints the rows, which it may reorder.
+func (s *Summary) Print(w io.Writer, covered query.Coverage, rows []query.Row) error {
+	all := len(rows)
+	if s.Format == table.Table && !s.All {
+		rows = slices.DeleteFunc(rows, func(r query.Row) bool { return isMinor(&r) })
+	}
+	hidden := all - len(rows)
+	for _, c := range s.columns() {
+		if c.key == s.Sort {
+			slices.SortStableFunc(rows, func(a, b query.Row) int { return c.compare(&a, &b) })
+		}
+	}
+	if s.Top > 0 {
+		rows = rows[:min(s.Top, len(rows))]
+	}
+	if s.Format == table.Table {
+		return s.printTable(w, covered, rows, hidden)
+	}
+	columns := s.columns()
+	records := table.NewRecords(w, s.Format, append(keysOf(columns), "notes")...)
+	for i := range rows {
+		var values []any
+		for _, c := range columns {
+			values = append(values, c.value(&rows[i]))
+		}
+		if err := records.Write(append(values, noteWords(rows[i].Notes))...); err != nil {
+			return err
+		}
+	}
+	return records.Close()
+}
+
+func (s *Summary) printTable(w io.Writer, covered query.Coverage, rows []query.Row, hidden int) error {
+	notes := newNoteColumn(len(rows), func(i int) []query.Note { return rows[i].Notes })
+	t := s.table(covered, rows, notes)
+	if !s.PercentilesChosen && s.Sort != "p50" {
+		t.Fit(tableWidth, "p50")
+	}
+	if t.Width() > tableWidth {
+		notes.brief = true
+		t = s.table(covered, rows, notes)
+		dispensable := []string{"p50", "of link", "delta", "p99"}
+		if s.PercentilesChosen {
+			dispensable = []string{"of link", "delta", "max"}
+		}
+		t.Fit(tableWidth, slices.DeleteFunc(dispensable, func(key string) bool { return key == s.Sort })...)
+	}
+	footer := append(notes.footer(), stepAdvice(rows)...)
+	if hidden > 0 {
+		footer = append(footer, hiddenLine(hidden))
+	}
+	return printPage(w, Headline(covered), []*table.Text{t}, footer)
+}
+
+func hiddenLine(hidden int) string {
+	return fmt.Sprintf("--all shows %s: idle counters, and parts of portable ones.", counted(hidden, "more row"))
+}
+
+func (s *Summary) table(covered query.Coverage, rows []query.Row, notes *noteColumn) *table.Text {
+	shown := []string{"delta", "mean", "p50", "p99", "max", s.Sort}
+	for _, p := range s.Percentiles {
+		if s.PercentilesChosen {
+			shown = append(shown, percentileKey(p))
+		}
+	}
+	columns := append(nameColumns(s.Shape), slices.DeleteFunc(valueColumns(s.Percentiles), func(c column) bool { return !slices.Contains(shown, c.key) })...)
+	columns = slices.Insert(columns, slices.Index(keysOf(columns), "mean")+1, column{key: "of link", numeric: true, cell: shareOfLink})
+	headings := keysOf(columns)
+	for i, c := range columns {
+		if c.numeric {
+			headings[i] = ">" + c.key
+		}
+	}
+	t := table.NewText(append(headings, "notes")...)
+	for i := range rows {
+		cells := []string{hostCell(covered, rows[i].Host)}
+		for _, c := range columns[1:] {
+			cell := c.cell(&rows[i])
+			if !c.numeric {
+				cell = cmp.Or(cell, unknown)
+			}
+			cells = append(cells, cell)
+		}
+		t.Add(append(cells, notes.cell(rows[i].Notes))...)
+	}
+	return t
+}
+
+func shareOfLink(r *query.Row) string {
+	if r.Unit != schema.Bytes || r.Full() == 0 {
+		return ""
+	}
+	return percent(r.Mean / r.Full())
+}
+
+// stepAdvice says over what windows the rates were taken, and when longer ones are called for.
+func stepAdvice(rows []query.Row) (lines []string) {
+	var steps []time.Duration
+	var tooFine time.Duration
+	for _, r := range rows {
+		if r.Step > 0 {
+			steps = append(steps, r.Step)
+		}
+		if slices.Contains(r.Notes, query.NoteAboveLinkSpeed) && r.Mean <= r.Full() {
+			tooFine = max(tooFine, r.Step, r.Resolution)
+		} else if slices.Contains(r.Notes, query.NoteAboveLinkSpeed) && len(lines) == 0 {
+			lines = append(lines, "A mean is above the link's speed, which no --step will change: the driver may claim too low a speed.")
+		}
+	}
+	if tooFine > 0 {
+		lines = append(lines, fmt.Sprintf("A rate is above the link's speed, as when a counter moves in lumps: try --step %v.", 10*tooFine))
+	}
+	if len(steps) == 0 {
+		return lines
+	}
+	if shortest, longest := slices.Min(steps), slices.Max(steps); shortest != longest {
+		return append(lines, fmt.Sprintf("Rates are over windows of %v to %v.", shortest, longest))
+	}
+	return append(lines, fmt.Sprintf("Rates are over windows of %v.", steps[0]))
+}
+
+// printPage prints a headline, tables and a footer, with a blank line between them.
+func printPage(w io.Writer, headline string, tables []*table.Text, footer []string) error {
+	if _, err := fmt.Fprintln(w, headline); err != nil {
+		return err
+	}
+	for _, t := range tables {
+		if t.Len() > 0 {
+			fmt.Fprintln(w)
+		}
+		if err := t.Print(w); err != nil {
+			return err
+		}
+	}
+	if len(footer) == 0 {
+		return nil
+	}
+	_, err := fmt.Fprintf(w, "\n%s\n", strings.Join(footer, "\n"))
+	return err
+}

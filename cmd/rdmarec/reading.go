@@ -1,0 +1,221 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/exit"
+	"github.com/rdmarec/rdmarec/cmd/internal/when"
+	"github.com/rdmarec/rdmarec/internal/usage"
+	"github.com/rdmarec/rdmarec/query"
+)
+
+// readFlags are SELECT, RANGE and --catalog, which the reading commands share.
+type readFlags struct {
+	names    query.Selection
+	from, to when.Time
+	catalog  string
+}
+
+func (f *readFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&f.names.Hosts, "host", nil, "only hosts that match this `GLOB`; repeat for more; a leading ! excludes")
+	flags.StringArrayVar(&f.names.Devices, "device", nil, "only devices that match this `GLOB`")
+	flags.StringArrayVar(&f.names.Counters, "counter", nil, "only counters that match this `GLOB`")
+	flags.StringArrayVar(&f.names.Labels, "label", nil, "only recordings with this label, as `KEY=GLOB`")
+	flags.Var(&f.from, "from", `start here: 90s since the capture's start, RFC 3339, or local "2026-12-24 03:10"`)
+	flags.Var(&f.to, "to", "end here")
+	flags.StringVar(&f.names.Phase, "phase", "", "only the time of the phase with this `NAME`")
+	f.addCatalog(cmd)
+}
+
+func (f *readFlags) addCatalog(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.catalog, "catalog", "", "your own table of counters' names and kinds, as a TSV or CSV `FILE`")
+}
+
+// selection counts relative times from the capture's start.
+func (f *readFlags) selection(c *query.Capture) query.Selection {
+	start, _ := c.Span()
+	selection := f.names
+	selection.From, selection.To = f.from.Resolve(start), f.to.Resolve(start)
+	return selection
+}
+
+// read opens a capture and calls answer, whose context ends at Ctrl-C. It then
+// names what could not be read, and returns the status that goes with it.
+func (f *readFlags) read(ctx context.Context, paths []string, answer func(context.Context, *query.Capture) error) error {
+	if f.names.Phase != "" && (f.from.IsSet() || f.to.IsSet()) {
+		return usage.Errorf("--phase is a range of its own: drop it, or drop --from and --to")
+	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // so that a second signal ends a command that is stuck on its output
+
+	c, err := query.Open(ctx, paths...)
+	if err == nil {
+		err = c.UseCatalog(f.catalog)
+	}
+	if err == nil {
+		err = answer(ctx, c)
+	}
+	switch {
+	case errors.Is(err, context.Canceled):
+		return exit.Status(128 + syscall.SIGINT)
+	case c == nil:
+		return err
+	}
+	problems := c.Problems()
+	for _, problem := range problems {
+		if !errors.Is(err, problem) {
+			warn(problem.Error())
+		}
+	}
+	if err == nil && len(problems) > 0 {
+		return exit.Partial
+	}
+	return err
+}
+
+// needsCaptures checks the arguments of a command that takes CAPTURE...
+func needsCaptures(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return usage.Errorf("%s needs a capture: name the folder that rdmarec record wrote", cmd.Name())
+	}
+	return nil
+}
+
+// showProgress shows on a terminal how far a long read has got, until stop is called.
+func showProgress(c *query.Capture) (stop func()) {
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		return func() {}
+	}
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		const width = len("checking files")
+		for wait, shown := time.Second, false; ; wait, shown = time.Second/4, true {
+			select {
+			case <-stopping:
+				if shown {
+					fmt.Fprintf(os.Stderr, "\r%*s\r", width, "")
+				}
+				return
+			case <-time.After(wait):
+			}
+			line := "checking files"
+			if done := c.Progress(); done > 0 {
+				line = fmt.Sprintf("reading %.0f%%", done*100)
+			}
+			fmt.Fprintf(os.Stderr, "\r%-*s", width, line)
+		}
+	}()
+	return func() {
+		close(stopping)
+		<-stopped
+	}
+}
+
+// shapeFlags are SHAPE.
+type shapeFlags struct {
+	step    time.Duration
+	sum, by []string
+}
+
+func (f *shapeFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.DurationVar(&f.step, "step", 0, "take rates over windows of this `LENGTH`, such as 100ms")
+	flags.StringSliceVar(&f.sum, "sum", nil, "add up equal counters over a `LIST` of devices, hosts")
+	flags.StringSliceVar(&f.by, "by", nil, "keep apart by a `LIST` of phase, recording, label:KEY")
+}
+
+func (f *shapeFlags) shape() (query.Shape, error) {
+	shape := query.Shape{Step: f.step}
+	for _, word := range f.sum {
+		switch strings.TrimSpace(word) {
+		case "devices":
+			shape.SumDevices = true
+		case "hosts":
+			shape.SumHosts = true
+		default:
+			return shape, usage.Errorf("cannot --sum %q: use devices, hosts or devices,hosts", word)
+		}
+	}
+	for _, word := range f.by {
+		switch key, isLabel := strings.CutPrefix(strings.TrimSpace(word), "label:"); {
+		case isLabel && slices.Contains(shape.ByLabels, key):
+		case isLabel:
+			shape.ByLabels = append(shape.ByLabels, key)
+		case key == "phase":
+			shape.ByPhase = true
+		case key == "recording":
+			shape.ByRecording = true
+		default:
+			return shape, usage.Errorf("cannot keep apart --by %q: use phase, recording or label:KEY", word)
+		}
+	}
+	return shape, nil
+}
+
+// checkOutput refuses an output inside a capture, where it would break other readers.
+func checkOutput(output string, captures []string) error {
+	folder, err := filepath.Abs(filepath.Dir(output))
+	if err == nil {
+		folder, err = filepath.EvalSymlinks(folder)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", output, err)
+	}
+	for _, capture := range captures {
+		inside := isSameFile(capture, output) ||
+			strings.EqualFold(filepath.Ext(output), ".parquet") && isRecorded(capture) && isSameFile(filepath.Dir(capture), folder)
+		for dir, below := folder, ""; dir != below; dir, below = filepath.Dir(dir), dir {
+			inside = inside || isSameFile(capture, dir)
+		}
+		if inside {
+			return usage.Errorf("%s lies inside the capture %s, where it would break other readers: write it elsewhere", output, capture)
+		}
+	}
+	return nil
+}
+
+func isSameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// isRecorded reports whether path is named like a file that the recorder wrote.
+func isRecorded(path string) bool {
+	matches, _ := filepath.Match("*-????????T??????Z-*.parquet", filepath.Base(path))
+	return matches
+}
+
+// writeOutput writes a file that appears only once it is whole.
+func writeOutput(path string, write func(*os.File) error) error {
+	unfinished := filepath.Join(filepath.Dir(path), fmt.Sprintf(".%s.%d", filepath.Base(path), os.Getpid()))
+	file, err := os.Create(unfinished)
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+	}
+	defer os.Remove(unfinished)
+	defer file.Close()
+	if err := write(file); err != nil {
+		return err
+	}
+	if err := file.Close(); err != nil {
+		return err
+	}
+	return os.Rename(unfinished, path)
+}

@@ -1,0 +1,75 @@
+package query
+
+import (
+	"context"
+	"math/big"
+	"runtime"
+	"time"
+
+	"github.com/rdmarec/rdmarec/query/internal/axis"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// A Burst is a run of time in which a series stayed beyond a threshold.
+type Burst struct {
+	// Series has the same pointer in all of a series' bursts, and in its summary.
+	Series     *Series
+	Start, End time.Time
+	// Phase is the phase in the middle of the burst.
+	Phase string
+	// Peak is the rate farthest beyond the threshold: for a stall, the lowest.
+	Threshold, Peak, Mean float64
+	// Delta is the increase, or nil for a gauge.
+	Delta *big.Int
+	// Moved lists the port's congestion and error counters that rose during the burst.
+	// Near lists those that rose around it, and were read too slowly to tell more.
+	Moved, Near []Movement
+}
+
+// A Movement is what a counter rose by.
+type Movement struct {
+	Counter string
+	Unit    schema.Unit
+	Delta   *big.Int
+}
+
+// A BurstSummary sums up the bursts of one series.
+type BurstSummary struct {
+	Series *Series
+	// Threshold is in the series' units a second. It is NaN if it does not apply
+	// to the series, which then was not searched.
+	Threshold               float64
+	Count                   int64
+	Shortest, Mean, Longest time.Duration
+	// TimeShare and DeltaShare are the bursts' shares of the time that has a rate, and of the increase.
+	TimeShare, DeltaShare float64
+}
+
+// Bursts yields every burst, those of each series in time order, and stops at
+// yield's first error. It looks at the counters that the selection names, else
+// at the bytes of traffic, else at all counters.
+func (c *Capture) Bursts(ctx context.Context, selection Selection, threshold Threshold, yield func(Burst) error) ([]BurstSummary, error) {
+	p, err := c.plan(ctx, selection, Shape{}, func(s *schema.Series) bool { return isWitness(s.Kind, s.Group) })
+	if err != nil {
+		return nil, err
+	}
+	tracks := p.burstTracks()
+	thresholds, err := p.thresholds(ctx, tracks, threshold)
+	if err != nil {
+		return nil, err
+	}
+	h := newHunt(p, tracks, thresholds, threshold.Below)
+	settled := func(ns int64) error { return h.settle(ns, yield) }
+	p.expect(h.read)
+	if err := p.newScan(h.read, h.take).InStep(ctx, roundNs(h.read), runtime.GOMAXPROCS(0), settled); err != nil {
+		return nil, err
+	}
+	if err := settled(axis.MaxNs + 1); err != nil {
+		return nil, err
+	}
+	return h.summaries(), nil
+}
+
+func isWitness(kind schema.Kind, group schema.Group) bool {
+	return kind != schema.Gauge && (group == schema.Congestion || group == schema.Errors)
+}

@@ -1,0 +1,167 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/catalog"
+	"github.com/rdmarec/rdmarec/query/internal/axis"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// A Capture is what some folders and files held when they were opened. It keeps
+// no file open. Only Progress may be called while another method runs.
+type Capture struct {
+	set     *capture.Set
+	catalog *catalog.Catalog
+
+	samplesRead, samplesDue atomic.Int64
+}
+
+// Open reads the footers of the capture files in some folders, or of the files
+// named. What cannot be read is passed over, and listed by [Capture.Problems].
+func Open(ctx context.Context, paths ...string) (*Capture, error) {
+	set, err := capture.Load(ctx, paths)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range set.Recordings {
+		if r.FirstNs < 0 || r.LastNs >= axis.MaxNs {
+			return nil, fmt.Errorf("%s: time_ns must be nanoseconds since 1970, and before the year 2116", r.Files[0].Path)
+		}
+	}
+	c := &Capture{set: set}
+	if err := c.checkReadable(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// checkReadable fails if every file is damaged.
+func (c *Capture) checkReadable() error {
+	switch problems := c.set.Problems; {
+	case len(c.set.Recordings) > 0 || len(problems) == 0:
+		return nil
+	case len(problems) == 1:
+		return problems[0]
+	default:
+		return fmt.Errorf("none of %d files can be read, such as %w", len(problems), problems[0])
+	}
+}
+
+// UseCatalog lays the user's table of counters over what the files say.
+func (c *Capture) UseCatalog(path string) error {
+	loaded, err := catalog.Load(path)
+	if err == nil {
+		c.catalog = loaded
+	}
+	return err
+}
+
+// Verify checks every byte. The methods that read samples check just what they need.
+func (c *Capture) Verify(ctx context.Context) error {
+	return c.verify(ctx, func(r *capture.Recording) capture.Selection {
+		all := capture.Selection{FromNs: math.MinInt64, ToNs: math.MaxInt64}
+		for i := range r.Series {
+			all.Series = append(all.Series, i)
+		}
+		return all
+	})
+}
+
+func (c *Capture) verify(ctx context.Context, selectionOf func(*capture.Recording) capture.Selection) error {
+	c.samplesRead.Store(0)
+	if err := c.set.Verify(ctx, selectionOf); err != nil {
+		return err
+	}
+	return c.checkReadable()
+}
+
+// Problems names each line of a marks file that was passed over, and each file
+// that was found unreadable so far. No answer given since has used them.
+func (c *Capture) Problems() []error {
+	var problems []error
+	for _, p := range slices.Concat(c.set.BadMarks, c.set.Problems) {
+		problems = append(problems, p)
+	}
+	return problems
+}
+
+// Progress estimates how much of its work the running method has done, from 0 to 1.
+func (c *Capture) Progress() float64 {
+	return min(float64(c.samplesRead.Load())/float64(max(c.samplesDue.Load(), 1)), 1)
+}
+
+// Span returns the times of the first and the last sample, or zero times if there is none.
+func (c *Capture) Span() (start, end time.Time) {
+	firstNs, lastNs := int64(math.MaxInt64), int64(-1)
+	for _, r := range c.set.Recordings {
+		if r.Rows > 0 {
+			firstNs, lastNs = min(firstNs, r.FirstNs), max(lastNs, r.LastNs)
+		}
+	}
+	return times(capture.Span{FirstNs: firstNs, LastNs: lastNs, Rows: lastNs + 1})
+}
+
+func times(span capture.Span) (start, end time.Time) {
+	if span.Rows == 0 {
+		return time.Time{}, time.Time{}
+	}
+	return time.Unix(0, span.FirstNs), time.Unix(0, span.LastNs)
+}
+
+// A Recording is one run of the recorder on one host, or the rows that another program wrote.
+type Recording struct {
+	schema.Recording
+	// Start and End are the times of the first and the last sample.
+	Start, End time.Time
+	Samples    int64
+	// Ended is set if the recording ended in good order, and Foreign if another program wrote it.
+	Ended, Foreign bool
+	// Simulated is set if any of its series is.
+	Simulated bool
+	// Ports hold the latest facts of each device.
+	Ports   []schema.Port
+	Series  []schema.Series
+	Streams []schema.Stream
+	Events  []schema.Event
+	Files   []File
+}
+
+// A File is one file of a recording.
+type File struct {
+	Path string
+	Size int64
+	// Number counts the recording's files from 1. One that is skipped is missing.
+	Number int
+	// Unfinished is set if the file is being written, or its writer died.
+	Unfinished bool
+}
+
+// Recordings returns the recordings by host and start.
+func (c *Capture) Recordings() []Recording {
+	var recordings []Recording
+	for _, r := range c.set.Recordings {
+		recordings = append(recordings, c.describe(r))
+	}
+	return recordings
+}
+
+func (c *Capture) describe(r *capture.Recording) Recording {
+	described := Recording{Recording: r.Recording, Samples: r.Rows, Ended: r.Ended, Foreign: r.Foreign, Ports: r.Ports, Streams: r.Streams, Events: r.Events}
+	described.Start, described.End = times(r.Span)
+	for _, s := range r.Series {
+		c.catalog.Apply(&s.Series)
+		described.Series = append(described.Series, s.Series)
+		described.Simulated = described.Simulated || s.Source == schema.SourceSim
+	}
+	for _, f := range r.Files {
+		described.Files = append(described.Files, File{f.Path, f.Size, f.Number, f.Unfinished})
+	}
+	return described
+}

@@ -1,0 +1,62 @@
+package query
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// Coverage says what a selection covers.
+type Coverage struct {
+	Hosts      []string
+	Recordings []Recording
+	// Start and End bound the selected time in which there are samples.
+	Start, End time.Time
+	// Counts adds up the streams of the selected series, through their whole recordings.
+	Counts    schema.Counts
+	Simulated bool
+}
+
+// Coverage reads no samples, and so knows only of the damage found so far.
+func (c *Capture) Coverage(selection Selection) (Coverage, error) {
+	f, err := c.newFilter(selection, false)
+	if err != nil {
+		return Coverage{}, err
+	}
+	var covered Coverage
+	p := &plan{filter: f, capture: c}
+	for _, r := range c.set.Recordings {
+		streams := map[int]bool{}
+		for _, m := range p.members(r, nil) {
+			streams[m.Series.Stream] = true
+			covered.Simulated = covered.Simulated || m.Series.Source == schema.SourceSim
+			for s := range f.time.Within(m.StartNs, m.EndNs+1) {
+				covered.extend(time.Unix(0, s.StartNs), time.Unix(0, min(s.EndNs, m.EndNs)))
+			}
+		}
+		for _, s := range r.Streams {
+			if streams[s.ID] {
+				covered.Counts = covered.Counts.Add(s.Counts)
+			}
+		}
+		if len(streams) > 0 {
+			covered.Hosts, covered.Recordings = append(covered.Hosts, r.Host), append(covered.Recordings, c.describe(r))
+		}
+	}
+	if len(covered.Recordings) == 0 {
+		return Coverage{}, c.errNoSamples()
+	}
+	covered.Hosts = slices.Compact(covered.Hosts)
+	slices.SortFunc(covered.Hosts, compareNames)
+	return covered, nil
+}
+
+func (c *Coverage) extend(start, end time.Time) {
+	if c.Start.IsZero() || start.Before(c.Start) {
+		c.Start = start
+	}
+	if end.After(c.End) {
+		c.End = end
+	}
+}

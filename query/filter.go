@@ -1,0 +1,165 @@
+package query
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/selector"
+	"github.com/rdmarec/rdmarec/internal/usage"
+	"github.com/rdmarec/rdmarec/query/internal/axis"
+)
+
+// A filter is a selection that has been checked against a capture.
+type filter struct {
+	hosts, devices, counters *selector.Selector
+	// labels has a selector for each key.
+	labels []*selector.Selector
+	phases phases
+	// time is the selected time. Its slots are phases, or all 0.
+	time axis.Axis
+}
+
+func (c *Capture) newFilter(s Selection, byPhase bool) (*filter, error) {
+	f := &filter{phases: newPhases(c.set.Marks)}
+	var err error
+	if f.hosts, err = selector.New("host", s.Hosts); err != nil {
+		return nil, err
+	}
+	if f.devices, err = selector.NewDevices(s.Devices); err != nil {
+		return nil, err
+	}
+	if f.counters, err = selector.New("counter", s.Counters); err != nil {
+		return nil, err
+	}
+	if start, _ := c.Span(); start.IsZero() {
+		return nil, errors.New("the capture holds no samples yet")
+	}
+	if err := f.selectLabels(c, s.Labels); err != nil {
+		return nil, err
+	}
+	if err := f.checkNames(c); err != nil {
+		return nil, err
+	}
+	return f, f.selectTime(c, s, byPhase)
+}
+
+func labelsOf(r *capture.Recording) []string {
+	var pairs []string
+	for key, value := range r.Labels {
+		pairs = append(pairs, key+"="+value)
+	}
+	return pairs
+}
+
+func (f *filter) selectLabels(c *Capture, globs []string) error {
+	var known []string
+	for _, r := range c.set.Recordings {
+		known = append(known, labelsOf(r)...)
+	}
+	byKey := map[string][]string{}
+	for _, glob := range globs {
+		key, _, ok := strings.Cut(strings.TrimPrefix(glob, "!"), "=")
+		if !ok {
+			return usage.Errorf("label %q has no value: use KEY=VALUE, or KEY='*' for any", glob)
+		}
+		byKey[key] = append(byKey[key], glob)
+	}
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		labels, err := selector.New("label", byKey[key])
+		if err != nil {
+			return err
+		}
+		// To exclude every label is fine, as long as some recording has none.
+		if slices.ContainsFunc(byKey[key], func(glob string) bool { return glob[0] != '!' }) {
+			if err := labels.Check(known); err != nil {
+				return err
+			}
+		}
+		f.labels = append(f.labels, labels)
+	}
+	return nil
+}
+
+func (f *filter) matchesRecording(r *capture.Recording) bool {
+	labels := labelsOf(r)
+	return f.hosts.Match(r.Host) && !slices.ContainsFunc(f.labels, func(s *selector.Selector) bool { return !s.Match(labels...) })
+}
+
+// checkNames checks each list against what the lists before it have left.
+func (f *filter) checkNames(c *Capture) error {
+	hosts, devices, counters := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	for _, r := range c.set.Recordings {
+		hosts[r.Host] = true
+		if !f.matchesRecording(r) {
+			continue
+		}
+		for _, s := range r.Series {
+			if _, seen := devices[s.Device]; !seen {
+				devices[s.Device] = f.devices.Match(s.Device)
+			}
+			if devices[s.Device] {
+				counters[c.catalog.Rename(s.Counter)] = true
+			}
+		}
+	}
+	if err := f.hosts.Check(slices.Collect(maps.Keys(hosts))); err != nil {
+		return err
+	}
+	if len(devices) == 0 {
+		return usage.Errorf("no recording has both these hosts and these labels: rdmarec info lists them")
+	}
+	if err := f.devices.Check(slices.Collect(maps.Keys(devices))); err != nil {
+		return err
+	}
+	return f.counters.Check(slices.Collect(maps.Keys(counters)))
+}
+
+func (f *filter) selectTime(c *Capture, s Selection, byPhase bool) error {
+	if !s.From.IsZero() && !s.To.IsZero() && !s.From.Before(s.To) {
+		return usage.Errorf("the range is empty: --from must be before --to")
+	}
+	if s.Phase != "" && !slices.Contains(f.phases.names, s.Phase) {
+		if len(f.phases.names) == 1 {
+			return usage.Errorf("no phase is named %q: the capture has no marks, which rdmarec mark adds", s.Phase)
+		}
+		return usage.Errorf("no phase is named %q: the nearest are %s", s.Phase, quoted(selector.Nearest(s.Phase, f.phases.names[1:], 3)))
+	}
+	all := axis.Axis{{EndNs: axis.MaxNs}}
+	if byPhase || s.Phase != "" {
+		all = f.phases.axis
+	}
+	for span := range all.Within(boundNs(s.From, 0), boundNs(s.To, axis.MaxNs)) {
+		if s.Phase == "" || f.phases.names[span.Slot] == s.Phase {
+			f.time = append(f.time, span)
+		}
+	}
+	return nil
+}
+
+func boundNs(t time.Time, unset int64) int64 {
+	if t.IsZero() {
+		return unset
+	}
+	return min(max(int64(t.Sub(time.Unix(0, 0))), 0), axis.MaxNs)
+}
+
+func quoted(names []string) string {
+	for i, name := range names {
+		names[i] = fmt.Sprintf("%q", name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// bounds returns the first and last of the selected time, of which there must be some.
+func (f *filter) bounds() (fromNs, toNs int64) { return f.time[0].StartNs, f.time[len(f.time)-1].EndNs }
+
+func (c *Capture) errNoSamples() error {
+	start, end := c.Span()
+	return usage.Errorf("no selected series has samples in that time: the capture runs for %v from %s",
+		end.Sub(start).Round(time.Millisecond), start.Format(time.RFC3339))
+}

@@ -1,0 +1,125 @@
+// Package stats sums intervals up, in memory that does not grow with their number.
+package stats
+
+import (
+	"math"
+	"slices"
+
+	"github.com/rdmarec/rdmarec/query/internal/interval"
+)
+
+// Rates holds the statistics of the intervals that have a rate. The zero value is empty.
+type Rates struct {
+	// Ns is the time that has a rate, and ActiveNs the part in which it is not 0.
+	Ns, ActiveNs int64
+	// amount is the rate's integral over time.
+	amount          float64
+	lowest, highest float64
+}
+
+// Add takes intervals. If whole is set their increases are exact, and not
+// rounded shares or absent, and the mean is taken from them.
+func (r *Rates) Add(intervals []interval.Interval, whole bool) {
+	s := *r
+	if s.Ns == 0 {
+		s.lowest, s.highest = math.Inf(1), math.Inf(-1)
+	}
+	for i := range intervals {
+		v := &intervals[i]
+		if !v.HasRate() {
+			continue
+		}
+		s.Ns += v.Ns()
+		if v.Rate != 0 {
+			s.ActiveNs += v.Ns()
+		}
+		if whole {
+			s.amount += float64(v.Increase)
+		} else {
+			s.amount += v.Rate * float64(v.Ns()) / 1e9
+		}
+		// The built-in min and max are slower, as they look for NaN.
+		if v.Rate < s.lowest {
+			s.lowest = v.Rate
+		}
+		if v.Rate > s.highest {
+			s.highest = v.Rate
+		}
+	}
+	*r = s
+}
+
+// Min returns the lowest rate, or NaN.
+func (r *Rates) Min() float64 { return r.clamp(math.Inf(-1)) }
+
+// Max returns the highest rate, or NaN.
+func (r *Rates) Max() float64 { return r.clamp(math.Inf(1)) }
+
+// Mean returns the mean rate over time, or NaN.
+func (r *Rates) Mean() float64 { return r.meanOver(r.Ns) }
+
+// ActiveMean returns the mean over the time in which the rate was not 0, or NaN.
+func (r *Rates) ActiveMean() float64 { return r.meanOver(r.ActiveNs) }
+
+func (r *Rates) meanOver(ns int64) float64 {
+	if ns == 0 {
+		return math.NaN()
+	}
+	return r.clamp(r.amount * 1e9 / float64(ns))
+}
+
+// clamp keeps rounding from taking x beyond the rates that were seen.
+func (r *Rates) clamp(x float64) float64 {
+	if r.Ns == 0 {
+		return math.NaN()
+	}
+	return min(max(x, r.lowest), r.highest)
+}
+
+// A Distribution is [Rates] with percentiles.
+type Distribution struct {
+	Rates
+	above, below histogram // of zero
+}
+
+// Add is like [Rates.Add].
+func (d *Distribution) Add(intervals []interval.Interval, whole bool) {
+	d.Rates.Add(intervals, whole)
+	for i := range intervals {
+		if v := &intervals[i]; v.Rate > 0 {
+			d.above.add(v.Rate, v.Ns())
+		} else if v.Rate < 0 {
+			d.below.add(-v.Rate, v.Ns())
+		}
+	}
+}
+
+// Percentiles returns, for each p, the least rate that was not exceeded for p% of the time.
+func (d *Distribution) Percentiles(ps []float64) []float64 {
+	var levels []level
+	for l := range d.below.levels() {
+		levels = append(levels, level{-l.x, l.ns})
+	}
+	slices.Reverse(levels)
+	levels = slices.AppendSeq(append(levels, level{0, d.Ns - d.ActiveNs}), d.above.levels())
+	rates := make([]float64, len(ps))
+	for i, p := range ps {
+		rates[i] = d.percentile(levels, p)
+	}
+	return rates
+}
+
+func (d *Distribution) percentile(levels []level, p float64) float64 {
+	if p <= 0 {
+		return d.Min()
+	}
+	// A p such as 99.9 is not exact in binary, and must not tip over an exact tie.
+	neededNs := p / 100 * float64(d.Ns) * (1 - 1e-15)
+	var ns int64
+	for _, l := range levels {
+		if ns += l.ns; float64(ns) >= neededNs && p < 100 {
+			return d.clamp(l.x)
+		}
+	}
+	return d.Max()
+}

@@ -1,0 +1,151 @@
+package query
+
+import (
+	"context"
+	"math"
+	"runtime"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rdmarec/rdmarec/query/internal/axis"
+	"github.com/rdmarec/rdmarec/query/internal/interval"
+	"github.com/rdmarec/rdmarec/query/internal/scan"
+)
+
+// A consumer gets what a plan reads. Calls for one track do not overlap; those for several may.
+type consumer struct {
+	// batch, if set, gets what each member gives.
+	batch func(*track, *interval.Batch)
+	// rates gets a track's intervals in order, or its windows if it has a step.
+	rates func(*track, []interval.Interval)
+	// done follows all of a track's rates.
+	done func(*track)
+}
+
+// run reads tracks on all cores.
+func (p *plan) run(ctx context.Context, tracks []*track, c consumer) error {
+	p.expect(tracks)
+	workers := runtime.GOMAXPROCS(0)
+	tasks := split(tracks, workers)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	for _, tracks := range tasks {
+		group.Go(func() error {
+			if err := p.runTask(ctx, tracks, max(workers/len(tasks), 1), c); err != nil {
+				return err
+			}
+			for _, t := range tracks {
+				c.done(t)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (p *plan) runTask(ctx context.Context, tracks []*track, workers int, c consumer) error {
+	if tracks[0].Step > 0 {
+		return p.resample(ctx, tracks, workers, c, func(int64) error { return nil })
+	}
+	return p.newScan(tracks, func(m *scan.Member, b *interval.Batch) {
+		if c.batch != nil {
+			c.batch(p.tracks[m.Track], b)
+		}
+		c.rates(p.tracks[m.Track], b.Intervals)
+	}).InTurn(ctx)
+}
+
+// split makes tasks that can be read apart. The tracks of one lie together in
+// the files, and are few enough to bound the memory in use.
+func split(all []*track, workers int) [][]*track {
+	const mostTracks, mostWindowsPerSecond = 400, 400_000
+	var hosts []string
+	byHost := map[string][]*track{}
+	for _, t := range all {
+		if byHost[t.Host] == nil {
+			hosts = append(hosts, t.Host)
+		}
+		byHost[t.Host] = append(byHost[t.Host], t)
+	}
+	var tasks [][]*track
+	for _, host := range hosts {
+		tracks, load := byHost[host], 0.0
+		for _, t := range tracks {
+			if t.Step > 0 {
+				load += max(1.0/mostTracks, 1/t.Step.Seconds()/mostWindowsPerSecond)
+			} else {
+				load += 1.0 / mostTracks
+			}
+		}
+		share := (workers + len(hosts) - 1) / len(hosts)
+		n := min(int(math.Ceil(load/float64(share)))*share, len(tracks))
+		for i := range n {
+			tasks = append(tasks, tracks[i*len(tracks)/n:(i+1)*len(tracks)/n])
+		}
+	}
+	return tasks
+}
+
+func (p *plan) newScan(tracks []*track, take func(*scan.Member, *interval.Batch)) *scan.Scan {
+	s := &scan.Scan{Take: take, Samples: &p.capture.samplesRead}
+	s.FromNs, s.ToNs = p.bounds()
+	for _, t := range tracks {
+		s.Members = append(s.Members, t.members...)
+	}
+	return s
+}
+
+// expect starts the count of progress.
+func (p *plan) expect(tracks []*track) {
+	fromNs, toNs := p.bounds()
+	samples := 0.0
+	for _, t := range tracks {
+		for _, m := range t.members {
+			span := m.Recording.Series[m.Index].Span
+			samples += float64(span.Rows) * float64(min(span.LastNs, toNs)-max(span.FirstNs, fromNs)+1) / float64(span.LastNs-span.FirstNs+1)
+		}
+	}
+	p.capture.samplesRead.Store(0)
+	p.capture.samplesDue.Store(int64(samples))
+}
+
+// roundNs returns how far tracks that are read in step advance at a time.
+func roundNs(tracks []*track) int64 {
+	const usual, mostWindows = 500 * time.Millisecond, 1024
+	resolution, step := longestStep, longestStep
+	for _, t := range tracks {
+		resolution = min(resolution, t.Resolution)
+		if t.Step > 0 {
+			step = min(step, t.Step)
+		}
+	}
+	return int64(min(max(usual, resolution), mostWindows*min(step, time.Hour)))
+}
+
+// resample reads tracks in step, and gives the consumer their windows.
+// It calls flushed whenever all that end by a time have been given.
+func (p *plan) resample(ctx context.Context, tracks []*track, workers int, c consumer, flushed func(ns int64) error) error {
+	resamplers := make(map[int]*axis.Resampler, len(tracks))
+	for _, t := range tracks {
+		resamplers[t.index] = axis.NewResampler(axis.Grid{Axis: p.time, StepNs: int64(t.Step)}, t.running(), len(t.ports) > 1)
+	}
+	var windows []interval.Interval
+	flush := func(ns int64) error {
+		for _, t := range tracks {
+			windows = resamplers[t.index].Flush(ns, windows[:0])
+			c.rates(t, windows)
+		}
+		return flushed(ns)
+	}
+	err := p.newScan(tracks, func(m *scan.Member, b *interval.Batch) {
+		if c.batch != nil {
+			c.batch(p.tracks[m.Track], b)
+		}
+		resamplers[m.Track].Add(b.Intervals)
+	}).InStep(ctx, roundNs(tracks), workers, flush)
+	if err != nil {
+		return err
+	}
+	return flush(axis.MaxNs)
+}

@@ -1,0 +1,196 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"math/big"
+	"slices"
+
+	"github.com/rdmarec/rdmarec/internal/usage"
+	"github.com/rdmarec/rdmarec/query/internal/interval"
+	"github.com/rdmarec/rdmarec/query/internal/stats"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// A Row sums up one series. For a gauge, the statistics are of its values.
+type Row struct {
+	Series
+	// Phase is set if the shape is by phase.
+	Phase   string
+	Samples int64
+	// Seconds is the time that has a rate. All below but Delta cover only that.
+	Seconds float64
+	// Delta is the exact increase, or nil for a gauge.
+	Delta          *big.Int
+	Min, Mean, Max float64
+	// Percentiles has a rate, right to 0.5%, for each percentile asked for.
+	Percentiles []float64
+	// ActiveSeconds and ActiveMean cover the intervals in which a counter moved.
+	ActiveSeconds, ActiveMean float64
+	Notes                     []Note
+}
+
+// Idle reports whether a counter is known to have stood still, or a gauge stayed at 0.
+func (r *Row) Idle() bool {
+	if r.Kind == schema.Gauge {
+		return r.Min == 0 && r.Max == 0
+	}
+	return r.Delta.Sign() == 0 && !slices.Contains(r.Notes, NoteSaturated) && !slices.Contains(r.Notes, NoteReset)
+}
+
+// Summarize returns a row for each series, with the given percentiles (0 to 100).
+// Traffic, congestion and errors come first; within each, rows go by name and phase.
+func (c *Capture) Summarize(ctx context.Context, selection Selection, shape Shape, percentiles ...float64) ([]Row, error) {
+	for _, p := range percentiles {
+		if !(p >= 0 && p <= 100) {
+			return nil, usage.Errorf("%v is no percentile: use 0 to 100", p)
+		}
+	}
+	p, err := c.plan(ctx, selection, shape, nil)
+	if err != nil {
+		return nil, err
+	}
+	return p.summarize(ctx, percentiles)
+}
+
+// A tally gathers one row.
+type tally struct {
+	samples int64
+	delta   stats.Total
+	flags   interval.Flags
+	rates   stats.Distribution
+}
+
+// tallies are those of one track, by slot.
+type tallies map[int]*tally
+
+func (ts tallies) of(slot int) *tally {
+	if ts[slot] == nil {
+		ts[slot] = new(tally)
+	}
+	return ts[slot]
+}
+
+func (p *plan) summarize(ctx context.Context, percentiles []float64) ([]Row, error) {
+	all, rows := make([]tallies, len(p.tracks)), make([][]Row, len(p.tracks))
+	for i := range all {
+		all[i] = tallies{}
+	}
+	err := p.run(ctx, p.tracks, consumer{
+		batch: func(t *track, b *interval.Batch) { p.count(all[t.index], b, t.Step > 0) },
+		rates: func(t *track, intervals []interval.Interval) {
+			p.time.Share(intervals, func(slot int, part []interval.Interval, whole bool) {
+				tally := all[t.index].of(slot)
+				tally.delta.Add(part...) // windows have none
+				whole = whole && t.Step == 0 && t.Kind != schema.Gauge
+				if len(percentiles) > 0 {
+					tally.rates.Add(part, whole)
+				} else {
+					tally.rates.Rates.Add(part, whole)
+				}
+			})
+		},
+		done: func(t *track) { rows[t.index], all[t.index] = p.rows(t, all[t.index], percentiles), nil },
+	})
+	if err != nil {
+		return nil, err
+	}
+	var sorted []Row
+	for _, t := range p.sortedTracks() {
+		sorted = append(sorted, rows[t.index]...)
+	}
+	return sorted, nil
+}
+
+// count tallies what does not pass through windows.
+func (p *plan) count(ts tallies, b *interval.Batch, increases bool) {
+	p.time.Count(b.SampleNs, func(slot, count int) { ts.of(slot).samples += int64(count) })
+	for _, event := range b.Events {
+		for s := range p.time.Within(event.StartNs, event.EndNs) {
+			ts.of(s.Slot).flags |= event.Flags
+		}
+	}
+	if increases {
+		p.time.Share(b.Intervals, func(slot int, part []interval.Interval, _ bool) { ts.of(slot).delta.Add(part...) })
+	}
+}
+
+func (p *plan) rows(t *track, ts tallies, percentiles []float64) []Row {
+	for _, pause := range t.pauses {
+		for s := range p.time.Within(pause.StartNs, pause.EndNs) {
+			if ts[s.Slot] != nil {
+				ts[s.Slot].flags |= interval.Gap
+			}
+		}
+	}
+	var rows []Row
+	for _, slot := range slices.Sorted(maps.Keys(ts)) {
+		tally := ts[slot]
+		rates := &tally.rates
+		row := Row{
+			Series: t.Series, Samples: tally.samples, Seconds: float64(rates.Ns) / 1e9,
+			Min: rates.Min(), Mean: rates.Mean(), Max: rates.Max(), Percentiles: rates.Percentiles(percentiles),
+			ActiveSeconds: math.NaN(), ActiveMean: math.NaN(),
+		}
+		if p.shape.ByPhase {
+			row.Phase = p.phases.names[slot]
+		}
+		if t.Kind != schema.Gauge {
+			row.Delta, row.ActiveSeconds, row.ActiveMean = tally.delta.Int(), float64(rates.ActiveNs)/1e9, rates.ActiveMean()
+		}
+		row.Notes = t.notes(tally.flags, row.Max)
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func (t *track) notes(flags interval.Flags, highest float64) []Note {
+	const rounding = 1 + 1e-9
+	var notes []Note
+	add := func(note Note, applies bool) {
+		if applies {
+			notes = append(notes, note)
+		}
+	}
+	add(NoteWrapped, flags&interval.Wrapped != 0)
+	add(NoteReset, flags&interval.Reset != 0)
+	add(NoteSaturated, flags&interval.Saturated != 0)
+	add(NoteGaps, flags&interval.Gap != 0)
+	add(NoteOverlap, t.overlap)
+	add(NoteSlowRefresh, t.slowRefresh)
+	add(NoteAboveLinkSpeed, t.Unit == schema.Bytes && t.Full() > 0 && highest > t.Full()*rounding)
+	add(NoteAssumedKind, t.assumed)
+	add(NoteSimulated, t.Simulated)
+	return notes
+}
+
+// sortedTracks puts the groups that matter first. Recordings stay in time order.
+func (p *plan) sortedTracks() []*track {
+	rank := func(t *track) uint {
+		return uint(slices.Index([]schema.Group{schema.Traffic, schema.Congestion, schema.Errors}, t.Group))
+	}
+	return slices.SortedStableFunc(slices.Values(p.tracks), func(a, b *track) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), compareNames(a.Host, b.Host), compareNames(a.Device, b.Device), compareNames(a.Counter, b.Counter))
+	})
+}
+
+// compareNames puts node2 before node10.
+func compareNames(a, b string) int {
+	digits := func(s string) (n int) {
+		for n < len(s) && s[n] >= '0' && s[n] <= '9' {
+			n++
+		}
+		return n
+	}
+	for ; a != "" && b != ""; a, b = a[1:], b[1:] {
+		if m, n := digits(a), digits(b); m > 0 && n > 0 && m != n {
+			return m - n
+		}
+		if a[0] != b[0] {
+			return cmp.Compare(a[0], b[0])
+		}
+	}
+	return len(a) - len(b)
+}
