@@ -29,7 +29,7 @@ func newListCommand() *cobra.Command {
 costs and the highest useful rate, or why it is not to be had. Nothing is changed.`,
 		Example: `  rdmarec list
   rdmarec list --device mlx5_0 --counters
-  rdmarec list --counter '*pause*'
+  rdmarec list --counters --counter '*pause*'
   rdmarec list --source netdev,sim`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -89,10 +89,10 @@ func sourceCells(s recorder.SourceListing) []string {
 	switch {
 	case s.Err != nil:
 		return []string{s.Name, "-", "", "", s.Err.Error()}
-	case s.MinInterval == 0:
-		return []string{s.Name, strconv.Itoa(s.Counters)}
+	case s.Counters == 0:
+		return []string{s.Name, "0", "", "", "none is selected: see --counters"}
 	}
-	return []string{s.Name, strconv.Itoa(s.Counters), text.Duration(s.ReadTime), text.SI(1/s.MinInterval.Seconds(), "Hz"), simulatedNote(s.Name)}
+	return []string{s.Name, strconv.Itoa(s.Counters), text.Duration(s.ReadTime), text.SI(1/max(s.MinInterval, 1).Seconds(), "Hz"), simulatedNote(s.Name)}
 }
 
 func printPortRecords(out io.Writer, format table.Format, ports []recorder.PortListing) error {
