@@ -4,16 +4,18 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"log"
 	"os"
 	"path/filepath"
+	"strings"
 
-	"github.com/spf13/cobra/doc"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
-// Built with the tag manual, the program writes its man pages and shell
+// Built with the tag manual, the program only writes its man page and shell
 // completions under the folder that it is given, laid out as in /usr/share.
-// The tag keeps a Markdown renderer out of the released binary.
 func init() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: go run -tags manual ./cmd/rdmarec DIR")
@@ -33,11 +35,76 @@ func writeManual(share string) error {
 		}
 	}
 	root := newRootCommand()
-	root.DisableAutoGenTag = true
 	return errors.Join(
-		doc.GenManTree(root, &doc.GenManHeader{Source: "rdmarec " + root.Version, Manual: "User Commands"}, man),
+		os.WriteFile(filepath.Join(man, "rdmarec.1"), []byte(manPage(root)), 0o644),
 		root.GenBashCompletionFileV2(filepath.Join(bash, "rdmarec"), true),
 		root.GenZshCompletionFile(filepath.Join(zsh, "_rdmarec")),
 		root.GenFishCompletionFile(filepath.Join(fish, "rdmarec.fish"), true),
 	)
 }
+
+const manPageEnd = `.SH EXIT STATUS
+.TP
+0
+Done.
+.TP
+1
+Failed.
+.TP
+2
+Wrong usage.
+.TP
+3
+Answered, but part of the input could not be read.
+.PP
+With a COMMAND, record exits with that command's status.
+.SH SEE ALSO
+The full manual is in share/doc/rdmarec of a release, and at https://github.com/rdmarec/rdmarec.
+`
+
+// manPage does not use cobra/doc, which shows each flag's Go default in the place of its value's name.
+func manPage(root *cobra.Command) string {
+	page := fmt.Sprintf(".TH RDMAREC 1 \"\" \"rdmarec %s\" \"User Commands\"\n.nh\n.ad l\n", root.Version) +
+		".SH NAME\nrdmarec \\- " + root.Short + "\n.SH SYNOPSIS\n.nf\n"
+	for _, cmd := range root.Commands() {
+		page += roff(cmd.UseLine())
+	}
+	page += ".fi\n.SH COMMANDS\n"
+	for _, cmd := range root.Commands() {
+		page += manSection(cmd)
+	}
+	return page + manPageEnd
+}
+
+func manSection(cmd *cobra.Command) string {
+	about := cmd.Long
+	if about == "" {
+		about = cmd.Short + "."
+	}
+	section := ".SS " + roff(cmd.UseLine()) + strings.ReplaceAll(roff(about), "\n\n", "\n.PP\n")
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Hidden {
+			return
+		}
+		value, usage := pflag.UnquoteUsage(flag)
+		names := "--" + flag.Name
+		if flag.Shorthand != "" {
+			names = "-" + flag.Shorthand + ", " + names
+		}
+		switch flag.DefValue {
+		case "", "0", "0s", "false", "[]":
+		default:
+			usage += " (default " + flag.DefValue + ")"
+		}
+		section += ".TP\n.B " + roff(strings.TrimSpace(names+" "+value)) + roff(usage)
+	})
+	if cmd.Example != "" {
+		section += ".PP\n.EX\n" + roff(cmd.Example) + ".EE\n"
+	}
+	return section
+}
+
+var roffEscapes = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, `"`, `\(dq`, "\n.", "\n\\&.")
+
+// roff returns text as whole lines that show as they stand.
+func roff(text string) string { return roffEscapes.Replace("\n" + text)[1:] + "\n" }
