@@ -1,0 +1,56 @@
+package sink
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestKeepDeletesOnlyThisHostsOldestFiles(t *testing.T) {
+	dir := t.TempDir()
+	record := func(host, id string, after time.Duration, options Options) *feed {
+		f := newFeed(t, start(dir, options, osDisk{}, 0), host, id)
+		f.recording.StartNs += int64(after)
+		return f
+	}
+	check(t, record("node1", "earlier", 0, Options{}).run(1).Close())
+	record("node1", "crashed", 0, Options{}).run(1).crash()
+	record("node1", "running", 0, Options{}).run(1).settle()
+	check(t, record("node1-b", "other", 0, Options{}).run(1).Close())
+	check(t, os.WriteFile(filepath.Join(dir, "node1-notes.parquet"), []byte("mine"), 0o666))
+
+	check(t, record("node1", "now", time.Minute, Options{KeepAge: 8 * time.Second}).run(20).Close())
+	wantNames(t, dir,
+		".node1-20261223T042640Z-running-000001.inprogress",
+		// The last row is at 19.99 s, so the file that ends at 11.99 s is just within 8 s.
+		"node1-20261223T042750Z-now-000006.parquet",
+		"node1-20261223T042752Z-now-000007.parquet",
+		"node1-20261223T042754Z-now-000008.parquet",
+		"node1-20261223T042756Z-now-000009.parquet",
+		"node1-20261223T042758Z-now-000010.parquet",
+		"node1-b-20261223T042640Z-other-000001.parquet",
+		"node1-notes.parquet")
+}
+
+func TestKeepBoundsTheSize(t *testing.T) {
+	const bound = 400_000
+	dir := t.TempDir()
+	f := onDisk(t, dir, Options{KeepSize: bound}, working())
+	f.rows = 3000
+	var totals []int64
+	for range 40 {
+		f.run(1).settle()
+		var total int64
+		for _, name := range names(t, dir) {
+			info, err := os.Stat(filepath.Join(dir, name))
+			check(t, err)
+			total += info.Size()
+		}
+		totals = append(totals, total)
+	}
+	if most, least := slices.Max(totals), slices.Min(totals[20:]); most > bound || least < bound*7/10 {
+		t.Errorf("the folder held %d to %d bytes", least, most)
+	}
+}
