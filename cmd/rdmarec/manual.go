@@ -59,7 +59,7 @@ Answered, but part of the input could not be read.
 .PP
 With a COMMAND, record exits with that command's status.
 .SH SEE ALSO
-The full manual is in share/doc/rdmarec of a release, and at https://github.com/rdmarec/rdmarec.
+The full manual is in share/doc/rdmarec of a release, and in docs/ of the source.
 `
 
 // manPage does not use cobra/doc, which shows each flag's Go default in the place of its value's name.

@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
-	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/internal/usage"
+	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/sink"
 )
 
@@ -35,7 +34,12 @@ known, mark warns and exits 0, so that scripts can keep the line.`,
 			if len(args) != 1 || args[0] == "" {
 				return usage.Errorf("mark needs one NAME: quote one that has spaces")
 			}
-			return mark(cmd.Context(), cmp.Or(dir, os.Getenv(dirVariable)), args[0], at)
+			err := mark(cmd.Context(), cmp.Or(dir, os.Getenv(dirVariable)), args[0], at)
+			if err != nil && dir == "" && !usage.Is(err) { // a full disk must not fail the job
+				warn(err.Error())
+				return nil
+			}
+			return err
 		},
 	}
 	cmd.Flags().StringVarP(&dir, "output", "o", "", "the capture's `DIR` (default $"+dirVariable+")")
@@ -44,7 +48,7 @@ known, mark warns and exits 0, so that scripts can keep the line.`,
 	return cmd
 }
 
-func mark(ctx context.Context, dir, name string, at when.Time) (err error) {
+func mark(ctx context.Context, dir, name string, at when.Time) error {
 	moment := time.Now()
 	if dir == "" {
 		warn(fmt.Sprintf("mark %q is not stored: run under rdmarec record, or give -o DIR", name))
@@ -52,29 +56,16 @@ func mark(ctx context.Context, dir, name string, at when.Time) (err error) {
 	}
 	var start time.Time
 	if at.IsRelative() {
-		if start, err = firstSample(ctx, dir); err != nil {
+		capture, err := query.Open(ctx, dir)
+		if err != nil {
 			return err
+		}
+		if start, _ = capture.Span(); start.IsZero() {
+			return fmt.Errorf("%s has no samples to count from: give --at a date and time", dir)
 		}
 	}
 	if at.IsSet() {
 		moment = at.Resolve(start)
 	}
 	return sink.Mark(dir, name, moment)
-}
-
-func firstSample(ctx context.Context, dir string) (time.Time, error) {
-	set, err := capture.Load(ctx, []string{dir})
-	if err != nil {
-		return time.Time{}, err
-	}
-	first := int64(math.MaxInt64)
-	for _, recording := range set.Recordings {
-		if recording.Rows > 0 {
-			first = min(first, recording.FirstNs)
-		}
-	}
-	if first == math.MaxInt64 {
-		return time.Time{}, capture.NoSamples([]string{dir})
-	}
-	return time.Unix(0, first), nil
 }

@@ -3,20 +3,19 @@ package main
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/parquet-go/parquet-go"
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -41,19 +40,17 @@ func recordSim(t *testing.T, dir string, args ...string) *exec.Cmd {
 	return commandIn(t, dir, "rdmarec", append([]string{"record", "--source", "sim", "-o", "cap"}, args...)...)
 }
 
-// startUntilLine starts cmd, and returns the first line from its pipe.
-func startUntilLine(t *testing.T, cmd *exec.Cmd, pipe func() (io.ReadCloser, error)) string {
+// startRecording returns at the first line, and then closes standard error.
+func startRecording(t *testing.T, cmd *exec.Cmd) {
 	t.Helper()
-	out, err := pipe()
+	out, err := cmd.StderrPipe()
 	if err = errors.Join(err, cmd.Start()); err != nil {
 		t.Fatal(err)
 	}
 	defer out.Close()
-	line, err := bufio.NewReader(out).ReadString('\n')
-	if err != nil {
+	if _, err := bufio.NewReader(out).ReadString('\n'); err != nil {
 		t.Fatal(err)
 	}
-	return strings.TrimSpace(line)
 }
 
 // finishedRecordings fails unless there are so many in dir/cap, all ended in good order.
@@ -76,7 +73,7 @@ func TestSignalFinishesTheFiles(t *testing.T) {
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		dir := t.TempDir()
 		cmd := recordSim(t, dir)
-		startUntilLine(t, cmd, cmd.StderrPipe)
+		startRecording(t, cmd)
 		if err := errors.Join(cmd.Process.Signal(sig), cmd.Wait()); err != nil {
 			t.Fatal(sig, err)
 		}
@@ -174,7 +171,7 @@ func TestManyHostsShareAFolder(t *testing.T) {
 	var running []*exec.Cmd
 	for host := range hosts {
 		cmd := recordSim(t, dir, "--host", fmt.Sprintf("node%02d", host), "--rate", "10Hz", "--counter", "tx_bytes")
-		startUntilLine(t, cmd, cmd.StderrPipe)
+		startRecording(t, cmd)
 		running = append(running, cmd)
 	}
 	for _, cmd := range running {
@@ -199,7 +196,19 @@ func TestManyHostsShareAFolder(t *testing.T) {
 		}
 		want[rows[0].Host] += rows[len(rows)-1].Value - rows[0].Value
 	}
-	if len(files) != hosts || len(want) != hosts {
-		t.Fatalf("%d files of the hosts %v", len(files), slices.Sorted(maps.Keys(want)))
+	out, err := commandIn(t, dir, "rdmarec", "query", "cap", "--counter", "tx_bytes", "--format", "json").Output()
+	var answer []struct {
+		Host  string
+		Delta int64
+	}
+	if err = errors.Join(err, json.Unmarshal(out, &answer)); err != nil {
+		t.Fatal(err)
+	}
+	got := map[string]int64{}
+	for _, row := range answer {
+		got[row.Host] += row.Delta
+	}
+	if diff := cmp.Diff(want, got); diff != "" || len(files) != hosts || len(answer) != hosts {
+		t.Errorf("%d files and %d rows, want %d; deltas (-files +query):\n%s", len(files), len(answer), hosts, diff)
 	}
 }

@@ -110,14 +110,19 @@ func share(counts schema.Counts) float64 {
 }
 
 // summary accounts for every deadline, and names the streams that lost the most.
-func summary(host, dir string, status recorder.Status, written int64) []string {
+// Unless the files are whole, not every read that was taken is in them.
+func summary(host, dir string, status recorder.Status, written int64, whole bool) []string {
+	verb, fate := "recorded", "stored"
+	if !whole {
+		verb, fate = "recorded part of", "taken"
+	}
 	var total schema.Counts
 	for _, stream := range status.Streams {
 		total = total.Add(stream.Counts)
 	}
 	lines := []string{
-		fmt.Sprintf("%s: recorded %s%s into %s, %s", host, text.Duration(status.Elapsed), simulated(status), dir, text.Size(written)),
-		host + ": " + account(total),
+		fmt.Sprintf("%s: %s %s%s into %s, %s", host, verb, text.Duration(status.Elapsed), simulated(status), dir, text.Size(written)),
+		host + ": " + account(total, fate),
 	}
 	if len(status.Streams) < 2 {
 		return lines
@@ -125,7 +130,7 @@ func summary(host, dir string, status recorder.Status, written int64) []string {
 	lossy := slices.DeleteFunc(slices.Clone(status.Streams), func(s recorder.StreamStatus) bool { return s.Reads == s.Deadlines })
 	slices.SortStableFunc(lossy, func(a, b recorder.StreamStatus) int { return cmp.Compare(share(a.Counts), share(b.Counts)) })
 	for _, stream := range lossy[:min(len(lossy), maxNamed)] {
-		lines = append(lines, fmt.Sprintf("%s:   %s %s: %s", host, stream.Device, stream.Source, account(stream.Counts)))
+		lines = append(lines, fmt.Sprintf("%s:   %s %s: %s", host, stream.Device, stream.Source, account(stream.Counts, fate)))
 	}
 	if len(lossy) > maxNamed {
 		lines = append(lines, fmt.Sprintf("%s:   and %s more: see rdmarec info", host, counted(len(lossy)-maxNamed, "stream")))
@@ -133,7 +138,7 @@ func summary(host, dir string, status recorder.Status, written int64) []string {
 	return lines
 }
 
-func account(c schema.Counts) string {
-	return fmt.Sprintf("%s of %s reads stored (%s): %s missed, %s dropped, %s failed", text.Count(c.Reads), text.Count(c.Deadlines),
+func account(c schema.Counts, fate string) string {
+	return fmt.Sprintf("%s of %s reads %s (%s): %s missed, %s dropped, %s failed", text.Count(c.Reads), text.Count(c.Deadlines), fate,
 		text.Percent(share(c)), text.Count(c.Missed), text.Count(c.Dropped), text.Count(c.Failed))
 }

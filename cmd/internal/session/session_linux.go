@@ -1,9 +1,10 @@
 package session
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -39,7 +40,8 @@ func (p Plan) Run(ctx context.Context, display Display) error {
 	earlier, _ := os.ReadDir(p.Dir)
 	files, err := sink.New(p.Dir, p.Sink)
 	if err != nil {
-		return errors.Join(err, rec.Close())
+		closeDevices(rec, display)
+		return err
 	}
 	if len(earlier) > 0 {
 		display.Print(p.Dir + " is not empty: adding to what is there")
@@ -71,13 +73,21 @@ func (p Plan) Run(ctx context.Context, display Display) error {
 	close(ended)
 
 	// A device that is slow to close must not hold up the files, nor a slow disk the device.
-	var closeErr error
-	watchers.Go(func() { closeErr = rec.Close() })
-	err = errors.Join(err, files.Close())
+	watchers.Go(func() { closeDevices(rec, display) })
+	// Where both fail the cause is the disk, and Close tells what it cost.
+	err = cmp.Or(files.Close(), err)
 	watchers.Wait()
-	for _, line := range summary(host, p.Dir, rec.Status(), files.BytesWritten()) {
+	for _, line := range summary(host, p.Dir, rec.Status(), files.BytesWritten(), err == nil) {
 		display.Print(line)
 	}
-	return errors.Join(err, closeErr)
+	return err
 }
 
+// closeDevices only warns, since the capture is no worse for a setting that stays on.
+func closeDevices(rec *recorder.Recorder, display Display) {
+	if err := rec.Close(); err != nil {
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			display.Print(line)
+		}
+	}
+}

@@ -29,8 +29,11 @@ func TestSummaryAccountsForEveryDeadline(t *testing.T) {
 		"h:   c/1 netlink: 410 of 1,000 reads stored (41.0%): 0 missed, 90 dropped, 500 failed",
 		"h:   b/1 netlink: 990 of 1,000 reads stored (99.0%): 10 missed, 0 dropped, 0 failed",
 	}
-	if diff := cmp.Diff(want, summary("h", "cap", status, 2048)); diff != "" {
+	if diff := cmp.Diff(want, summary("h", "cap", status, 2048, true)); diff != "" {
 		t.Error(diff)
+	}
+	if got := strings.Join(summary("h", "cap", status, 0, false), "\n"); strings.Contains(got, "stored") || !strings.Contains(got, "part of") {
+		t.Errorf("after the disk failed:\n%s", got)
 	}
 }
 
