@@ -27,7 +27,7 @@ func TestRotatesByTime(t *testing.T) {
 }
 
 func TestRotatesBySize(t *testing.T) {
-	const size = 100_000
+	const size = 115_000
 	dir := t.TempDir()
 	f := onDisk(t, dir, Options{RotateSize: size}, working())
 	f.rows = 3000 // 24 kB of noise, so four to a file
@@ -96,12 +96,12 @@ func TestNoFailureLosesWhatWasSynced(t *testing.T) {
 	}
 }
 
-// storedCommits may be called only from the sink's own goroutine.
+// storedCommits may be called only from the sink's own goroutine, which finds the queue empty only when closing.
 func (f *feed) storedCommits() int64 {
-	if f.store.current == nil {
-		return int64(2 * f.store.number)
+	if c := f.oldest(); c != nil {
+		return (c.group.Span().FirstNs - startNs) / 1e9
 	}
-	return int64(2*(f.store.number-1) + len(f.store.current.ledger.Groups))
+	return int64(f.commits)
 }
 
 func TestAPowerCutAtAnyCallLosesOnlyTheCommitUnderWay(t *testing.T) {
@@ -134,7 +134,8 @@ func TestAPowerCutAtAnyCallLosesOnlyTheCommitUnderWay(t *testing.T) {
 func wantAtLeast(t *testing.T, rows int, when string, dirs ...string) {
 	t.Helper()
 	for _, dir := range dirs {
-		if _, err := capture.Load(context.Background(), []string{dir}); err != nil && rows == 0 && strings.Contains(err.Error(), "holds no samples") {
+		set, err := capture.Load(context.Background(), []string{dir})
+		if rows == 0 && (err == nil && set.Recordings[0].Rows == 0 || err != nil && strings.Contains(err.Error(), "holds no samples")) {
 			continue
 		}
 		if got := storedRows(t, dir); got < rows {

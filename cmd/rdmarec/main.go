@@ -50,7 +50,7 @@ func newRootCommand() *cobra.Command {
 		// info
 		newInfoCommand(),
 
-		// recover
+		newRecoverCommand(),
 
 		// query, export, bursts, diff
 		newQueryCommand(),
