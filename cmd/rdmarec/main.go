@@ -47,13 +47,14 @@ func newRootCommand() *cobra.Command {
 		newRecordCommand(),
 		newMarkCommand(),
 
-		// info
 		newInfoCommand(),
 
 		newRecoverCommand(),
 
-		// query, export, bursts, diff
 		newQueryCommand(),
+		newExportCommand(),
+		newBurstsCommand(),
+		newDiffCommand(),
 
 	// report
 	)

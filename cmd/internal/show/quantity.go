@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"strconv"
 	"strings"
 	"time"
 
@@ -31,6 +32,8 @@ func Rate(s *query.Series, rate float64) string {
 		return "0"
 	case s.Unit == schema.Bytes:
 		return text.SI(rate*8, "b/s")
+	case rate < s.Full()/1000: // brief pauses are worth comparing too
+		return strconv.FormatFloat(rate/s.Full()*100, 'g', 2, 64) + "%"
 	case s.Full() > 0:
 		return text.Percent(rate / s.Full())
 	}
@@ -48,6 +51,8 @@ func Delta(unit schema.Unit, delta *big.Int) string {
 
 func amount(unit schema.Unit, x float64) string {
 	switch {
+	case math.IsNaN(x):
+		return unknown
 	case x == 0:
 		return "0"
 	case unit == schema.Bytes:

@@ -43,7 +43,8 @@ func NewRecords(w io.Writer, format Format, keys ...string) *Records {
 
 // Write adds a row with a value for each key: a string, bool, int, int64, uint64,
 // float64, json.Number, time.Time, []string or map[string]string. Nil, NaN and
-// the zero time are null. CSV joins lists and maps with semicolons.
+// the zero time are null. CSV joins lists and maps with semicolons. As the last
+// value of a CSV row, a []float64 fills all the columns that are left.
 func (r *Records) Write(values ...any) error {
 	line := r.line[:0]
 	if r.json && r.rows == 0 {
@@ -91,9 +92,12 @@ func (r *Records) appendValue(line []byte, value any) []byte {
 	case json.Number:
 		return append(line, v...)
 	case float64:
-		if !math.IsNaN(v) && !math.IsInf(v, 0) {
-			return strconv.AppendFloat(line, v, 'f', -1, 64)
+		return r.appendFloat(line, v)
+	case []float64:
+		for _, x := range v {
+			line = append(r.appendFloat(line, x), ',')
 		}
+		return line[:len(line)-1]
 	case time.Time:
 		if !v.IsZero() {
 			return r.appendText(line, v.UTC().Format(timeLayout))
@@ -105,10 +109,24 @@ func (r *Records) appendValue(line []byte, value any) []byte {
 	default:
 		return r.appendText(line, fmt.Sprint(v))
 	}
+	return r.appendNull(line)
+}
+
+func (r *Records) appendNull(line []byte) []byte {
 	if r.json {
 		return append(line, "null"...)
 	}
 	return line
+}
+
+func (r *Records) appendFloat(line []byte, x float64) []byte {
+	switch {
+	case x == 0:
+		return append(line, '0')
+	case math.IsNaN(x) || math.IsInf(x, 0):
+		return r.appendNull(line)
+	}
+	return strconv.AppendFloat(line, x, 'f', -1, 64)
 }
 
 func (r *Records) appendList(line []byte, items []string) []byte {
