@@ -20,37 +20,50 @@ func (c *Config) insistsOn(source string) bool {
 
 // checkPlans returns why the recording would not be what the user asked for.
 func (s *setup) checkPlans(ports []follow.Opened) error {
-	var offered []string
-	working, awaitsSets := map[string]bool{}, len(s.config.PerQP) > 0
-	for _, port := range ports {
-		if port.Plan == nil {
-			continue
-		}
-		for _, counter := range port.Plan.Offered {
-			offered, working[counter.Source] = append(offered, counter.Counter), true
-			if awaitsSets && counter.Source == "netlink" {
-				offered = append(offered, catalog.QPSetPrefix+counter.Counter)
-			}
-		}
-	}
-	if err := firstRefusal(ports, func(r plan.Refusal) bool { return s.config.insistsOn(r.Source) && !working[r.Source] }); err != nil {
+	offered, reading := s.survey(ports)
+	if err := firstRefusal(ports, func(r plan.Refusal) bool {
+		return s.config.insistsOn(r.Source) && !reading[r.Source] || r.Tried && len(reading) == 0
+	}); err != nil {
 		return err
 	}
 	if len(offered) == 0 {
 		return nothingOffered(ports)
 	}
-	for _, name := range s.config.Sources {
-		if name != auto && !working[name] {
-			s.planner.Warn("--source %s has no counter of its own on the selected devices", name)
-		}
-	}
 	if err := s.planner.Counters.Check(offered); err != nil {
 		return err
 	}
-	if !awaitsSets && !slices.ContainsFunc(ports, func(p follow.Opened) bool { return p.Plan != nil && len(p.Plan.Streams) > 0 }) {
+	if len(s.config.PerQP) > 0 {
+		reading["netlink"] = true
+	}
+	if len(reading) == 0 {
 		return errors.New("no counter is recorded by default here: name some with --counter, from rdmarec list --counters")
 	}
+	for _, name := range s.config.Sources {
+		if name != auto && !reading[name] {
+			s.planner.Warn("nothing is read through %s: it has no selected counter that a better source lacks", name)
+		}
+	}
 	return nil
+}
+
+// survey returns the counters that could be selected, and the sources that have a stream.
+func (s *setup) survey(ports []follow.Opened) (offered []string, reading map[string]bool) {
+	reading = map[string]bool{}
+	for _, port := range ports {
+		if port.Plan == nil {
+			continue
+		}
+		for _, stream := range port.Plan.Streams {
+			reading[stream.Source] = true
+		}
+		for _, counter := range port.Plan.Offered {
+			offered = append(offered, counter.Counter)
+			if len(s.config.PerQP) > 0 && counter.Source == "netlink" {
+				offered = append(offered, catalog.QPSetPrefix+counter.Counter)
+			}
+		}
+	}
+	return offered, reading
 }
 
 func firstRefusal(ports []follow.Opened, matters func(plan.Refusal) bool) error {
@@ -67,9 +80,6 @@ func firstRefusal(ports []follow.Opened, matters func(plan.Refusal) bool) error 
 }
 
 func nothingOffered(ports []follow.Opened) error {
-	if err := firstRefusal(ports, func(r plan.Refusal) bool { return r.Tried }); err != nil {
-		return err
-	}
 	var names []string
 	for _, port := range ports {
 		if port.Plan == nil {

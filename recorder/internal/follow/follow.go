@@ -131,7 +131,8 @@ func (f *Follower) Run(ctx context.Context, started func()) {
 
 	poll := time.NewTicker(f.Poll)
 	defer poll.Stop()
-	for counting := false; ; {
+	counting := false
+	for {
 		select {
 		case <-ctx.Done():
 			f.stop(f.ports...)

@@ -28,25 +28,32 @@ func events(m schema.Metadata, kinds ...schema.EventKind) (found []string) {
 const longestGap = `SELECT max(gap) // 1000000 FROM (
 	SELECT tick_ns - lag(tick_ns) OVER (PARTITION BY counter ORDER BY tick_ns) AS gap FROM s WHERE device = 'rxe0/1')`
 
+// reload deletes rxe1 and adds it again. It returns how long the deletion took.
+func reload(t *testing.T) time.Duration {
+	began := time.Now()
+	shell(t, "rdma link delete rxe1")
+	took := time.Since(began)
+	shell(t, "sleep 1; rdma link add rxe1 type rxe netdev veth1; chmod 666 /dev/infiniband/*")
+	return took
+}
+
 func TestTroubleOnOneDeviceCostsTheOtherNothing(t *testing.T) {
 	flags := "--counter sent_pkts --rate 200Hz"
 	if patched() {
 		flags += " --counter item_200 --items 200"
 	}
+	alone := reload(t)
 	c := start(t, root, flags, "rxe1")
 	if patched() {
 		shell(t, parameters+"echo -n rxe1 >fault_device; echo 100 >fail_count")
 		eventually(t, "100 reads had failed", func() bool { return shell(t, parameters+"cat fail_count") == "0" })
 		shell(t, parameters+"echo 500000 >delay_us; sleep 2; echo 0 >delay_us; sleep 0.6")
 	}
-	began := time.Now()
-	shell(t, "rdma link delete rxe1")
-	if took := time.Since(began); took > 2*time.Second {
-		t.Errorf("the deletion took %v", took)
-	} else {
-		t.Logf("the deletion took %v", took)
+	watched := reload(t)
+	t.Logf("deleting rxe1 took %v, and %v without a recorder", watched, alone)
+	if watched > alone+2*time.Second {
+		t.Error("the recorder held the deletion up")
 	}
-	shell(t, "sleep 1; rdma link add rxe1 type rxe netdev veth1; chmod 666 /dev/infiniband/*")
 	c.await("--device rxe1 --from " + time.Now().Format(time.RFC3339Nano))
 	shell(t, "rdma dev set rxe1 name other")
 	defer shell(t, "rdma dev set other name rxe1")
