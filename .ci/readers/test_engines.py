@@ -1,0 +1,183 @@
+"""Holds the recipes, the notebook and the Spark job to rdmarec query and to formulas."""
+
+import json
+import math
+import os
+import re
+import subprocess
+import tempfile
+import unittest
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import capture
+import duckdb
+import pandas as pd
+import pyarrow.parquet as pq
+from capture import Key, Row
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+CAP = Path("cap")
+SERIES = ("host", "device", "counter")
+EXACT, ROUNDING, PERCENTILE = 0.0, 1e-6, 0.005
+
+# The variable in which each Python recipe leaves its answer.
+ANSWERS = {
+    "Totals and rates": "totals",
+    "Percentiles": "percentiles",
+    "A sum for each host": "by_host",
+    "Two counters side by side": "side_by_side",
+    "Marks": "by_phase",
+    "Labels": "by_job",
+}
+
+series: dict[Key, list[Row]] = {}
+answer: dict[Key, Row] = {}
+
+
+def setUpModule() -> None:
+    os.chdir(unittest.enterModuleContext(tempfile.TemporaryDirectory()))
+    Path("docs").symlink_to(DOCS)
+    capture.record(CAP)
+    series.update(capture.samples(CAP))
+    answer.update(index(capture.query(CAP), *SERIES))
+
+
+def index(rows: list[Row], *columns: str) -> dict[Key, Row]:
+    return {tuple(row[column] for column in columns): row for row in rows}
+
+
+def recipes(engine: str) -> dict[str, str]:
+    """Return the code under each heading of an engine's section."""
+    section = (DOCS / "engines.md").read_text().split(f"\n## {engine}\n")[1].split("\n## ")[0]
+    parts = [part.split("\n", 1) for part in f"{engine}\n{section}".split("\n### ")]
+    code = {title: re.findall(r"```\w+\n(.*?)```", text, re.DOTALL) for title, text in parts}
+    return {title: "".join(blocks) for title, blocks in code.items() if blocks}
+
+
+def by_formula(counter: str, key: Callable[[Row], Key]) -> dict[Key, int]:
+    sums: Counter[Key] = Counter()
+    for row, increase in capture.increases(series, counter):
+        sums[key(row)] += increase
+    return sums
+
+
+def window(row: Row) -> int:
+    return int(row["tick_ns"] - 1) // capture.PERIOD * capture.PERIOD
+
+
+class Checks(unittest.TestCase):
+    def expect(self, got: dict[Key, Row], column: str, want: dict[Key, Any], within: float) -> None:
+        self.assertTrue(want)
+        self.assertLessEqual(want.keys(), got.keys())
+        for key, value in want.items():
+            found = got[key][column]
+            close = within and None not in (found, value)
+            agrees = math.isclose(found, value, rel_tol=within) if close else found == value
+            self.assertTrue(agrees, f"{column} of {key} is {found}, not {value}")
+
+    def expect_query(self, rows: list[Row], kind: str, **tolerances: float) -> None:
+        of_kind = {key: row for key, row in answer.items() if row["kind"] == kind}
+        for column, within in tolerances.items():
+            want = {key: row[column] for key, row in of_kind.items()}
+            self.expect(index(rows, *SERIES), column, want, within)
+
+
+class Query(Checks):
+    def test_capture_has_the_hard_cases(self) -> None:
+        self.assertIn("wrapped", answer["b", "sim0/1", "clock_cycles"]["notes"])
+        self.assertIn("reset", answer["d", "sim0/1", "tx_bytes"]["notes"])
+        self.assertEqual({key[0] for key in answer if key[2].startswith("filler")}, {"d"})
+        self.assertGreater(len(list(CAP.glob("c-*.parquet"))), 1)
+
+    def test_deltas_follow_the_formulas(self) -> None:
+        for counter in ("tx_bytes", "tx_paused_ns", "clock_cycles"):
+            want = by_formula(counter, lambda row: tuple(row[column] for column in SERIES))
+            self.expect(answer, "delta", want, EXACT)
+
+
+class Recipes(Checks):
+    def check(self, results: dict[str, list[Row]]) -> None:
+        self.assertEqual(results.keys(), ANSWERS.keys())
+        self.expect_query(results["Totals and rates"], "counter", delta=EXACT, mean=ROUNDING)
+        self.expect_query(results["Percentiles"], "counter", p50=PERCENTILE, p99=PERCENTILE)
+
+        sent = by_formula("tx_bytes", lambda row: (row["host"], window(row)))
+        gbps = {key: count * 8 / capture.PERIOD for key, count in sent.items()}
+        by_host = index(results["A sum for each host"], "host", "window_ns")
+        self.expect(by_host, "gbps", gbps, ROUNDING)
+
+        side_by_side = index(results["Two counters side by side"], "host", "device", "window_ns")
+        for counter, column in {"tx_bytes": "bytes", "tx_paused_ns": "paused_ns"}.items():
+            want = by_formula(counter, lambda row: (row["host"], row["device"], window(row)))
+            self.expect(side_by_side, column, want, EXACT)
+
+        starts = [mark["time_ns"] for mark in capture.marks(CAP)]
+        phases = by_formula("tx_bytes", lambda row: (sum(row["time_ns"] >= t for t in starts),))
+        want = {("warm-up",): phases[1,], ("run",): phases[2,]}
+        self.expect(index(results["Marks"], "phase"), "bytes", want, EXACT)
+
+        jobs = by_formula("tx_bytes", lambda row: ("train" if row["host"] in "ab" else "serve",))
+        self.expect(index(results["Labels"], "job"), "bytes", jobs, EXACT)
+
+    def run_python(self, engine: str) -> dict[str, Any]:
+        variables: dict[str, Any] = {}
+        self.assertEqual(list(recipes(engine)), ["Load", *ANSWERS])
+        exec("\n".join(recipes(engine).values()), variables)
+        return variables
+
+    def test_duckdb(self) -> None:
+        connection = duckdb.connect()
+        results = {
+            title: connection.execute(sql).to_arrow_table().to_pylist()
+            for title, sql in recipes("DuckDB").items()
+        }
+        del results["Load"]
+        self.check(results)
+
+    def test_pandas(self) -> None:
+        frames = self.run_python("pandas")
+        self.check({t: frames[v].reset_index().to_dict("records") for t, v in ANSWERS.items()})
+
+    def test_pandas_loads_names_as_categoricals(self) -> None:
+        types = pd.read_parquet(CAP).dtypes.astype(str).tolist()
+        self.assertEqual(types, ["category"] * 4 + ["int64"] * 5)
+
+    def test_polars(self) -> None:
+        frames = self.run_python("Polars")
+        self.check({title: frames[variable].to_dicts() for title, variable in ANSWERS.items()})
+
+
+class Examples(Checks):
+    def test_notebook(self) -> None:
+        # A notebook runs in its own folder, where it looks for the capture.
+        notebook = Path("throughput.ipynb")
+        notebook.write_bytes((DOCS / "examples" / notebook).read_bytes())
+        command = ["jupyter", "nbconvert", "--to", "notebook", "--execute", "--stdout"]
+        options = ["--log-level=WARN", "--KernelManager.transport=ipc"]
+        cells = json.loads(subprocess.check_output([*command, *options, notebook]))["cells"]
+        shown = [out.get("data", {}) for cell in cells for out in cell.get("outputs", [])]
+        self.assertTrue(any("image/png" in data for data in shown))
+        text = "".join(line for data in shown for line in data.get("text/plain", []))
+        self.assertIn(str(answer["d", "sim0/1", "tx_bytes"]["delta"]), text)
+
+    def test_spark(self) -> None:
+        settings = Path("spark-conf")
+        settings.mkdir()
+        (settings / "spark-defaults.conf").write_text(
+            "spark.master local[2]\nspark.driver.host 127.0.0.1\nspark.ui.enabled false\n"
+            "spark.sql.shuffle.partitions 4\nspark.log.level WARN\n"
+        )
+        environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_CONF_DIR": str(settings)}
+        job = subprocess.run(
+            recipes("Spark")["Spark"], shell=True, env=environment, capture_output=True, text=True
+        )
+        self.assertEqual(job.returncode, 0, job.stdout + job.stderr)
+
+        rows = pq.read_table("summary").to_pylist()
+        tolerances = dict.fromkeys(["p1", "p50", "p90", "p99", "p99_9"], PERCENTILE)
+        tolerances |= dict.fromkeys(["seconds", "min", "mean", "max"], ROUNDING)
+        for kind in ("counter", "gauge"):
+            self.expect_query(rows, kind, samples=EXACT, delta=EXACT, **tolerances)

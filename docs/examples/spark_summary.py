@@ -1,0 +1,119 @@
+"""Summarise each series of an rdmarec capture with Spark.
+
+    spark-submit spark_summary.py CAPTURE [--output DIR]
+
+The columns mean what they do in `rdmarec query`. Unlike that command, the job
+takes each rate between neighbouring samples, so it gives no minimum, maximum
+or percentile for a counter that refreshes more slowly than it was sampled.
+"""
+
+import argparse
+import json
+
+import pyarrow.parquet as pq
+from pyspark.sql import Column, DataFrame, SparkSession, Window
+from pyspark.sql import functions as F
+
+SERIES = ["host", "device", "counter"]
+RECORDED_SERIES = ["recording", "device", "counter"]
+PERCENTILES = {"p1": 0.01, "p50": 0.5, "p90": 0.9, "p99": 0.99, "p99_9": 0.999}
+
+
+def read_facts(spark: SparkSession, files: list[str]) -> DataFrame:
+    """Read what the footers say of each series, which Spark itself passes over."""
+    facts = set()
+    for file in files:
+        footer = json.loads(pq.read_metadata(file).metadata[b"rdmarec"])
+        for series in footer["series"]:
+            sticks = series.get("overflow") == "sticks"
+            top = (2 ** series["bits"] - 1) * series.get("scale", 1) if sticks else None
+            refresh_ns = 0 if series.get("driver_time") else series.get("refresh_ns", 0)
+            names = (footer["recording"]["id"], series["device"], series["counter"])
+            simulated = series["source"] == "sim"
+            facts.add((*names, series["kind"], series.get("unit"), top, refresh_ns, simulated))
+    columns = (
+        "recording string, device string, counter string,"
+        " kind string, unit string, top long, refresh_ns long, simulated boolean"
+    )
+    return spark.createDataFrame(list(facts), columns).dropDuplicates(RECORDED_SERIES)
+
+
+def add_intervals(samples: DataFrame) -> DataFrame:
+    """Give each row a level, and the span of time for which it held.
+
+    A counter's level is its rate since the row before. It has none at a first row,
+    a repeated time or a reset, or while it is stuck at its top. A gauge's level is
+    its value, which stands for the time that is nearest to it.
+    """
+    in_order = Window.partitionBy(RECORDED_SERIES).orderBy("time_ns", "tick_ns")
+    value, delta, time_ns = F.col("value"), F.col("delta"), F.col("time_ns")
+    before_ns = F.coalesce(F.lag(time_ns).over(in_order), time_ns)
+    after_ns = F.coalesce(F.lead(time_ns).over(in_order), time_ns)
+    not_reset = (delta > 0) | (value == F.lag(value).over(in_order))
+    not_stuck = ~value.eqNullSafe(F.col("top"))
+
+    is_gauge = F.col("kind") == "gauge"
+    span = F.when(is_gauge, (after_ns - before_ns) / 2)
+    span = span.when(not_reset & not_stuck, time_ns - before_ns)
+    level = F.when(is_gauge, value).otherwise(delta * 1e9 / span)
+    return samples.withColumns(
+        {"span_ns": F.when(span > 0, span), "level": F.when(span > 0, level)}
+    )
+
+
+def summarise(intervals: DataFrame) -> DataFrame:
+    """Weigh each level by the time for which it was held."""
+    level, span_ns = F.col("level"), F.col("span_ns")
+    by_level = Window.partitionBy(SERIES).orderBy(level)
+    whole = by_level.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
+    share = F.sum(span_ns).over(by_level) / F.sum(span_ns).over(whole)
+    slow_refresh = F.max("refresh_ns") > F.avg(span_ns)
+
+    def unless_slow(statistic: Column) -> Column:
+        return F.when(~slow_refresh, statistic)
+
+    def percentile(p: float) -> Column:
+        return unless_slow(F.min(F.when(F.col("share") >= p, level)))
+
+    notes = F.array(
+        F.when(F.bool_or(F.col("value") == F.col("top")), "saturated"),
+        F.when(slow_refresh, "slow-refresh"),
+        F.when(F.bool_or("simulated"), "simulated"),
+    )
+    return (
+        intervals.withColumn("share", share)
+        .groupBy(SERIES)
+        .agg(
+            F.first("kind").alias("kind"),
+            F.first("unit").alias("unit"),
+            F.count("*").alias("samples"),
+            (F.sum(span_ns) / 1e9).alias("seconds"),
+            F.sum(F.when(F.col("kind") != "gauge", F.col("delta"))).alias("delta"),
+            unless_slow(F.min(level)).alias("min"),
+            (F.sum(level * span_ns) / F.sum(span_ns)).alias("mean"),
+            *(percentile(p).alias(name) for name, p in PERCENTILES.items()),
+            unless_slow(F.max(level)).alias("max"),
+            F.array_compact(notes).alias("notes"),
+        )
+        .orderBy(*SERIES)
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Summarise each series of an rdmarec capture.")
+    parser.add_argument("capture", help="the capture's folder")
+    parser.add_argument("--output", metavar="DIR", help="write Parquet to this new folder")
+    args = parser.parse_args()
+
+    spark = SparkSession.builder.appName("rdmarec summary").getOrCreate()
+    samples = spark.read.parquet(args.capture, pathGlobFilter="*.parquet")
+    facts = F.broadcast(read_facts(spark, samples.inputFiles()))
+    summary = summarise(add_intervals(samples.join(facts, RECORDED_SERIES)))
+    if args.output:
+        summary.write.parquet(args.output)
+    else:
+        summary.show(n=1000, truncate=False)
+
+
+if __name__ == "__main__":
+    main()
