@@ -99,7 +99,7 @@ func (s *setup) listSource(port source.Port, one plan.Source) []SourceListing {
 	case len(planned.Refusals) > 0:
 		listing.Err = planned.Refusals[0].Err
 	case len(planned.Offered) == 0:
-		if _, err := one.Offer(port); errors.Is(err, source.ErrForeign) {
+		if _, err := one.Offer(port); errors.Is(err, source.ErrForeign) || !one.Serves(port) {
 			return nil
 		}
 		listing.Err = errors.New("none of its counters can be read")

@@ -139,7 +139,7 @@ func (s *setup) makeSources(registry []registration) error {
 			s.switchers = append(s.switchers, switcher)
 		}
 		if c.uses(r) {
-			s.planner.Sources = append(s.planner.Sources, plan.Source{Source: made, Name: r.name, Interval: c.SourceIntervals[r.name]})
+			s.planner.Sources = append(s.planner.Sources, plan.Source{Source: made, Name: r.name, Auto: !c.names(r.name), Interval: c.SourceIntervals[r.name]})
 		}
 	}
 	s.census = follow.NewCensus(finders)

@@ -25,9 +25,15 @@ type Planner struct {
 type Source struct {
 	source.Source
 	Name string
+	// Auto is set if only auto asked for it. It then leaves interfaces alone,
+	// whose counters it may already read under their ports' names.
+	Auto bool
 	// Interval, if set, is the user's own for this source, and is never slowed.
 	Interval time.Duration
 }
+
+// Serves reports whether the source is to be asked about the port.
+func (s Source) Serves(port source.Port) bool { return !s.Auto || port.Class != source.Interface }
 
 // A Plan is how one port is recorded.
 type Plan struct {
@@ -112,6 +118,9 @@ func (p *Planner) Open(port source.Port) *Plan {
 
 func (p *Planner) gather(port source.Port) (offers []*offer, refusals []Refusal) {
 	for _, s := range p.Sources {
+		if !s.Serves(port) {
+			continue
+		}
 		switch made, err := s.Offer(port); {
 		case err == nil:
 			made.Counters = slices.Clone(made.Counters)
