@@ -1,0 +1,109 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/testenv"
+)
+
+// checkSimSQL counts the rows of sim0's tx_bytes, those that break its formula,
+// and those whose delta is not the step from the row before.
+const checkSimSQL = `
+SELECT count(*), count(*) FILTER ((want - value) % (1::HUGEINT << 64) != 0), count(*) FILTER (delta != step)
+FROM (SELECT *, coalesce(value::HUGEINT - lag(value) OVER (ORDER BY time_ns), 0) AS step,
+	2 * time_ns::HUGEINT + 21 * (time_ns // 100000000 * 8000000 + least(time_ns % 100000000, 8000000))::HUGEINT AS want
+	FROM 'cap/*.parquet' WHERE counter = 'tx_bytes')`
+
+// TestKill9 kills a few recorders. RDMAREC_KILLS=200 kills that many, and also
+// holds the loss to two seconds, which needs a machine that is not overloaded.
+func TestKill9(t *testing.T) {
+	testenv.Program(t, "duckdb")
+	asked, _ := strconv.Atoi(os.Getenv("RDMAREC_KILLS"))
+	for seed := range uint64(cmp.Or(asked, 4)) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			killedAt, seen := killRecorder(t, dir, rand.New(rand.NewPCG(seed, 9)))
+			if finished, _ := filepath.Glob(filepath.Join(dir, "cap/*.parquet")); len(finished) > 0 {
+				outputOf(t, dir, "duckdb", "-c", "SELECT sum(delta), max(host) FROM 'cap/*.parquet'")
+			}
+			lastNs := checkRecovered(t, dir, seen)
+			lost := killedAt.Sub(time.Unix(0, lastNs))
+			if t.Logf("lost %v", lost); asked > 0 && lost > 2*time.Second {
+				t.Error("that is over two seconds")
+			}
+		})
+	}
+}
+
+// killRecorder returns when it killed, and how many rows could be read before.
+func killRecorder(t *testing.T, dir string, rng *rand.Rand) (at time.Time, seen int64) {
+	cmd := recordSim(t, dir, "--rotate", []string{"1s", "3s"}[rng.IntN(2)])
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	giveUp := time.Now().Add(time.Minute)
+	for ; seen == 0 && time.Now().Before(giveUp); time.Sleep(20 * time.Millisecond) {
+		if set, err := capture.Load(t.Context(), []string{filepath.Join(dir, "cap")}); err == nil {
+			seen = set.Recordings[0].Rows
+		}
+	}
+	time.Sleep(time.Duration(rng.Int64N(int64(3 * time.Second))))
+	if rng.IntN(2) == 0 { // aim at a commit or a rotation
+		for before := folderState(dir); folderState(dir) == before && time.Now().Before(giveUp); {
+			time.Sleep(50 * time.Microsecond)
+		}
+		time.Sleep(time.Duration(rng.Int64N(int64(time.Millisecond))) * time.Duration(rng.IntN(4)))
+	}
+	at = time.Now()
+	if err := cmd.Process.Kill(); err != nil || cmd.Wait() == nil {
+		t.Fatalf("the recorder had ended: %v", err)
+	}
+	return at, seen
+}
+
+func folderState(dir string) (state string) {
+	entries, _ := os.ReadDir(filepath.Join(dir, "cap"))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			state += fmt.Sprint(entry.Name(), info.Size())
+		}
+	}
+	return state
+}
+
+// checkRecovered returns the time of the last row that other readers get.
+func checkRecovered(t *testing.T, dir string, seen int64) int64 {
+	outputOf(t, dir, "rdmarec", "recover", "cap")
+	set, err := capture.Load(t.Context(), []string{filepath.Join(dir, "cap")})
+	if err != nil || len(set.Problems) > 0 {
+		t.Fatalf("got %+v, %v", set, err)
+	}
+	r := set.Recordings[0]
+	c := r.Streams[0].Counts
+	if r.Rows < seen || c.Reads+c.Missed != c.Deadlines {
+		t.Errorf("%d rows after %d, with the counts %+v", r.Rows, seen, c)
+	}
+	if got, want := outputOf(t, dir, "duckdb", "-csv", "-noheader", "-c", checkSimSQL), fmt.Sprint(c.Reads, ",0,0"); got != want {
+		t.Errorf("rows, wrong values, wrong deltas: got %s, want %s", got, want)
+	}
+	return r.LastNs
+}
+
+func outputOf(t *testing.T, dir, name string, args ...string) string {
+	t.Helper()
+	out, err := commandIn(t, dir, name, args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", name, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
