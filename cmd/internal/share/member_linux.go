@@ -15,7 +15,7 @@ import (
 // How long a wrapper waits for a recorder that may hang.
 var (
 	startTimeout  = 10 * time.Second
-	answerTimeout = time.Second
+	answerTimeout = 3 * time.Second
 	finishTimeout = 10 * time.Second
 )
 

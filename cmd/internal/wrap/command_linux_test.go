@@ -33,6 +33,7 @@ func TestMain(m *testing.M) {
 			playListener()
 		}
 	}
+	_ = os.Setenv("GORACE", "atexit_sleep_ms=0") // or each part takes a second to exit
 	os.Exit(m.Run())
 }
 
