@@ -55,8 +55,7 @@ func newRootCommand() *cobra.Command {
 		newExportCommand(),
 		newBurstsCommand(),
 		newDiffCommand(),
-
-	// report
+		newReportCommand(),
 	)
 	return root
 }

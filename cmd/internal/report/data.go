@@ -1,0 +1,169 @@
+package report
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"math"
+	"slices"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/show"
+	"github.com/rdmarec/rdmarec/cmd/internal/when"
+	"github.com/rdmarec/rdmarec/query"
+)
+
+const (
+	// mostDataBytes leaves room for the rest of the page under 10 MB.
+	mostDataBytes = 8_000_000
+	mostPhases    = 20_000
+)
+
+// data is what the script draws. page/data.js has the same types.
+type data struct {
+	// Times are in seconds since the origin.
+	Start float64 `json:"start"`
+	End   float64 `json:"end"`
+	// LocalOriginMs is the origin on the clocks of Zone, as if that were UTC.
+	LocalOriginMs float64 `json:"localOriginMs"`
+	Zone          string  `json:"zone"`
+
+	Grid   *gridData   `json:"grid"`
+	Phases []phaseData `json:"phases"`
+	Ports  []portData  `json:"ports"`
+	// Counter is the one that the heat map starts with.
+	Counter        string `json:"counter"`
+	CurvePerDecade int    `json:"curvePerDecade"`
+}
+
+type gridData struct {
+	Start float64 `json:"start"`
+	Width float64 `json:"width"`
+	Count int     `json:"count"`
+}
+
+type phaseData struct {
+	Name  string  `json:"name"`
+	Start float64 `json:"start"`
+	End   float64 `json:"end"`
+}
+
+type portData struct {
+	Host          string     `json:"host"`
+	Device        string     `json:"device"`
+	BitsPerSecond int64      `json:"bitsPerSecond"`
+	Simulated     bool       `json:"simulated"`
+	Flagged       bool       `json:"flagged"`
+	Lines         []lineData `json:"lines"`
+}
+
+type lineData struct {
+	Counter string `json:"counter"`
+	Lane    string `json:"lane"`
+	Unit    string `json:"unit"`
+	// Index is its place among the lines of the grid.
+	Index     int        `json:"index"`
+	Stretches []*stretch `json:"stretches,omitempty"`
+	Curve     []code     `json:"curve,omitempty"`
+	// Summary has the total, mean, p50, p99 and maximum, as query prints them.
+	Summary [5]string `json:"summary"`
+}
+
+// A curve has the rates that were exceeded for all of the time, a tenth of it, a hundredth and so on, with points between.
+const curveDecades, curvePerDecade = 8, 24
+
+// percentiles returns 50 and 99, and then those of a curve.
+func percentiles() []float64 {
+	all := []float64{50, 99}
+	for i := range curveDecades*curvePerDecade + 1 {
+		all = append(all, 100-100*math.Pow(10, -float64(i)/curvePerDecade))
+	}
+	return all
+}
+
+// pack returns the data as JSON and the grid's codes, each compressed and in
+// base 64. It coarsens the grid until they fit.
+func (r *report) pack() (described, codes string, err error) {
+	for {
+		described = compress(func(w *gzip.Writer) { err = json.NewEncoder(w).Encode(r.data()) })
+		codes = compress(func(w *gzip.Writer) {
+			var buffer []byte
+			for _, l := range r.lines {
+				buffer = l.appendCodes(buffer[:0])
+				_, _ = w.Write(buffer) // to memory
+			}
+		})
+		if err != nil || r.grid == nil || r.grid.count == 1 || len(described)+len(codes) <= mostDataBytes {
+			return described, codes, err
+		}
+		r.grid.coarsen()
+	}
+}
+
+func compress(write func(*gzip.Writer)) string {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	write(w)
+	w.Close()
+	return base64.StdEncoding.EncodeToString(out.Bytes())
+}
+
+func (r *report) data() data {
+	_, zoneSeconds := r.origin.Local().Zone()
+	d := data{
+		Start: r.offset(r.covered.Start), End: r.offset(r.covered.End),
+		LocalOriginMs: float64(r.origin.UnixMicro())/1000 + float64(zoneSeconds)*1000, Zone: when.Zone(r.origin),
+		Phases: []phaseData{}, CurvePerDecade: curvePerDecade,
+	}
+	if g := r.grid; g != nil {
+		d.Grid = &gridData{r.offset(g.start), g.width.Seconds(), g.count}
+	}
+	if phases := r.namedPhases(); len(phases) <= mostPhases {
+		for _, p := range phases {
+			d.Phases = append(d.Phases, phaseData{shorten(p.Name, 60), r.offset(p.Start), r.offset(p.End)})
+		}
+	}
+	if i := slices.IndexFunc(r.findings, func(f *finding) bool { return f.counter != "" }); i >= 0 {
+		d.Counter = plain(r.findings[i].counter)
+	}
+	indexes := map[*line]int{}
+	for i, l := range r.lines {
+		indexes[l] = i
+	}
+	for _, p := range r.ports {
+		described := portData{plain(p.host), plain(p.Device), p.BitsPerSecond, p.simulated, p.flagged, []lineData{}}
+		for _, l := range p.lines {
+			described.Lines = append(described.Lines, l.data(indexes[l]))
+		}
+		d.Ports = append(d.Ports, described)
+	}
+	return d
+}
+
+// namedPhases returns those that the report covers, cut to its span.
+func (r *report) namedPhases() (phases []query.Phase) {
+	for _, p := range r.phases {
+		p.Start, p.End = r.clamp(p.Start), r.clamp(p.End)
+		if p.Name != "" && p.Start.Before(p.End) && (r.selection.Phase == "" || p.Name == r.selection.Phase) {
+			phases = append(phases, p)
+		}
+	}
+	return phases
+}
+
+func (l *line) data(index int) lineData {
+	unit, factor := l.display()
+	d := lineData{Counter: plain(l.Counter), Lane: l.lane(), Unit: unit, Index: index, Stretches: l.stretches}
+	d.Summary[0] = show.Delta(l.Unit, l.Delta)
+	for i, rate := range []float64{l.Mean, l.Percentiles[0], l.Percentiles[1], l.Max} {
+		d.Summary[i+1] = show.Rate(&l.Series, rate)
+	}
+	if l.Seconds > 0 && (!l.isTrouble() || l.Named) {
+		// A share of time that is less than one sample's says nothing more.
+		decades := min(max(int(math.Ceil(math.Log10(float64(l.Samples+1)))), 1), curveDecades)
+		for _, rate := range l.Percentiles[2:][:decades*curvePerDecade+1] {
+			d.Curve = append(d.Curve, encode(rate*factor))
+		}
+	}
+	return d
+}

@@ -1,0 +1,159 @@
+package report
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/show"
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/internal/version"
+)
+
+//go:embed page
+var files embed.FS
+
+// scripts are modules, each after those that it imports.
+var scripts = []string{"format.js", "data.js", "canvas.js", "view.js", "axis.js", "lane.js", "heatmap.js", "spread.js", "main.js"}
+
+// page is what page/page.html shows.
+type page struct {
+	Policy string
+	Style  template.CSS
+	Script template.JS
+
+	Title, Headline, Selection, Version string
+	// Simulated is the label for simulated data, if there is any.
+	Simulated string
+
+	Findings, Folded, Flaws []shownFinding
+	Notes                   []string
+	Bursts                  *table
+	BurstCount              string
+	Tables                  []*table
+
+	// Data and Codes are base 64, which HTML need not escape.
+	Data, Codes template.HTML
+}
+
+type shownFinding struct {
+	*finding
+	Simulated bool
+	Link      *link
+}
+
+func (r *report) write(w io.Writer) error {
+	layout, err := template.New("page").Parse(asset("page.html"))
+	if err != nil {
+		return err
+	}
+	described, codes, err := r.pack()
+	if err != nil {
+		return err
+	}
+	p := r.page()
+	p.Data, p.Codes = template.HTML(described), template.HTML(codes)
+	style, script := asset("style.css"), bundle()
+	p.Style, p.Script = template.CSS(style), template.JS(script)
+	// The one image is an empty icon, without which a browser asks a server for one.
+	p.Policy = fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; img-src data:; base-uri 'none'; form-action 'none'", hash(script), hash(style))
+	return layout.Execute(w, p)
+}
+
+func (r *report) page() page {
+	if phases := len(r.namedPhases()); phases > mostPhases {
+		r.note("The charts leave out the phases, as there are %s. Choose a part with --from and --to.", text.Count(int64(phases)))
+	}
+	unlabelled := r.covered
+	unlabelled.Simulated = false // the page has a label of its own
+	p := page{
+		Title: counted(len(r.covered.Hosts), "host"), Headline: shorten(show.Headline(unlabelled), 400),
+		Selection: r.describeSelection(), Version: version.String(), Notes: r.notes,
+		Tables: []*table{r.recordingTable(), r.portTable(), r.phaseTable(), r.eventTable()},
+	}
+	if len(r.covered.Hosts) == 1 {
+		p.Title = plain(r.covered.Hosts[0])
+	}
+	if r.covered.Simulated {
+		p.Simulated = "Simulated data"
+		if slices.ContainsFunc(r.ports, func(p *port) bool { return !p.simulated }) {
+			p.Simulated = "Partly simulated data"
+		}
+	}
+	if r.bursts.searched {
+		p.Bursts, p.BurstCount = r.burstTable(), counted(r.bursts.count, "burst")
+	}
+	r.layOutFindings(&p)
+	return p
+}
+
+// layOutFindings shows the first few of each topic, so that no topic buries another.
+func (r *report) layOutFindings(p *page) {
+	const mostOfTopic, mostFolded = 3, 200
+	shown := map[string]int{}
+	for _, f := range r.findings {
+		s := shownFinding{f, slices.ContainsFunc(f.ports, func(p *port) bool { return p.simulated }), r.linkTo(f.ports, r.origin, r.origin)}
+		if shown[f.Topic]++; shown[f.Topic] <= mostOfTopic {
+			p.Findings = append(p.Findings, s)
+		} else if len(p.Folded) < mostFolded {
+			p.Folded = append(p.Folded, s)
+		}
+	}
+	for _, f := range r.flaws {
+		p.Flaws = append(p.Flaws, shownFinding{finding: f})
+	}
+}
+
+// describeSelection returns the flags that would select the same.
+func (r *report) describeSelection() string {
+	var flags []string
+	add := func(flag string, values ...string) {
+		for _, value := range values {
+			flags = append(flags, flag, value)
+		}
+	}
+	s := r.selection
+	add("--host", s.Hosts...)
+	add("--device", s.Devices...)
+	add("--counter", s.Counters...)
+	add("--label", s.Labels...)
+	if !s.From.IsZero() {
+		add("--from", r.since(r.covered.Start))
+	}
+	if !s.To.IsZero() {
+		add("--to", r.since(r.covered.End))
+	}
+	if s.Phase != "" {
+		add("--phase", s.Phase)
+	}
+	return words(flags)
+}
+
+// bundle joins the scripts into one module.
+func bundle() string {
+	var all strings.Builder
+	for _, name := range scripts {
+		all.WriteString(asset(name))
+	}
+	return regexp.MustCompile(`(?m)^import .*\n`).ReplaceAllString(all.String(), "")
+}
+
+// asset returns a file with the line ends over which a browser takes its hash.
+func asset(name string) string {
+	content, err := files.ReadFile("page/" + name)
+	if err != nil {
+		panic(err)
+	}
+	return strings.ReplaceAll(string(content), "\r\n", "\n")
+}
+
+func hash(content string) string {
+	sum := sha256.Sum256([]byte(content))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}

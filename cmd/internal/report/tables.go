@@ -1,0 +1,185 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/show"
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/cmd/internal/when"
+	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+const mostRows = 100
+
+// A table is text for the page, which leaves it out if it has no rows.
+type table struct {
+	Title   string
+	Columns []column
+	Rows    []row
+	// More counts the rows that were left out.
+	More int
+}
+
+type column struct {
+	Name string
+	// Style is "number", "prose", "code" or empty.
+	Style string
+	// Used is set if any row has something in it.
+	Used bool
+}
+
+type row struct {
+	Cells []string
+	// Link, if set, makes the first cell a button that shows the row in the charts.
+	Link *link
+}
+
+// A link names ports by their places, and a time, unless From and To are equal.
+type link struct {
+	Ports    string
+	From, To float64
+}
+
+// newTable takes the columns as "NAME" or "NAME:STYLE".
+func newTable(title string, columns ...string) *table {
+	t := &table{Title: title}
+	for _, c := range columns {
+		name, style, _ := strings.Cut(c, ":")
+		t.Columns = append(t.Columns, column{Name: name, Style: style})
+	}
+	return t
+}
+
+func (t *table) add(to *link, cells ...string) {
+	if len(t.Rows) == mostRows {
+		t.More++
+		return
+	}
+	for i, cell := range cells {
+		t.Columns[i].Used = t.Columns[i].Used || cell != ""
+	}
+	t.Rows = append(t.Rows, row{cells, to})
+}
+
+func (r *report) linkTo(ports []*port, from, to time.Time) *link {
+	const most = 16
+	var places []string
+	for _, p := range ports[:min(len(ports), most)] {
+		places = append(places, fmt.Sprint(slices.Index(r.ports, p)))
+	}
+	return &link{strings.Join(places, " "), r.offset(from), r.offset(to)}
+}
+
+// since writes a time as --from takes it.
+func (r *report) since(t time.Time) string { return fmt.Sprintf("%.3fs", r.offset(t)) }
+
+func (r *report) burstTable() *table {
+	t := newTable("", "Start:number", "Port", "Counter", "Length:number", "Peak:number", "Total:number", "Phase", "Rose during it:prose", "Full resolution")
+	for _, b := range r.bursts.largest {
+		var rose []string
+		for _, m := range b.Moved {
+			rose = append(rose, plain(m.Counter)+" +"+show.Delta(m.Unit, m.Delta))
+		}
+		for _, m := range b.Near {
+			rose = append(rose, plain(m.Counter)+" +"+show.Delta(m.Unit, m.Delta)+" (only near it)")
+		}
+		kept := ""
+		if b.edgesOnly {
+			kept = "at both ends"
+		}
+		t.add(r.linkTo([]*port{b.line.port}, b.from, b.to), r.since(b.Start), b.line.port.name(), plain(b.Series.Counter),
+			text.Duration(b.End.Sub(b.Start)), show.Rate(b.Series, b.Peak), show.Delta(b.Series.Unit, b.Delta), plain(b.Phase), strings.Join(rose, ", "), kept)
+	}
+	return t
+}
+
+// recordingTable has a row for the recordings that were made alike.
+func (r *report) recordingTable() *table {
+	t := newTable("Recordings", "Hosts:prose", "Command:code", "Labels:code", "Sampled every", "Kernel", "rdmarec")
+	describe := func(recording query.Recording) [5]string {
+		var labels []string
+		for _, key := range slices.Sorted(maps.Keys(recording.Labels)) {
+			labels = append(labels, key+"="+recording.Labels[key])
+		}
+		var intervals []int64
+		for _, s := range recording.Streams {
+			intervals = append(intervals, s.IntervalNs)
+		}
+		slices.Sort(intervals)
+		paces := some(slices.Compact(intervals), func(ns int64) string { return text.Duration(time.Duration(ns)) })
+		return [...]string{words(recording.Command), words(labels), paces, plain(recording.Kernel), plain(recording.Version)}
+	}
+	for _, alike := range groupBy(r.covered.Recordings, describe) {
+		var hosts []string
+		for _, recording := range alike {
+			hosts = append(hosts, recording.Host)
+		}
+		cells := describe(alike[0])
+		t.add(nil, append([]string{some(slices.Compact(hosts), plain)}, cells[:]...)...)
+	}
+	return t
+}
+
+// words quotes those that a shell would take apart.
+func words(all []string) string {
+	quoted := slices.Clone(all)
+	for i, word := range all {
+		if word == "" || strings.ContainsAny(word, " \t\n'\"\\$`&|;<>()*?[#~") {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return shorten(strings.Join(quoted, " "), 1000)
+}
+
+// portTable has a row for the ports that have the same facts.
+func (r *report) portTable() *table {
+	columns := []string{"Ports:prose", "Driver", "Link layer"}
+	for _, f := range facts {
+		columns = append(columns, f.name)
+	}
+	describe := func(p *port) []string {
+		cells := []string{plain(p.Driver), plain(p.LinkLayer)}
+		for _, f := range facts {
+			cells = append(cells, f.value(p))
+		}
+		return cells
+	}
+	t := newTable("Ports", columns...)
+	ports := filter(r.ports, func(p *port) bool { return p.QPSet == nil })
+	for _, alike := range groupBy(ports, func(p *port) string { return strings.Join(describe(p), "\n") }) {
+		t.add(nil, append([]string{some(alike, (*port).name)}, describe(alike[0])...)...)
+	}
+	return t
+}
+
+func (r *report) phaseTable() *table {
+	t := newTable("Phases", "Phase:prose", "First at:number", "Times:number", "Length in all:number")
+	for _, same := range groupBy(r.namedPhases(), func(p query.Phase) string { return p.Name }) {
+		var length time.Duration
+		for _, p := range same {
+			length += p.End.Sub(p.Start)
+		}
+		first := same[0]
+		t.add(r.linkTo(nil, first.Start, first.End), plain(first.Name), r.since(first.Start), text.Count(int64(len(same))), text.Duration(length))
+	}
+	return t
+}
+
+func (r *report) eventTable() *table {
+	t := newTable("Events", "Time", "Host", "Device", "Event", "Detail:prose")
+	events := filter(r.events(), func(e event) bool { return e.port == nil || e.port.QPSet == nil })
+	slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.TimeNs, b.TimeNs) })
+	for _, e := range events {
+		if e.Kind == schema.ClockStepped && e.Detail == "" {
+			e.Detail = "by " + text.Duration(time.Duration(e.StepNs))
+		}
+		t.add(nil, when.Format(time.Unix(0, e.TimeNs), 3), plain(e.host), plain(e.Device), plain(string(e.Kind)), plain(e.Detail))
+	}
+	return t
+}
