@@ -97,8 +97,12 @@ func (s *setup) review(opened follow.Opened) {
 	case planned == nil:
 		warn("%s is slow to answer: it is recorded once it does", port.Device)
 		return
-	case port.Class == source.QPSet && len(planned.Streams) == 0:
-		return // a set may well be gone before it is opened
+	case port.Class == source.QPSet:
+		// Sets are many, and may well be gone before they are opened.
+		if len(planned.Streams) > 0 && planned.Streams[0].Slowed != "" {
+			warn("%s: per-QP sets take long to read, so some are slowed: --rate netlink=RATE overrides that", port.QPSet.Port)
+		}
+		return
 	}
 	told := false
 	for _, r := range planned.Refusals {

@@ -179,7 +179,7 @@ func (s *setup) noPorts(cause error) error {
 	const cure = "use --source netdev for network interfaces, or --source sim for a simulated NIC"
 	switch {
 	case cause != nil:
-		return fmt.Errorf("cannot list the devices: %w", cause)
+		return fmt.Errorf("cannot list the devices (%w): %s", cause, cure)
 	case s.config.SysfsRoot != "":
 		return fmt.Errorf("no RDMA device under %s, which should hold class/infiniband or class/cxi: %s", s.config.SysfsRoot, cure)
 	}

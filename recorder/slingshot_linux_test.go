@@ -106,7 +106,7 @@ func (*slingshot) Close() error { return nil }
 
 // onSlingshot is the sources of a machine with one such NIC.
 func onSlingshot(refusal error) []registration {
-	openFile := func(source.Port) (uverbs.File, uint32, error) {
+	var openFile uverbs.Opener = func(source.Port) (uverbs.File, uint32, error) {
 		return &slingshot{refusal: refusal}, slingshotDriverID, nil
 	}
 	return []registration{
@@ -144,7 +144,7 @@ func TestSlingshotByName(t *testing.T) {
 }
 
 func TestSlingshotSelections(t *testing.T) {
-	// 41 default items and the 4 portable counters; all items but one, and those 4.
+	// The default is a few dozen. Everything is all items but one, and the portable counters.
 	for selection, want := range map[string]int{"": 45, "*": lastCassiniItem - 1 + 4} {
 		tr := openTrial(t, Config{Counters: strings.Fields(selection), Interval: time.Hour}, onSlingshot(nil)...)
 		if tr.during(func() {}); len(tr.rows) < want || selection == "*" && len(tr.rows) != want || len(tr.streams) != 1 {

@@ -48,7 +48,7 @@ func (m *sum) next(s *series, values []uint64, timeNs int64) uint64 {
 		return total * m.scale
 	case reset:
 		// Readers know a reset by a fall, which the other parts' rise must not hide.
-		return min(total*m.scale, s.value-1)
+		return min(total*m.scale, max(s.value, 1)-1)
 	}
 	return s.value + increase*m.scale
 }

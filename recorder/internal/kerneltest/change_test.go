@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -13,7 +14,10 @@ import (
 	"github.com/rdmarec/rdmarec/schema"
 )
 
-const parameters = "cd /sys/module/rdma_rxe/parameters; "
+const (
+	parameters = "cd /sys/module/rdma_rxe/parameters; "
+	busyStall  = 200 * time.Millisecond
+)
 
 func events(m schema.Metadata, kinds ...schema.EventKind) (found []string) {
 	for _, event := range m.Events {
@@ -37,12 +41,25 @@ func reload(t *testing.T) time.Duration {
 	return took
 }
 
+// watchStalls returns a function that tells how long the guest itself has stood
+// still at most, as it does on a busy host.
+func watchStalls(t *testing.T) func() time.Duration {
+	var longest atomic.Int64
+	go func() {
+		for last := time.Now(); t.Context().Err() == nil; last = time.Now() {
+			time.Sleep(10 * time.Millisecond)
+			longest.Store(max(longest.Load(), int64(time.Since(last))))
+		}
+	}()
+	return func() time.Duration { return time.Duration(longest.Load()) }
+}
+
 func TestTroubleOnOneDeviceCostsTheOtherNothing(t *testing.T) {
 	flags := "--counter sent_pkts --rate 200Hz"
 	if patched() {
 		flags += " --counter item_200 --items 200"
 	}
-	alone := reload(t)
+	alone, stalled := reload(t), watchStalls(t)
 	c := start(t, root, flags, "rxe1")
 	if patched() {
 		shell(t, parameters+"echo -n rxe1 >fault_device; echo 100 >fail_count")
@@ -51,7 +68,7 @@ func TestTroubleOnOneDeviceCostsTheOtherNothing(t *testing.T) {
 	}
 	watched := reload(t)
 	t.Logf("deleting rxe1 took %v, and %v without a recorder", watched, alone)
-	if watched > alone+2*time.Second {
+	if watched > alone+2*time.Second && stalled() < busyStall {
 		t.Error("the recorder held the deletion up")
 	}
 	c.await("--device rxe1 --from " + time.Now().Format(time.RFC3339Nano))
@@ -72,8 +89,15 @@ func TestTroubleOnOneDeviceCostsTheOtherNothing(t *testing.T) {
 	if failed["rxe0/1"] != 0 || patched() && (failed["rxe1/1"] < 100 || len(events(m, schema.ReadsResumed)) < 2) {
 		t.Errorf("the failed reads are %v, and the events %+v", failed, m.Events)
 	}
-	t.Logf("failed reads: %v; rxe0's longest gap: %s ms", failed, c.sql(longestGap))
-	c.expect("SELECT ("+longestGap+") < 500", "true")
+	stall := stalled()
+	gap, _ := time.ParseDuration(c.sql(longestGap) + "ms")
+	t.Logf("failed reads: %v; rxe0's longest gap: %v; the guest's longest stall: %v", failed, gap, stall)
+	if stall >= busyStall {
+		t.Skip("the host was too busy to judge the delays")
+	}
+	if gap == 0 || gap >= 500*time.Millisecond {
+		t.Error("rxe0 waited for rxe1")
+	}
 }
 
 func TestStuckReadDoesNotHoldUpTheFiles(t *testing.T) {

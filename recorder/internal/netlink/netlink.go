@@ -29,6 +29,8 @@ type Source struct {
 	kernel  kernel
 	enable  []string
 	setMask uint32
+	// noRDMA belongs to Find.
+	noRDMA bool
 
 	mu       sync.Mutex
 	switched map[address]*switches
@@ -46,9 +48,14 @@ func addressOf(port source.Port) address { return address{port.Index, uint32(por
 
 // Find lists the ports, and the per-QP sets of those that were switched on.
 func (s *Source) Find() ([]source.Port, error) {
+	// While the kernel has no RDMA, each try would make it run modprobe.
+	if s.noRDMA && unix.Access("/sys/class/infiniband", unix.F_OK) != nil {
+		return nil, nil
+	}
 	devices, err := s.kernel.ask(cmdGet, netlink.Dump, nil)
-	if errors.Is(err, unix.EPROTONOSUPPORT) || errors.Is(err, unix.EAFNOSUPPORT) || errors.Is(err, unix.EINVAL) {
-		return nil, nil // this kernel has no RDMA, or no nldev
+	s.noRDMA = errors.Is(err, unix.EPROTONOSUPPORT) || errors.Is(err, unix.EAFNOSUPPORT)
+	if s.noRDMA || errors.Is(err, unix.EINVAL) { // the latter before Linux 4.14
+		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("RDMA netlink: %w", err)
 	}

@@ -32,7 +32,7 @@ func statistics(base uint64, pid uint32, qps []uint32, names ...string) []byte {
 	reply := address{0, 1}.request()
 	if pid != 0 {
 		reply.Uint32(attrPID, pid)
-		reply.Nested(attrQPs, func(nest *netlink.AttributeEncoder) error {
+		reply.Nested(attrQPList, func(nest *netlink.AttributeEncoder) error {
 			for _, qp := range qps {
 				nest.Nested(attrQP, func(e *netlink.AttributeEncoder) error { e.Uint32(attrQPNumber, qp); return nil })
 			}

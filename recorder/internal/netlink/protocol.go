@@ -32,7 +32,7 @@ const (
 	attrPortIndex      = 3
 	attrFirmware       = 5
 	attrPortState      = 12
-	attrQPs            = 19
+	attrQPList         = 19
 	attrQP             = 20
 	attrQPNumber       = 21
 	attrQPType         = 26
@@ -107,7 +107,7 @@ func (a address) request() *netlink.AttributeEncoder {
 // setsRequest starts a request about the port's per-QP sets.
 func (a address) setsRequest() *netlink.AttributeEncoder {
 	request := a.request()
-	request.Uint32(attrStatResource, attrQPs)
+	request.Uint32(attrStatResource, attrQPList)
 	return request
 }
 

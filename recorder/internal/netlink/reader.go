@@ -110,13 +110,13 @@ func sameSet(was, is nlsock.Attributes) bool {
 	if was.Uint(attrPID) != is.Uint(attrPID) || was.Uint(attrQPType) != is.Uint(attrQPType) {
 		return false
 	}
-	for old := range was.Get(attrQPs).Each(attrQP) {
-		for qp := range is.Get(attrQPs).Each(attrQP) {
+	for old := range was.Get(attrQPList).Each(attrQP) {
+		for qp := range is.Get(attrQPList).Each(attrQP) {
 			if qp.Uint(attrQPNumber) == old.Uint(attrQPNumber) {
 				return true
 			}
 		}
 	}
 	// A set has no QP just after it is made and just before it goes.
-	return len(was.Get(attrQPs)) == 0 || len(is.Get(attrQPs)) == 0
+	return len(was.Get(attrQPList)) == 0 || len(is.Get(attrQPList)) == 0
 }

@@ -20,8 +20,8 @@ import (
 // qpTypes has the words of the rdma tool for enum ib_qp_type.
 var qpTypes = map[uint64]string{0: "SMI", 1: "GSI", 2: "RC", 3: "UC", 4: "UD", 8: "RAW_PACKET", 9: "XRC_INI", 10: "XRC_TGT", 255: "DRIVER"}
 
-// mostQPsAsked bounds the requests that finding out a set's QP types may take.
-const mostQPsAsked = 16
+// mostTypeRequests bounds the requests that finding out a set's QP types may take.
+const mostTypeRequests = 16
 
 // findSets lists a port's sets, or those of the last call if its driver fails.
 func (s *Source) findSets(port source.Port) []source.Port {
@@ -87,11 +87,11 @@ func (s *Source) describeSet(set *source.Port) {
 func (s *Source) qpTypesIn(set source.Port) string {
 	reply, _ := s.get(cmdStatGet, setRequest(set))
 	var types []string
-	for qp := range reply.Get(attrQPs).Each(attrQP) {
+	for qp := range reply.Get(attrQPList).Each(attrQP) {
 		request := addressOf(set).request()
 		request.Uint32(attrQPNumber, uint32(qp.Uint(attrQPNumber)))
 		details, _ := s.get(cmdQPGet, request)
-		if types = append(types, qpTypeOf(details)); len(types) == mostQPsAsked {
+		if types = append(types, qpTypeOf(details)); len(types) == mostTypeRequests {
 			break
 		}
 	}
