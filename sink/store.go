@@ -99,7 +99,8 @@ func (s *store) isDue(c *commit) bool {
 	if f.sealed || f.ledger.Rows == 0 {
 		return f.sealed
 	}
-	age := time.Duration(span.LastNs - f.ledger.FirstNs)
+	// A commit goes with the file in which most of its time falls.
+	age := time.Duration(span.FirstNs + (span.LastNs-span.FirstNs)/2 - f.ledger.FirstNs)
 	if span.Rows == 0 {
 		age = time.Since(f.opened)
 	}
