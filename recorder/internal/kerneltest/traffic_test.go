@@ -24,8 +24,12 @@ func TestCountersAgreeWithTheKernelsTools(t *testing.T) {
 	auto := start(t, nobody, "--device rxe0 --counter *_pkts --counter tx_packets --counter eth.*", "rxe0")
 	files := start(t, nobody, "--device rxe0 --source sysfs --rate 100Hz", "rxe0")
 	shell(t, "rdma-traffic 2")
+	// ARP may speak at any time, so ethtool is asked on both sides of the last read.
+	const statistics = "ethtool -S veth0"
+	early := shell(t, statistics)
 	time.Sleep(200 * time.Millisecond) // for the last packets, and the cache of sysfs
 	auto.stop()
+	late := shell(t, statistics)
 	files.stop()
 	sent := sentPackets(t) - before
 	t.Logf("%d packets were sent", sent)
@@ -40,8 +44,13 @@ func TestCountersAgreeWithTheKernelsTools(t *testing.T) {
 		}
 	}
 
-	statistics := shell(t, "ethtool -S veth0 | tail -n +2 | tr -d ' ' | tr : , | LC_ALL=C sort")
-	auto.expect("SELECT counter[5:], arg_max(value, time_ns) FROM s WHERE counter LIKE 'eth.%' GROUP BY 1 ORDER BY 1", statistics)
+	last := auto.sql("SELECT counter[5:] || ' ' || arg_max(value, time_ns) FROM s WHERE counter LIKE 'eth.%' GROUP BY counter")
+	for _, line := range strings.Split(late, "\n")[1:] {
+		name, _, _ := strings.Cut(strings.TrimSpace(line), ":")
+		if got, least, most := numberAfter(t, name, last), numberAfter(t, name, early), numberAfter(t, name, late); got < least || got > most {
+			t.Errorf("%s ends at %d, but ethtool says %d to %d", name, got, least, most)
+		}
+	}
 	auto.expect("SELECT sum(delta) > 0 FROM s WHERE counter LIKE 'eth.%'", "true")
 
 	port := auto.metadata().Ports[0]
