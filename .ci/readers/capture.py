@@ -20,13 +20,20 @@ PERIOD = SECOND // 10
 HOSTS = {
     "a": ["--label", "job=train", "--sim-devices", "2"],
     "b": ["--label", "job=train", "--rate", "500Hz"],
-    "c": ["--label", "job=serve", "--rotate", "1s"],
+    "c": ["--label", "job=serve", "--rotate", "1s", "--source", "sysfs", "--sysfs", "sys"],
     "d": ["--label", "job=serve", "--sim-counters", "12", "--sim-fault", "resets"],
 }
+
+# Host c also has a port with a counter that is stuck, and one that refreshes slowly.
+PORT_FILES = {"counters/link_downed": 255, "hw_counters/tx_pkts": 7, "hw_counters/lifespan": 500}
 
 
 def record(folder: Path) -> None:
     """Record four hosts at once, for long enough that 32 bits of clock_cycles wrap."""
+    for name, value in PORT_FILES.items():
+        file = Path("sys/class/infiniband/nic0/ports/1", name)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"{value}\n")
     job = "rdmarec mark warm-up; sleep 1; rdmarec mark run; sleep 2"
     recorders = [
         subprocess.Popen(

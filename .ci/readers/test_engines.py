@@ -79,7 +79,8 @@ class Checks(unittest.TestCase):
             self.assertTrue(agrees, f"{column} of {key} is {found}, not {value}")
 
     def expect_query(self, rows: list[Row], kind: str, **tolerances: float) -> None:
-        of_kind = {key: row for key, row in answer.items() if row["kind"] == kind}
+        simulated = {key: row for key, row in answer.items() if "simulated" in row["notes"]}
+        of_kind = {key: row for key, row in simulated.items() if row["kind"] == kind}
         for column, within in tolerances.items():
             want = {key: row[column] for key, row in of_kind.items()}
             self.expect(index(rows, *SERIES), column, want, within)
@@ -181,3 +182,8 @@ class Examples(Checks):
         tolerances |= dict.fromkeys(["seconds", "min", "mean", "max"], ROUNDING)
         for kind in ("counter", "gauge"):
             self.expect_query(rows, kind, samples=EXACT, delta=EXACT, **tolerances)
+
+        summary = index(rows, *SERIES)
+        stuck, slow = summary["c", "nic0/1", "link_downed"], summary["c", "nic0/1", "tx_pkts"]
+        self.assertEqual((stuck["mean"], stuck["max"], stuck["notes"]), (None, None, ["saturated"]))
+        self.assertEqual((slow["mean"], slow["max"], slow["notes"]), (0, None, ["slow-refresh"]))

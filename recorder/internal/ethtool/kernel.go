@@ -144,7 +144,7 @@ func (s *statistics) fetch(buffer []byte, header, elementBytes int) ([]byte, err
 func (s *statistics) Close() error {
 	for _, buffer := range [][]byte{s.names, s.values} {
 		if buffer != nil {
-			unix.Munmap(buffer)
+			_ = unix.Munmap(buffer)
 		}
 	}
 	return s.link.Close()
