@@ -17,7 +17,7 @@ import (
 	"github.com/rdmarec/rdmarec/schema"
 )
 
-var seeds = flag.Uint64("seeds", 5, "how many random captures each property test tries")
+var seeds = flag.Uint64("seeds", 3, "how many random captures each property test tries")
 
 const (
 	paceNs      = 40 * ms

@@ -88,7 +88,7 @@ func TestSlowRefreshLooksSteady(t *testing.T) {
 		{100 * ms, 100 * ms, 10 * ms, false, 0.05},
 		{12 * ms, 16 * ms, ms / 2, false, 0.10},
 		{20 * ms, 12 * ms, ms / 2, false, 0.10},
-		{12 * ms, 16 * ms, ms / 2, true, 0.15},
+		{12 * ms, 16 * ms, ms / 2, true, 0.10},
 	} {
 		for seed := range uint64(4) {
 			random := rand.New(rand.NewPCG(seed, 1))
@@ -102,7 +102,6 @@ func TestSlowRefreshLooksSteady(t *testing.T) {
 				wantNear(t, fmt.Sprintf("%+v: %s", c, name), rate, 1e9, c.tolerance)
 			}
 			wantNear(t, "seconds", r.Seconds, 10, 0.05)
-			t.Logf("%+v: %.4g to %.4g", c, r.Min, r.Max)
 		}
 	}
 }

@@ -16,10 +16,11 @@ import (
 // footerKey is not [schema.FooterKey], as an export is no capture.
 const footerKey = "rdmarec_export"
 
-// These bound the memory in use: the cells gathered for a page of each column,
-// and those of a row group, which the writer holds compressed.
+// These bound the memory in use: the cells of a block, of a page of every
+// column, and of a row group, which the writer holds compressed.
 const (
-	cellsPerBlock = 1 << 19
+	cellsPerBlock = 1 << 17
+	cellsPerPages = 1 << 20
 	cellsPerGroup = 1 << 23
 )
 
@@ -32,8 +33,8 @@ func Parquet(ctx context.Context, w io.Writer, grid *query.Grid) (rows int64, er
 	}
 	blockRows := max(cellsPerBlock/len(names), 16)
 	b := block{
-		writer: parquet.NewWriter(w, schemaOf(names), parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(1),
-			parquet.PageBufferSize(8*blockRows), parquet.KeyValueMetadata(footerKey, string(footer))),
+		writer: parquet.NewWriter(w, schemaOf(names), parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1),
+			parquet.PageBufferSize(8*max(cellsPerPages/len(names), blockRows)), parquet.KeyValueMetadata(footerKey, string(footer))),
 		columns: len(grid.Series),
 	}
 	err = grid.Rows(ctx, func(row query.GridRow) error {
