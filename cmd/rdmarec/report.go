@@ -37,8 +37,12 @@ func newReportCommand() *cobra.Command {
 			return err
 		}
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
-			defer showProgress(c)()
-			return writeOutput(output, func(file *os.File) error { return report.Write(ctx, file, c, reading.selection(c)) })
+			stop := showProgress(c)
+			err := writeOutput(output, func(file *os.File) error { return report.Write(ctx, file, c, reading.selection(c)) })
+			if stop(); err == nil {
+				warn("wrote " + output + ": open it in a browser")
+			}
+			return err
 		})
 	}
 	return cmd

@@ -55,6 +55,8 @@ type portData struct {
 	Simulated     bool       `json:"simulated"`
 	Flagged       bool       `json:"flagged"`
 	Lines         []lineData `json:"lines"`
+	// Still names the congestion and error counters that stood still here, and are drawn elsewhere.
+	Still []string `json:"still"`
 }
 
 type lineData struct {
@@ -83,7 +85,7 @@ func percentiles() []float64 {
 
 // pack returns the data as JSON and the grid's codes, each compressed and in
 // base 64. It coarsens the grid until they fit.
-func (r *report) pack() (described, codes string, err error) {
+func (r *report) pack(mostBytes int) (described, codes string, err error) {
 	for {
 		described = compress(func(w *gzip.Writer) { err = json.NewEncoder(w).Encode(r.data()) })
 		codes = compress(func(w *gzip.Writer) {
@@ -93,7 +95,7 @@ func (r *report) pack() (described, codes string, err error) {
 				_, _ = w.Write(buffer) // to memory
 			}
 		})
-		if err != nil || r.grid == nil || r.grid.count == 1 || len(described)+len(codes) <= mostDataBytes {
+		if err != nil || r.grid == nil || r.grid.count == 1 || len(described)+len(codes) <= mostBytes {
 			return described, codes, err
 		}
 		r.grid.coarsen()
@@ -126,14 +128,19 @@ func (r *report) data() data {
 	if i := slices.IndexFunc(r.findings, func(f *finding) bool { return f.counter != "" }); i >= 0 {
 		d.Counter = plain(r.findings[i].counter)
 	}
-	indexes := map[*line]int{}
+	indexes, drawn := map[*line]int{}, map[string]bool{}
 	for i, l := range r.lines {
-		indexes[l] = i
+		indexes[l], drawn[l.Counter] = i, true
 	}
 	for _, p := range r.ports {
-		described := portData{plain(p.host), plain(p.Device), p.BitsPerSecond, p.simulated, p.flagged, []lineData{}}
+		described := portData{plain(p.host), plain(p.Device), p.BitsPerSecond, p.simulated, p.flagged, []lineData{}, []string{}}
 		for _, l := range p.lines {
 			described.Lines = append(described.Lines, l.data(indexes[l]))
+		}
+		for _, s := range p.series {
+			if s.isTrouble() && s.Idle() && drawn[s.Counter] {
+				described.Still = append(described.Still, plain(s.Counter))
+			}
 		}
 		d.Ports = append(d.Ports, described)
 	}

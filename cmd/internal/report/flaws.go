@@ -34,7 +34,7 @@ func (r *report) findFlaws() {
 		{query.NoteOverlap, "Recordings overlap, and the shared time is counted once: %s."},
 		{query.NoteAssumedKind, "Another program wrote these series, which are taken for 64-bit counters: %s."},
 	} {
-		if all := filter(seriesOf(r.ports, noted(caveat.note)), func(s *series) bool { return !s.Part }); len(all) > 0 {
+		if all := filter(seriesOf(r.ports, noted(caveat.note)), (*series).matters); len(all) > 0 {
 			r.note(caveat.text, where(all))
 		}
 	}

@@ -31,7 +31,7 @@ func (r *report) chooseLines() {
 	var chosen []*series
 	wanted := 0
 	for _, p := range r.ports {
-		own := worthDrawing(p)
+		own := filter(p.series, (*series).isWorthDrawing)
 		wanted += len(own)
 		chosen = append(chosen, own[:min(len(own), mostLinesOfPort)]...)
 	}
@@ -50,14 +50,12 @@ func (r *report) chooseLines() {
 	}
 }
 
-// worthDrawing returns a port's throughput, and those that moved of its congestion, error
-// and named counters. On a port that has no throughput, any that moved stand in for it.
-func worthDrawing(p *port) []*series {
-	hasThroughput := slices.ContainsFunc(p.series, (*series).isThroughput)
-	return filter(p.series, func(s *series) bool {
-		return s.isThroughput() || s.Max > 0 && (s.isTrouble() || s.Named || !hasThroughput && !s.Part)
-	})
+// matters reports whether the report is about a series. On a port that has no throughput, any stands in for it.
+func (s *series) matters() bool {
+	return s.isThroughput() || s.isTrouble() || s.Named || !s.Part && !slices.ContainsFunc(s.port.series, (*series).isThroughput)
 }
+
+func (s *series) isWorthDrawing() bool { return s.isThroughput() || s.Max > 0 && s.matters() }
 
 // display returns the unit in which the page shows a series, and the factor that leads to it.
 func (s *series) display() (unit string, factor float64) {

@@ -53,7 +53,7 @@ func (r *report) write(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	described, codes, err := r.pack()
+	described, codes, err := r.pack(mostDataBytes)
 	if err != nil {
 		return err
 	}

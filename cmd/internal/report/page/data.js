@@ -6,7 +6,7 @@
  * @typedef {{counter: string, lane: string, unit: string, index: number,
  *   stretches?: Stretch[], curve?: number[], summary: string[]}} Line
  * @typedef {{host: string, device: string, bitsPerSecond: number, simulated: boolean,
- *   flagged: boolean, lines: Line[]}} Port
+ *   flagged: boolean, lines: Line[], still: string[]}} Port
  * @typedef {{name: string, start: number, end: number}} Phase
  * @typedef {{start: number, width: number, count: number}} Grid
  * @typedef {{start: number, end: number, localOriginMs: number, zone: string, grid: Grid | null,
@@ -141,4 +141,16 @@ export function greatest(rates) {
   let top = 0;
   for (const rate of rates) if (rate > top) top = rate;
   return top;
+}
+
+/**
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => string} keyOf
+ */
+export function groupBy(items, keyOf) {
+  /** @type {Map<string, T[]>} */
+  const groups = new Map();
+  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
+  return groups;
 }

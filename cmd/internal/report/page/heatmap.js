@@ -59,6 +59,11 @@ export class HeatMap {
       const rates = reduce(this.report, line, this.view, row.length)[this.#field];
       for (let x = 0; x < row.length; x++) if (rates[x] > row[x] || Number.isNaN(row[x])) row[x] = rates[x];
     }
+    // A counter that stood still has no line. It was 0 for as long as its port was read.
+    const still = ports.find((port) => port.lines.length && port.still.includes(this.#sample.counter));
+    if (still) {
+      reduce(this.report, still.lines[0], this.view, row.length).weight.forEach((weight, x) => weight > 0 && (row[x] ||= 0));
+    }
     return row;
   }
 
@@ -107,7 +112,8 @@ export class HeatMap {
     const span = { from: this.view.timeOf(column), to: this.view.timeOf(column + 1) };
     const found = this.#linesOf(ports).map(({ port, line }) => ({ port, columns: reduce(this.report, line, span, 1) }));
     const [top] = found.sort((a, b) => (b.columns[this.#field][0] || 0) - (a.columns[this.#field][0] || 0));
-    let text = host ? `${host}: this counter did not move, or was not recorded` : "Click a row to see that host's ports.";
+    let text = "Click a row to see that host's ports.";
+    if (host) text = `${host}: ${ports.some((port) => port.still.includes(this.#sample.counter)) ? "never moved" : "not in the charts"}`;
     if (top) text = `${host} ${top.port.device}: ${readout(top.columns, 0, this.#sample.unit)}`;
     byId("heat-readout", HTMLElement).textContent = text;
   }

@@ -1,7 +1,7 @@
 // A port's charts over time: a lane for each sort of counter.
 import { shadePhases } from "./axis.js";
 import { drawScale, element, lineColor, newCanvas, penFor, themed } from "./canvas.js";
-import { endOf, greatest, reduce } from "./data.js";
+import { endOf, greatest, groupBy, reduce } from "./data.js";
 import { quantity } from "./format.js";
 /** @import { Columns, Line, Port, Report } from "./data.js" */
 /** @import { View } from "./view.js" */
@@ -16,14 +16,11 @@ export function newPanel(report, view, port) {
   const heading = element("div", "bar", element("h3", "", `${port.host} ${port.device}`));
   if (port.simulated) heading.append(element("span", "simulated", "simulated"));
   if (port.bitsPerSecond > 0) heading.append(element("span", "quiet", `${quantity(port.bitsPerSecond, "b/s")} link`));
-  // A total of 0 and no rate at all both leave nothing to draw.
+  // A maximum of 0 and no rate at all both leave nothing to draw.
   const idle = port.lines.every((line) => ["0", "-"].includes(line.summary[4]));
-  if (idle) heading.append(element("span", "quiet", "· nothing to draw"));
+  if (idle) heading.append(element("span", "quiet", "· no traffic seen"));
 
-  /** @type {Map<string, Line[]>} */
-  const groups = new Map();
-  for (const line of idle ? [] : port.lines) groups.set(laneKey(line), [...(groups.get(laneKey(line)) ?? []), line]);
-  const lanes = [...groups.values()].map((lines, i) => new Lane(report, view, port, lines, i === 0 ? 124 : 58));
+  const lanes = [...groupBy(idle ? [] : port.lines, laneKey).values()].map((lines, i) => new Lane(report, view, port, lines, i === 0 ? 124 : 58));
   return { lanes, node: element("div", port.flagged ? "port flagged" : "port", heading, ...lanes.flatMap((lane) => [lane.legend, lane.canvas])) };
 }
 
@@ -64,8 +61,11 @@ export class Lane {
     return greatest(this.#columns.map((columns) => greatest(columns.max)));
   }
 
-  /** @param {number} most the top of the scale */
-  draw(most) {
+  /**
+   * @param {number} most the top of the scale
+   * @param {string[]} counters those of all lanes with this key, so that each keeps one colour
+   */
+  draw(most, counters) {
     const { view, lines } = this;
     const pen = penFor(this.canvas, this.height);
     const box = { left: view.left, width: view.width, top: 8, height: this.height - 16 };
@@ -78,7 +78,7 @@ export class Lane {
     const firstColor = { Paused: 3, Congestion: 4, Errors: 7 }[lines[0].lane] ?? 0;
     // The first line is drawn last, to lie on top.
     for (let i = lines.length - 1; i >= 0; i--) {
-      pen.fillStyle = pen.strokeStyle = this.swatches[i].style.background = lineColor(firstColor + i);
+      pen.fillStyle = pen.strokeStyle = this.swatches[i].style.background = lineColor(firstColor + counters.indexOf(lines[i].counter));
       drawLine(pen, this.#columns[i], box.left, yOf);
     }
     pen.fillStyle = themed("accent");

@@ -1,7 +1,7 @@
 // Puts the charts on the page, and keeps them in step.
 import { Axis } from "./axis.js";
 import { byId } from "./canvas.js";
-import { load } from "./data.js";
+import { greatest, groupBy, load } from "./data.js";
 import { duration, scaleTop } from "./format.js";
 import { HeatMap } from "./heatmap.js";
 import { newPanel } from "./lane.js";
@@ -41,9 +41,7 @@ class Charts {
 
   /** @param {Report} report */
   constructor(report) {
-    /** @type {Map<string, Port[]>} */
-    const hosts = new Map();
-    for (const port of report.ports) hosts.set(port.host, [...(hosts.get(port.host) ?? []), port]);
+    const hosts = groupBy(report.ports, (port) => port.host);
     this.report = report;
     this.view = new View(report.start, report.end);
     this.axis = new Axis(report, this.view);
@@ -94,10 +92,11 @@ class Charts {
   }
 
   #draw() {
-    /** @type {Map<string, number>} */
-    const peaks = new Map();
-    for (const lane of this.#lanes) peaks.set(lane.key, Math.max(lane.prepare(), peaks.get(lane.key) ?? 0));
-    for (const lane of this.#lanes) lane.draw(scaleTop(peaks.get(lane.key) ?? 0));
+    for (const alike of groupBy(this.#lanes, (lane) => lane.key).values()) {
+      const most = scaleTop(greatest(alike.map((lane) => lane.prepare())));
+      const counters = [...new Set(alike.flatMap((lane) => lane.lines.map((line) => line.counter)))];
+      for (const lane of alike) lane.draw(most, counters);
+    }
     this.axis.draw();
     this.heatMap?.draw();
     this.#point();

@@ -1,0 +1,116 @@
+package report
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+const day, spikeAt = 24 * time.Hour, 15 * time.Hour
+
+// spike is 190 Gb/s for 2 ms, and 10 Gb/s at all other times.
+func spike(at time.Duration) float64 {
+	if at >= spikeAt && at < spikeAt+2*time.Millisecond {
+		return 190 * gbps
+	}
+	return 10 * gbps
+}
+
+// writeDay samples at 1 kHz only around the spike, to be quick.
+func writeDay(t *testing.T) (dir string) {
+	const slow = 200 * time.Millisecond
+	times := slices.Concat(every(slow, 0, spikeAt-time.Second-slow), every(time.Millisecond, spikeAt-time.Second, spikeAt+time.Second), every(slow, spikeAt+time.Second+slow, day))
+	dir = t.TempDir()
+	capturetest.Write(t, dir, capturetest.Recording{
+		Ports:  []schema.Port{{Device: "sim0/1", BitsPerSecond: 200e9}},
+		Series: []capturetest.Series{sampled(txBytes, "sim0/1", times, spike)},
+	})
+	return dir
+}
+
+func TestCoarseningKeepsExtremesAndMean(t *testing.T) {
+	r := reportOf(t, writeDay(t), query.Selection{})
+	before := r.grid.count
+	_, _, err := r.pack(1)
+	check(t, err)
+	const mean = 10e9 + 180e9*0.002/86400
+	if c := r.lines[0].cells; before < 10_000 || len(c) != 1 || c[0].min != 10e9 || c[0].max != 190e9 || math.Abs(float64(c[0].mean)/mean-1) > 1e-6 {
+		t.Errorf("%d windows became %+v", before, c)
+	}
+}
+
+func TestNoiseIsCoarsenedUntilItFits(t *testing.T) {
+	r := reportOf(t, fleet{hosts: 2, ports: 1}.write(t), query.Selection{})
+	r.grid = newGrid(epoch, epoch.Add(1000*time.Second), r.lines)
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, l := range r.lines {
+		for i := range l.cells {
+			l.cells[i] = cell{1, random.Float32(), 1 + random.Float32(), 2 + random.Float32()}
+		}
+	}
+	const most = 100_000
+	described, codes, err := r.pack(most)
+	check(t, err)
+	if size := len(described) + len(codes); size > most || size < most/3 {
+		t.Errorf("packed into %d bytes, where %d are allowed", size, most)
+	}
+}
+
+func TestBurstsAreTheLargestAndTheHighest(t *testing.T) {
+	// The burst in second k lasts 10(k+1) ms. The first and smallest is the highest.
+	dir := fleet{hosts: 1, ports: 1, interval: 10 * time.Millisecond, length: 15 * time.Second, nic: func(_, _ int, n *nic) {
+		n.tx = func(at time.Duration) float64 {
+			switch {
+			case at == 0:
+				return 199 * gbps
+			case at%time.Second <= at/time.Second*10*time.Millisecond:
+				return 150 * gbps
+			}
+			return 0
+		}
+	}}.write(t)
+	r := reportOf(t, dir, query.Selection{})
+	var starts []int
+	for _, b := range r.bursts.largest {
+		starts = append(starts, int(b.Start.Sub(epoch)/time.Second))
+	}
+	if want := []int{14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 0}; r.bursts.count != 15 || !slices.Equal(starts, want) {
+		t.Errorf("of %d bursts, kept those at %v s", r.bursts.count, starts)
+	}
+}
+
+func TestNamesThatLookLikeGlobsAreDrawn(t *testing.T) {
+	names := []string{`!a`, `b[`, `c*`, `d\`, `e?`}
+	var recording capturetest.Recording
+	for _, name := range names {
+		recording.Series = append(recording.Series, sampled(schema.Series{Counter: name}, "dev", every(time.Second, 0, 3*time.Second), steady(5)))
+	}
+	dir := t.TempDir()
+	capturetest.Write(t, dir, recording)
+	drawn := filter(reportOf(t, dir, query.Selection{}).lines, func(l *line) bool { return len(l.stretches) == 1 })
+	if len(drawn) != len(names) {
+		t.Errorf("%d of %d series are drawn", len(drawn), len(names))
+	}
+}
+
+func TestCodesKeepThreeDigits(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	rates := []float64{1, 999.4, 999.6, 1000, 1e15, 0.001, 1.5e29}
+	for range 1000 {
+		rates = append(rates, math.Pow(10, random.Float64()*50-20))
+	}
+	for _, rate := range rates {
+		n := int(encode(rate) - firstRate)
+		got := strconv.FormatFloat(float64(100+n%900)*math.Pow10(n/900-32), 'e', 2, 64)
+		if want := strconv.FormatFloat(rate, 'e', 2, 64); got != want {
+			t.Errorf("%v comes back as %s", rate, got)
+		}
+	}
+}
