@@ -55,9 +55,10 @@ func TestBurstsAndWhatMovedWithThem(t *testing.T) {
 		if i%2 == 0 {
 			moved = "[{pauses packets 1000000}]"
 		}
-		if i/10 == 1 {
+		switch i / 10 {
+		case 1:
 			near = "[{slow_errors packets 1}]"
-		} else if i/10 == 2 {
+		case 2:
 			phase = "late"
 		}
 		got := fmt.Sprintln(b.Start.Sub(at(0)), b.End.Sub(b.Start), b.Peak, b.Delta, b.Phase, b.Moved, b.Near)

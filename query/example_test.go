@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"os"
 
 	"github.com/rdmarec/rdmarec/query"
@@ -19,11 +18,11 @@ func Example() {
 	ctx := context.Background()
 	capture, err := query.Open(ctx, dir)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	rows, err := capture.Summarize(ctx, query.Selection{Counters: []string{"tx_*"}}, query.Shape{}, 99)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	for _, row := range rows {
 		fmt.Printf("%s %s: %v bytes, mean %.0f a second, p99 %.0f\n", row.Device, row.Counter, row.Delta, row.Mean, row.Percentiles[0])
@@ -35,11 +34,11 @@ func Example() {
 func writeExampleCapture() string {
 	dir, err := os.MkdirTemp("", "capture")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	files, err := sink.New(dir, sink.Options{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	recording := schema.Recording{ID: "run1", Host: "node1", StartNs: 1e18}
 	series := &schema.Series{Device: "mlx5_0/1", Counter: "tx_bytes", Kind: schema.Counter, Unit: schema.Bytes}
@@ -51,7 +50,7 @@ func writeExampleCapture() string {
 		err = errors.Join(files.Write(batch), files.Commit(context.Background(), schema.Progress{Recording: recording}), files.Close())
 	}
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	return dir
 }

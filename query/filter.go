@@ -45,7 +45,7 @@ func (c *Capture) newFilter(s Selection, byPhase bool) (*filter, error) {
 	if err := f.checkNames(c); err != nil {
 		return nil, err
 	}
-	return f, f.selectTime(c, s, byPhase)
+	return f, f.selectTime(s, byPhase)
 }
 
 func labelsOf(r *capture.Recording) []string {
@@ -119,7 +119,7 @@ func (f *filter) checkNames(c *Capture) error {
 	return f.counters.Check(slices.Collect(maps.Keys(counters)))
 }
 
-func (f *filter) selectTime(c *Capture, s Selection, byPhase bool) error {
+func (f *filter) selectTime(s Selection, byPhase bool) error {
 	if !s.From.IsZero() && !s.To.IsZero() && !s.From.Before(s.To) {
 		return usage.Errorf("the range is empty: --from must be before --to")
 	}

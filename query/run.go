@@ -112,7 +112,8 @@ func (p *plan) expect(tracks []*track) {
 
 // roundNs returns how far tracks that are read in step advance at a time.
 func roundNs(tracks []*track) int64 {
-	const usual, mostWindows = 500 * time.Millisecond, 1024
+	const usual, windowsInAll = 500 * time.Millisecond, 1 << 18
+	mostWindows := time.Duration(min(max(windowsInAll/max(len(tracks), 1), 128), 1024))
 	resolution, step := longestStep, longestStep
 	for _, t := range tracks {
 		resolution = min(resolution, t.Resolution)

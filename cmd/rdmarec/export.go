@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -48,6 +49,8 @@ func newExportCommand() *cobra.Command {
 		if err := checkOutput(output, paths); err != nil {
 			return err
 		}
+		// The heap is mostly long-lived buffers without pointers, so it is cheap to keep tight.
+		defer debug.SetGCPercent(debug.SetGCPercent(20))
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
 			var rows int64
 			stop := showProgress(c)

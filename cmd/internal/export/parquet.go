@@ -33,7 +33,7 @@ func Parquet(ctx context.Context, w io.Writer, grid *query.Grid) (rows int64, er
 	}
 	blockRows := max(cellsPerBlock/len(names), 16)
 	b := block{
-		writer: parquet.NewWriter(w, schemaOf(names), parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1),
+		writer: parquet.NewGenericWriter[any](w, schemaOf(names), parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1),
 			parquet.PageBufferSize(8*max(cellsPerPages/len(names), blockRows)), parquet.KeyValueMetadata(footerKey, string(footer))),
 		columns: len(grid.Series),
 	}
@@ -58,7 +58,7 @@ func Parquet(ctx context.Context, w io.Writer, grid *query.Grid) (rows int64, er
 
 // A block gathers rows, to write them column by column.
 type block struct {
-	writer  *parquet.Writer
+	writer  *parquet.GenericWriter[any]
 	columns int
 	micros  []int64
 	phases  []string
@@ -68,11 +68,7 @@ type block struct {
 
 func (b *block) write() error {
 	for column, writer := range b.writer.ColumnWriters() {
-		b.values = b.values[:0]
-		for row := range b.micros {
-			b.values = append(b.values, b.value(row, column))
-		}
-		if _, err := writer.WriteRowValues(b.values); err != nil {
+		if _, err := writer.WriteRowValues(b.column(column)); err != nil {
 			return err
 		}
 	}
@@ -80,16 +76,24 @@ func (b *block) write() error {
 	return nil
 }
 
-func (b *block) value(row, column int) parquet.Value {
-	switch {
-	case column == 0:
-		return parquet.Int64Value(b.micros[row]).Level(0, 0, column)
-	case column == 1 && b.phases[row] != "":
-		return parquet.ByteArrayValue([]byte(b.phases[row])).Level(0, 1, column)
-	case column > 1 && !math.IsNaN(b.rates[row*b.columns+column-2]):
-		return parquet.DoubleValue(b.rates[row*b.columns+column-2]).Level(0, 1, column)
+func (b *block) column(column int) []parquet.Value {
+	b.values = slices.Grow(b.values[:0], len(b.micros))[:len(b.micros)]
+	null, zero := parquet.NullValue().Level(0, 0, column), parquet.DoubleValue(0).Level(0, 1, column)
+	for row := range b.values {
+		switch value := &b.values[row]; {
+		case column == 0:
+			*value = parquet.Int64Value(b.micros[row]).Level(0, 0, column)
+		case column == 1 && b.phases[row] != "":
+			*value = parquet.ByteArrayValue([]byte(b.phases[row])).Level(0, 1, column)
+		case column == 1 || math.IsNaN(b.rates[row*b.columns+column-2]):
+			*value = null
+		case b.rates[row*b.columns+column-2] == 0: // as most are, and a copy is much cheaper
+			*value = zero
+		default:
+			*value = parquet.DoubleValue(b.rates[row*b.columns+column-2]).Level(0, 1, column)
+		}
 	}
-	return parquet.NullValue().Level(0, 0, column)
+	return b.values
 }
 
 // inOrder is a group whose fields keep their order, and are not sorted by name.

@@ -36,7 +36,7 @@ func NewRecords(w io.Writer, format Format, keys ...string) *Records {
 		r.keys[i] = string(r.appendText(nil, key))
 	}
 	if !r.json {
-		r.out.WriteString(strings.Join(r.keys, ",") + "\n")
+		fmt.Fprintln(r.out, strings.Join(r.keys, ","))
 	}
 	return r
 }
@@ -75,9 +75,9 @@ func (r *Records) Write(values ...any) error {
 // Close ends the output.
 func (r *Records) Close() error {
 	if r.json && r.rows == 0 {
-		r.out.WriteString("[]\n")
+		fmt.Fprintln(r.out, "[]")
 	} else if r.json {
-		r.out.WriteString("\n]\n")
+		fmt.Fprintln(r.out, "\n]")
 	}
 	return r.out.Flush()
 }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
@@ -72,9 +73,9 @@ func (t *Text) Print(w io.Writer) error {
 		return nil
 	}
 	out := bufio.NewWriter(w)
-	out.WriteString(t.line(t.headings))
+	fmt.Fprintln(out, t.line(t.headings))
 	for _, row := range t.rows {
-		out.WriteString(t.line(row))
+		fmt.Fprintln(out, t.line(row))
 	}
 	return out.Flush()
 }
@@ -92,7 +93,7 @@ func (t *Text) line(cells []string) string {
 			line.WriteString(cell + padding + gutter)
 		}
 	}
-	return strings.TrimRight(line.String(), " ") + "\n"
+	return strings.TrimRight(line.String(), " ")
 }
 
 func width(cell string) int { return utf8.RuneCountInString(cell) }

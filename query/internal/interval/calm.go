@@ -36,6 +36,9 @@ func (b *Builder) addCalm(run *capture.Run, i int) int {
 }
 
 // countCalm counts the leading samples that came shortestNs to shortestNs+spreadNs after the one before.
+// Inlined, its loop runs out of registers.
+//
+//go:noinline
 func countCalm(times, reads []int64, lastNs, shortestNs, spreadNs, longestReadNs int64) int {
 	reads = reads[:len(times)]
 	for i, ns := range times {
@@ -47,6 +50,7 @@ func countCalm(times, reads []int64, lastNs, shortestNs, spreadNs, longestReadNs
 	return len(times)
 }
 
+//go:noinline
 func countEqual(values []int64, to int64) int {
 	i := 0
 	for ; i+4 <= len(values); i += 4 {
