@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
@@ -83,6 +85,32 @@ func TestBurstsAreTheLargestAndTheHighest(t *testing.T) {
 	}
 	if want := []int{14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 0}; r.bursts.count != 15 || !slices.Equal(starts, want) {
 		t.Errorf("of %d bursts, kept those at %v s", r.bursts.count, starts)
+	}
+}
+
+func TestALongBurstKeepsItsEnds(t *testing.T) {
+	const start, end = 30 * time.Second, 90 * time.Second
+	dir := fleet{hosts: 1, ports: 1, interval: time.Millisecond, length: 2 * time.Minute, nic: func(_, _ int, n *nic) {
+		n.tx = func(at time.Duration) float64 {
+			if at >= start && at < end {
+				return 150 * gbps
+			}
+			return gbps
+		}
+	}}.write(t)
+	r := reportOf(t, dir, query.Selection{})
+	if len(r.bursts.largest) != 1 || !r.bursts.largest[0].edgesOnly {
+		t.Fatalf("the bursts are %+v", r.bursts.largest)
+	}
+	var steps [][]code
+	for _, s := range r.bursts.largest[0].line.stretches {
+		if steps = append(steps, slices.Compact(s.Rates)); slices.Max(s.LengthsNs) != 1e6 || len(s.LengthsNs) > mostBurstSamples {
+			t.Errorf("a stretch has %d intervals of up to %d ns", len(s.LengthsNs), slices.Max(s.LengthsNs))
+		}
+	}
+	low, high := encode(1e9), encode(150e9)
+	if diff := cmp.Diff([][]code{{low, high}, {high, low}}, steps); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -31,6 +31,8 @@ type data struct {
 	Grid   *gridData   `json:"grid"`
 	Phases []phaseData `json:"phases"`
 	Ports  []portData  `json:"ports"`
+	// Featured are the places of the ports to start with.
+	Featured []int `json:"featured"`
 	// Counter is the one that the heat map starts with.
 	Counter        string `json:"counter"`
 	CurvePerDecade int    `json:"curvePerDecade"`
@@ -115,7 +117,7 @@ func (r *report) data() data {
 	d := data{
 		Start: r.offset(r.covered.Start), End: r.offset(r.covered.End),
 		LocalOriginMs: float64(r.origin.UnixMicro())/1000 + float64(zoneSeconds)*1000, Zone: when.Zone(r.origin),
-		Phases: []phaseData{}, CurvePerDecade: curvePerDecade,
+		Phases: []phaseData{}, Featured: r.featured(), CurvePerDecade: curvePerDecade,
 	}
 	if g := r.grid; g != nil {
 		d.Grid = &gridData{r.offset(g.start), g.width.Seconds(), g.count}
@@ -145,6 +147,20 @@ func (r *report) data() data {
 		d.Ports = append(d.Ports, described)
 	}
 	return d
+}
+
+// featured returns the places of a few ports of each of the first findings.
+func (r *report) featured() []int {
+	const most, mostOfFinding = 8, 3
+	places := []int{}
+	for _, f := range r.findings {
+		for _, p := range f.ports[:min(len(f.ports), mostOfFinding)] {
+			if i := slices.Index(r.ports, p); p.flagged && len(places) < most && !slices.Contains(places, i) {
+				places = append(places, i)
+			}
+		}
+	}
+	return places
 }
 
 // namedPhases returns those that the report covers, cut to its span.

@@ -19,14 +19,14 @@ type fact struct {
 }
 
 var facts = []fact{
-	{name: "State", bySlot: true, value: func(p *port) string { return plain(p.State) }},
-	{name: "Link speed", ofLink: true, value: func(p *port) string {
+	{name: "state", bySlot: true, value: func(p *port) string { return plain(p.State) }},
+	{name: "link speed", ofLink: true, value: func(p *port) string {
 		return ifKnown(p.BitsPerSecond, text.SI(float64(p.BitsPerSecond), "b/s"))
 	}},
-	{name: "Link width", ofLink: true, value: func(p *port) string { return ifKnown(p.Width, counted(p.Width, "lane")) }},
+	{name: "link width", ofLink: true, value: func(p *port) string { return ifKnown(p.Width, counted(p.Width, "lane")) }},
 	{name: "MTU", ofLink: true, value: func(p *port) string { return ifKnown(p.MTU, strconv.Itoa(p.MTU)) }},
 	{name: "PCIe link", value: func(p *port) string { return plain(p.PCILink) }},
-	{name: "Firmware", value: func(p *port) string { return plain(p.Firmware) }},
+	{name: "firmware", value: func(p *port) string { return plain(p.Firmware) }},
 }
 
 func ifKnown[N int | int64](n N, shown string) string {
@@ -44,7 +44,7 @@ type oddity struct {
 
 // findOddFacts finds the ports whose link or firmware differs from the rest.
 func (r *report) findOddFacts() {
-	groups := r.peerGroups()
+	groups, unusual := r.peerGroups(), map[*finding][]string{}
 	for _, f := range facts {
 		var odd []oddity
 		for _, peers := range groups {
@@ -56,7 +56,9 @@ func (r *report) findOddFacts() {
 				ports = append(ports, o.port)
 			}
 			for _, group := range apart(ports) {
-				r.find("Link", group, "not set up like other ports", fmt.Sprintf("%s is %s, where most peers have %s.", f.name, alike[0].value, alike[0].usual))
+				found := r.find("Setup", group, "", fmt.Sprintf("The %s is %s, where most peers have %s.", f.name, alike[0].value, alike[0].usual))
+				unusual[found] = append(unusual[found], f.name)
+				found.Title = title(group, "unusual "+some(unusual[found], plain))
 			}
 		}
 	}

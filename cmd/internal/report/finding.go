@@ -24,7 +24,7 @@ func (r *report) find(topic string, ports []*port, claim, detail string) *findin
 	i := slices.IndexFunc(r.findings, func(f *finding) bool { return f.Topic == topic && slices.Equal(f.ports, ports) })
 	if i < 0 {
 		i = len(r.findings)
-		r.findings = append(r.findings, &finding{Topic: topic, Title: some(ports, (*port).name) + ": " + claim, ports: ports})
+		r.findings = append(r.findings, &finding{Topic: topic, Title: title(ports, claim), ports: ports})
 	}
 	for _, p := range ports {
 		p.flagged = true
@@ -32,6 +32,8 @@ func (r *report) find(topic string, ports []*port, claim, detail string) *findin
 	r.findings[i].Details = append(r.findings[i].Details, detail)
 	return r.findings[i]
 }
+
+func title(ports []*port, claim string) string { return some(ports, (*port).name) + ": " + claim }
 
 // apart gives each of a few items a finding of its own, and many items one together.
 func apart[T any](items []T) [][]T {
@@ -47,8 +49,12 @@ func (r *report) note(format string, args ...any) {
 
 func (r *report) findSaturation() {
 	if stuck := seriesOf(r.ports, noted(query.NoteSaturated)); len(stuck) > 0 {
-		r.find("Saturated", portsWith(stuck), "a counter is stuck at its top",
-			where(stuck)+". A saturated counter counts nothing more until it is cleared, so its silence is no sign of health.")
+		// It flags no port: on old InfiniBand fabrics it would flag them all.
+		ports := portsWith(stuck)
+		r.findings = append(r.findings, &finding{
+			Topic: "Saturated", Title: title(ports, "a counter is stuck at its top"), ports: ports,
+			Details: []string{where(stuck) + ". It counts nothing more until it is cleared, so its silence is no sign of health."},
+		})
 	}
 }
 

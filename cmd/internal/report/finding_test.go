@@ -49,7 +49,7 @@ func TestNamesThePausingAndTheSlowPortFirst(t *testing.T) {
 	}
 	for _, want := range []string{
 		"tx_paused_ns rose by 100 ms (5.0% of the time), at 50 times the median rate of 511 peers.",
-		"Link speed is 100 Gb/s, where most peers have 200 Gb/s.", "Link width is 2 lanes, where most peers have 4 lanes.", "Simulated data",
+		"The link speed is 100 Gb/s, where most peers have 200 Gb/s.", "The link width is 2 lanes, where most peers have 4 lanes.", "Simulated data",
 	} {
 		if !strings.Contains(body, want) {
 			t.Errorf("the page lacks %q", want)
@@ -60,7 +60,7 @@ func TestNamesThePausingAndTheSlowPortFirst(t *testing.T) {
 func TestFindings(t *testing.T) {
 	pausing := func(n *nic) { n.paused = steady(100e6) }
 	idle := func(n *nic) { n.tx, n.rx, n.paused, n.marks = steady(1000), steady(1000), steady(0), steady(0) }
-	const congested, odd = ": more congestion than on other ports", ": not set up like other ports"
+	const congested = ": more congestion than on other ports"
 	for name, test := range map[string]struct {
 		fleet
 		want []string
@@ -87,16 +87,19 @@ func TestFindings(t *testing.T) {
 		"one error": {
 			fleet{hosts: 4, ports: 1, nic: on(3, 0, func(n *nic) { n.errors = steady(0.5) })}, []string{"node03 sim0/1: more errors than on other ports"},
 		},
+		"errors and no peers": {
+			fleet{hosts: 1, ports: 1, nic: on(1, 0, func(n *nic) { n.errors = steady(50) })}, []string{"node01 sim0/1: errors were counted"},
+		},
 		"corrections vary":            {fleet{hosts: 4, ports: 1, nic: func(host, _ int, n *nic) { n.corrected = steady(float64(100 + host/4*10000)) }}, nil},
 		"a storage port on each host": {fleet{hosts: 3, ports: 4, nic: onEach(func(_, port int) bool { return port == 3 }, halfSpeed)}, nil},
 		"and on each of two":          {fleet{hosts: 2, ports: 4, nic: onEach(func(_, port int) bool { return port == 3 }, halfSpeed)}, nil},
-		"a slow port of one host":     {fleet{hosts: 1, ports: 4, nic: on(1, 3, halfSpeed)}, []string{"node01 sim3/1" + odd}},
+		"a slow port of one host":     {fleet{hosts: 1, ports: 4, nic: on(1, 3, halfSpeed)}, []string{"node01 sim3/1: unusual link speed and link width"}},
 		"an unused port":              {fleet{hosts: 1, ports: 4, nic: on(1, 3, func(n *nic) { halfSpeed(n); n.State = "DOWN" })}, nil},
-		"down on one host":            {fleet{hosts: 3, ports: 1, nic: on(2, 0, func(n *nic) { n.State = "DOWN" })}, []string{"node02 sim0/1" + odd}},
+		"down on one host":            {fleet{hosts: 3, ports: 1, nic: on(2, 0, func(n *nic) { n.State = "DOWN" })}, []string{"node02 sim0/1: unusual state"}},
 		"unknown facts":               {fleet{hosts: 4, ports: 1, nic: on(2, 0, func(n *nic) { n.BitsPerSecond, n.MTU, n.Firmware = 0, 0, "" })}, nil},
-		"MTU":                         {fleet{hosts: 3, ports: 1, nic: on(2, 0, func(n *nic) { n.MTU = 1024 })}, []string{"node02 sim0/1" + odd}},
-		"PCIe":                        {fleet{hosts: 3, ports: 1, nic: on(2, 0, func(n *nic) { n.PCILink = "8.0 GT/s x16" })}, []string{"node02 sim0/1" + odd}},
-		"firmware":                    {fleet{hosts: 3, ports: 1, nic: on(2, 0, func(n *nic) { n.Firmware = "0.9" })}, []string{"node02 sim0/1" + odd}},
+		"MTU":                         {fleet{hosts: 3, ports: 1, nic: on(2, 0, func(n *nic) { n.MTU = 1024 })}, []string{"node02 sim0/1: unusual MTU"}},
+		"PCIe":                        {fleet{hosts: 3, ports: 1, nic: on(2, 0, func(n *nic) { n.PCILink = "8.0 GT/s x16" })}, []string{"node02 sim0/1: unusual PCIe link"}},
+		"firmware":                    {fleet{hosts: 3, ports: 1, nic: on(2, 0, func(n *nic) { n.Firmware = "0.9" })}, []string{"node02 sim0/1: unusual firmware"}},
 		"interfaces": {fleet{hosts: 1, ports: 3, nic: func(_, port int, n *nic) {
 			n.Device, n.MTU = []string{"eth0", "eth1", "lo"}[port], []int{1500, 1500, 65536}[port]
 		}}, nil},

@@ -22,17 +22,17 @@ type contrast struct{ outliers, rest []*series }
 // findOutliers finds the ports that stand out from their peers in congestion or errors.
 func (r *report) findOutliers() {
 	var contrasts []contrast
-	var errors []*series
-	compared := false
+	var usual, peerless []*series
 	for _, peers := range r.peerGroups() {
 		for _, same := range groupBy(witnesses(peers), (*series).counter) {
+			if len(same) < fewestPeers {
+				peerless = append(peerless, same...)
+				continue
+			}
 			c := compare(same)
-			if compared = compared || len(same) >= fewestPeers; len(c.outliers) > 0 {
+			if usual = append(usual, c.rest...); len(c.outliers) > 0 {
 				contrasts = append(contrasts, c)
 			}
-			errors = append(errors, filter(c.rest, func(s *series) bool {
-				return s.Group == schema.Errors && s.increase() > 0 && !countsCorrections(s)
-			})...)
 		}
 	}
 	slices.SortStableFunc(contrasts, func(a, b contrast) int {
@@ -41,12 +41,27 @@ func (r *report) findOutliers() {
 	for _, c := range contrasts {
 		r.describeContrast(c)
 	}
-	if !compared {
+	for _, own := range groupBy(filter(peerless, countedErrors), func(s *series) *port { return s.port }) {
+		r.find("Errors", portsWith(own), "errors were counted", some(own, describeRise)+". There are too few peers to tell whether that is usual.")
+	}
+	if len(usual) == 0 {
 		r.note("No port was compared with others in congestion or errors: that takes %d busy ports of one kind with such counters.", fewestPeers)
 	}
-	if len(errors) > 0 {
+	if errors := filter(usual, countedErrors); len(errors) > 0 {
 		r.note("Errors rose without standing out from peers: %s.", where(errors))
 	}
+}
+
+func countedErrors(s *series) bool {
+	return s.Group == schema.Errors && s.increase() > 0 && !countsCorrections(s)
+}
+
+func describeRise(s *series) string {
+	rise := plain(s.Counter) + " rose by " + show.Delta(s.Unit, s.Delta)
+	if s.isTime() {
+		rise += " (" + show.Rate(&s.Series, s.Mean) + " of the time)"
+	}
+	return rise
 }
 
 // witnesses returns the congestion and error counters that say something about
@@ -107,10 +122,7 @@ func (r *report) describeContrast(c contrast) {
 	}
 	for _, group := range apart(c.outliers) {
 		worst := group[0]
-		detail := fmt.Sprintf("%s rose by %s", plain(worst.Counter), show.Delta(worst.Unit, worst.Delta))
-		if worst.isTime() {
-			detail += fmt.Sprintf(" (%s of the time)", show.Rate(&worst.Series, worst.Mean))
-		}
+		detail := describeRise(worst)
 		if len(group) > 1 {
 			detail += " on the worst of these, " + worst.port.name()
 		}

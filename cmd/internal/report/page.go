@@ -80,6 +80,7 @@ func (r *report) page() page {
 	if len(r.covered.Hosts) == 1 {
 		p.Title = plain(r.covered.Hosts[0])
 	}
+	p.Headline = strings.TrimPrefix(p.Headline, p.Title+", ")
 	if r.covered.Simulated {
 		p.Simulated = "Simulated data"
 		if slices.ContainsFunc(r.ports, func(p *port) bool { return !p.simulated }) {
@@ -95,13 +96,13 @@ func (r *report) page() page {
 
 // layOutFindings shows the first few of each topic, so that no topic buries another.
 func (r *report) layOutFindings(p *page) {
-	const mostOfTopic, mostFolded = 3, 200
+	const mostOfTopic = 3
 	shown := map[string]int{}
 	for _, f := range r.findings {
 		s := shownFinding{f, slices.ContainsFunc(f.ports, func(p *port) bool { return p.simulated }), r.linkTo(f.ports, r.origin, r.origin)}
 		if shown[f.Topic]++; shown[f.Topic] <= mostOfTopic {
 			p.Findings = append(p.Findings, s)
-		} else if len(p.Folded) < mostFolded {
+		} else {
 			p.Folded = append(p.Folded, s)
 		}
 	}

@@ -14,7 +14,7 @@ type port struct {
 	host      string
 	simulated bool
 	series    []*series
-	// flagged is set if a finding names it.
+	// flagged is set if a finding sets it apart.
 	flagged bool
 	lines   []*line
 }

@@ -76,13 +76,20 @@ func BenchmarkDay(b *testing.B) {
 	noisy := func(r rate) rate {
 		return func(at time.Duration) float64 { return r(at) * (0.9 + random.Float64()/10) }
 	}
+	level := 0.0
+	wandering := func(at time.Duration) float64 {
+		if at%(700*time.Millisecond) == 0 {
+			level = 60 * gbps * random.Float64()
+		}
+		return level
+	}
 	for from := time.Duration(0); from < day; from += time.Hour / 2 {
 		times := every(time.Millisecond, from, from+time.Hour/2)
 		r := capturetest.Recording{
 			Recording: schema.Recording{ID: strconv.Itoa(int(from / time.Minute))},
 			Ports:     []schema.Port{{Device: "sim0/1", BitsPerSecond: 200e9}},
 			Series: []capturetest.Series{
-				sampled(txBytes, "sim0/1", times, noisy(spike)), sampled(rxBytes, "sim0/1", times, noisy(steady(30*gbps))),
+				sampled(txBytes, "sim0/1", times, noisy(spike)), sampled(rxBytes, "sim0/1", times, noisy(wandering)),
 				sampled(paused, "sim0/1", times, noisy(func(at time.Duration) float64 { return spike(at) / 100 })),
 			},
 		}

@@ -77,7 +77,10 @@ func (r *report) linkTo(ports []*port, from, to time.Time) *link {
 }
 
 // since writes a time as --from takes it.
-func (r *report) since(t time.Time) string { return fmt.Sprintf("%.3fs", r.offset(t)) }
+func (r *report) since(t time.Time) string {
+	d := t.Sub(r.origin).Round(time.Millisecond)
+	return strings.TrimSuffix(d.Truncate(time.Minute).String(), "0s") + fmt.Sprintf("%.3fs", (d%time.Minute).Seconds())
+}
 
 func (r *report) burstTable() *table {
 	t := newTable("", "Start:number", "Port", "Counter", "Length:number", "Peak:number", "Total:number", "Phase", "Rose during it:prose", "Full resolution")
@@ -141,7 +144,7 @@ func words(all []string) string {
 func (r *report) portTable() *table {
 	columns := []string{"Ports:prose", "Driver", "Link layer"}
 	for _, f := range facts {
-		columns = append(columns, f.name)
+		columns = append(columns, strings.ToUpper(f.name[:1])+f.name[1:])
 	}
 	describe := func(p *port) []string {
 		cells := []string{plain(p.Driver), plain(p.LinkLayer)}

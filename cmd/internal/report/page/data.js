@@ -10,7 +10,7 @@
  * @typedef {{name: string, start: number, end: number}} Phase
  * @typedef {{start: number, width: number, count: number}} Grid
  * @typedef {{start: number, end: number, localOriginMs: number, zone: string, grid: Grid | null,
- *   phases: Phase[], ports: Port[], counter: string, curvePerDecade: number, codes: Uint16Array}} Report
+ *   phases: Phase[], ports: Port[], featured: number[], counter: string, curvePerDecade: number, codes: Uint16Array}} Report
  */
 
 /** @param {string} id of an element that holds gzip in base 64 */
@@ -151,6 +151,10 @@ export function greatest(rates) {
 export function groupBy(items, keyOf) {
   /** @type {Map<string, T[]>} */
   const groups = new Map();
-  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
+  for (const item of items) {
+    const group = groups.get(keyOf(item)) ?? [];
+    group.push(item);
+    groups.set(keyOf(item), group);
+  }
   return groups;
 }

@@ -18,9 +18,9 @@ export function newPanel(report, view, port) {
   if (port.bitsPerSecond > 0) heading.append(element("span", "quiet", `${quantity(port.bitsPerSecond, "b/s")} link`));
   // A maximum of 0 and no rate at all both leave nothing to draw.
   const idle = port.lines.every((line) => ["0", "-"].includes(line.summary[4]));
-  if (idle) heading.append(element("span", "quiet", "· no traffic seen"));
+  if (idle) heading.append(element("span", "quiet", "no traffic seen"));
 
-  const lanes = [...groupBy(idle ? [] : port.lines, laneKey).values()].map((lines, i) => new Lane(report, view, port, lines, i === 0 ? 124 : 58));
+  const lanes = [...groupBy(idle ? [] : port.lines, laneKey).values()].map((lines, i) => new Lane(report, view, port, lines, i === 0));
   return { lanes, node: element("div", port.flagged ? "port flagged" : "port", heading, ...lanes.flatMap((lane) => [lane.legend, lane.canvas])) };
 }
 
@@ -38,14 +38,14 @@ export class Lane {
    * @param {View} view
    * @param {Port} port
    * @param {Line[]} lines
-   * @param {number} height
+   * @param {boolean} isFirst of its port
    */
-  constructor(report, view, port, lines, height) {
+  constructor(report, view, port, lines, isFirst) {
     this.report = report;
     this.view = view;
     this.port = port;
     this.lines = lines;
-    this.height = height;
+    this.isFirst = isFirst;
     /** Lanes with one key share a scale. */
     this.key = laneKey(lines[0]);
     this.canvas = newCanvas("timed", `${lines[0].lane} of ${port.host} ${port.device} over time`);
@@ -67,8 +67,9 @@ export class Lane {
    */
   draw(most, counters) {
     const { view, lines } = this;
-    const pen = penFor(this.canvas, this.height);
-    const box = { left: view.left, width: view.width, top: 8, height: this.height - 16 };
+    const height = this.isFirst ? 124 : 58;
+    const pen = penFor(this.canvas, height);
+    const box = { left: view.left, width: view.width, top: 8, height: height - 16 };
     shadePhases(pen, this.report, view, box.top, box.height);
     const yOf = drawScale(pen, box, most, lines[0].unit);
     if (lines[0].lane === "Throughput" && this.port.bitsPerSecond > 0 && this.port.bitsPerSecond <= most) {
@@ -81,11 +82,11 @@ export class Lane {
       pen.fillStyle = pen.strokeStyle = this.swatches[i].style.background = lineColor(firstColor + counters.indexOf(lines[i].counter));
       drawLine(pen, this.#columns[i], box.left, yOf);
     }
-    pen.fillStyle = themed("accent");
-    for (const stretch of (this.report.grid && lines[0].stretches) ?? []) {
+    pen.fillStyle = themed("quiet");
+    for (const stretch of (this.report.grid && this.isFirst && lines[0].stretches) || []) {
       const end = endOf(stretch);
       const left = view.xOf(stretch.start);
-      if (end > view.from && stretch.start < view.to) pen.fillRect(left - 1, box.top + box.height + 3, view.xOf(end) - left + 2, 3);
+      if (end > view.from && stretch.start < view.to) pen.fillRect(left - 1, box.top + box.height + 4, view.xOf(end) - left + 2, 2);
     }
   }
 
@@ -107,7 +108,7 @@ export class Lane {
 function drawLine(pen, columns, left, yOf) {
   pen.globalAlpha = 0.16;
   columns.max.forEach((max, x) => pen.fillRect(left + x, yOf(max), 1, yOf(columns.min[x]) - yOf(max)));
-  for (const { rates, alpha, width } of [{ rates: columns.max, alpha: 0.55, width: 1 }, { rates: columns.mean, alpha: 1, width: 1.3 }]) {
+  for (const { rates, alpha, width } of [{ rates: columns.max, alpha: 0.65, width: 1 }, { rates: columns.mean, alpha: 1, width: 1.3 }]) {
     pen.globalAlpha = alpha;
     pen.lineWidth = width;
     pen.beginPath();

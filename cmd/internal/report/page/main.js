@@ -14,14 +14,14 @@ const mostPanels = 16;
 
 /**
  * Returns the sets of ports that the reader can choose from, the first being the one to start with.
- * @param {Port[]} ports
+ * @param {Report} report
  * @param {Map<string, Port[]>} hosts
  */
-function choicesOf(ports, hosts) {
+function choicesOf({ ports, featured }, hosts) {
   const choices = [];
-  const flagged = ports.filter((port) => port.flagged).slice(0, mostPanels);
+  const flagged = featured.map((index) => ports[index]);
   const peer = ports.find((port) => !port.flagged && port.device === flagged[0]?.device);
-  if (flagged.length && hosts.size > 1 && ports.length > 4) {
+  if (flagged.length && ports.length > (hosts.size > 1 ? 4 : mostPanels)) {
     choices.push(peer ? { name: "with findings, and one without", ports: [...flagged, peer] } : { name: "with findings", ports: flagged });
   }
   if (hosts.size > 1 && ports.length <= mostPanels) choices.push({ name: "all", ports });
@@ -46,7 +46,7 @@ class Charts {
     this.view = new View(report.start, report.end);
     this.axis = new Axis(report, this.view);
     this.heatMap = hosts.size > 1 && report.ports.some((port) => port.lines.length) ? new HeatMap(report, this.view, hosts) : null;
-    this.choices = choicesOf(report.ports, hosts);
+    this.choices = choicesOf(report, hosts);
 
     this.#choice.append(...this.choices.map(({ name }) => new Option(name)));
     byId("chooser", HTMLElement).hidden = this.choices.length === 1;
@@ -111,7 +111,7 @@ class Charts {
 function guideTo({ grid }) {
   const resolution = grid
     ? `A line is the mean and its band the range, in windows of ${duration(grid.width)}; a bar under a chart marks full resolution.`
-    : "Every sample is here. Where several share a pixel, a line is their mean and its band their range.";
+    : "All is at full resolution. Where several samples share a pixel, a line is their mean and its band their range.";
   return `Drag to zoom, double-click to reset. ${resolution}`;
 }
 

@@ -39,7 +39,7 @@ export function drawSpread(report, shown) {
  */
 function drawCurves(canvas, curves, perDecade, unit, color) {
   const pen = penFor(canvas, 200);
-  const box = { left: 72, width: canvas.clientWidth - 102, top: 12, height: 158 };
+  const box = { left: 72, width: canvas.clientWidth - 112, top: 12, height: 158 };
   const yOf = drawScale(pen, box, scaleTop(greatest(curves.map(({ rates }) => greatest(rates)))), unit);
   const decades = greatest(curves.map(({ rates }) => (rates.length - 1) / perDecade));
   const xOf = (/** @type {number} */ decade) => box.left + (box.width * decade) / decades;
