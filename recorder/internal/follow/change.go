@@ -45,7 +45,10 @@ func (f *Follower) reconcile(census []source.Port) {
 		// It stays selected, whatever it is called now.
 		f.note(schema.DeviceRenamed, f.adopt(present[p.Identity]).Device, "was "+p.Device)
 	}
-	f.welcome(census)
+	// A sampler may have found a port gone since the census saw it.
+	f.welcome(slices.DeleteFunc(census, func(found source.Port) bool {
+		return slices.ContainsFunc(removed, func(p *port) bool { return p.Identity == found.Identity })
+	}))
 }
 
 // isGone reports whether a sampler has found that the port is no more.

@@ -4,6 +4,9 @@ package kerneltest
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -32,13 +35,33 @@ func events(m schema.Metadata, kinds ...schema.EventKind) (found []string) {
 const longestGap = `SELECT max(gap) // 1000000 FROM (
 	SELECT tick_ns - lag(tick_ns) OVER (PARTITION BY counter ORDER BY tick_ns) AS gap FROM s WHERE device = 'rxe0/1')`
 
-// reload deletes rxe1 and adds it again. It returns how long the deletion took.
-func reload(t *testing.T) time.Duration {
-	began := time.Now()
-	shell(t, "rdma link delete rxe1")
-	took := time.Since(began)
-	shell(t, "sleep 1; rdma link add rxe1 type rxe netdev veth1; chmod 666 /dev/infiniband/*")
-	return took
+// deleteRXE1 returns for how long the recorder kept its uverbs file open once
+// the deletion had come to wait for that.
+func (c *capture) deleteRXE1() time.Duration {
+	const node = "/dev/infiniband/uverbs1"
+	isOpen := func() bool {
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", c.cmd.Process.Pid))
+		return slices.ContainsFunc(descriptors, func(path string) bool {
+			target, _ := os.Readlink(path)
+			return strings.HasPrefix(target, node)
+		})
+	}
+	if isOpen() != patched() {
+		c.Fatalf("whether %s is open should depend on the patch", node)
+	}
+	began, deletion := time.Now(), exec.Command("rdma", "link", "delete", "rxe1")
+	if err := deletion.Start(); err != nil {
+		c.Fatal(err)
+	}
+	eventually(c.T, "the deletion began", func() bool { _, err := os.Stat(node); return err != nil })
+	waiting := time.Now()
+	eventually(c.T, "the file was closed", func() bool { return !isOpen() })
+	held := time.Since(waiting)
+	if err := deletion.Wait(); err != nil {
+		c.Fatal(err)
+	}
+	c.Logf("the deletion took %v, of which it waited %v for the recorder", time.Since(began), held)
+	return held
 }
 
 // watchStalls returns a function that tells how long the guest itself has stood
@@ -55,22 +78,19 @@ func watchStalls(t *testing.T) func() time.Duration {
 }
 
 func TestTroubleOnOneDeviceCostsTheOtherNothing(t *testing.T) {
-	flags := "--counter sent_pkts --rate 200Hz"
+	flags := "--counter sent_pkts --rate 100Hz"
 	if patched() {
 		flags += " --counter item_200 --items 200"
 	}
-	alone, stalled := reload(t), watchStalls(t)
+	stalled := watchStalls(t)
 	c := start(t, root, flags, "rxe1")
 	if patched() {
 		shell(t, parameters+"echo -n rxe1 >fault_device; echo 100 >fail_count")
 		eventually(t, "100 reads had failed", func() bool { return shell(t, parameters+"cat fail_count") == "0" })
 		shell(t, parameters+"echo 500000 >delay_us; sleep 2; echo 0 >delay_us; sleep 0.6")
 	}
-	watched := reload(t)
-	t.Logf("deleting rxe1 took %v, and %v without a recorder", watched, alone)
-	if watched > alone+2*time.Second && stalled() < busyStall {
-		t.Error("the recorder held the deletion up")
-	}
+	held := c.deleteRXE1()
+	shell(t, "sleep 1; rdma link add rxe1 type rxe netdev veth1; chmod 666 /dev/infiniband/*")
 	c.await("--device rxe1 --from " + time.Now().Format(time.RFC3339Nano))
 	shell(t, "rdma dev set rxe1 name other")
 	defer shell(t, "rdma dev set other name rxe1")
@@ -98,6 +118,9 @@ func TestTroubleOnOneDeviceCostsTheOtherNothing(t *testing.T) {
 	if gap == 0 || gap >= 500*time.Millisecond {
 		t.Error("rxe0 waited for rxe1")
 	}
+	if held > 2*time.Second {
+		t.Error("the recorder held the deletion up")
+	}
 }
 
 func TestStuckReadDoesNotHoldUpTheFiles(t *testing.T) {
@@ -118,7 +141,7 @@ func TestStuckReadDoesNotHoldUpTheFiles(t *testing.T) {
 }
 
 func TestClockSteps(t *testing.T) {
-	flags := "--device rxe0 --counter sent_pkts --rate 200Hz"
+	flags := "--device rxe0 --counter sent_pkts --rate 100Hz"
 	if patched() {
 		flags += " --counter item_[12]00 --items 100,200 --counter cc_rx_ce_pkts --enable cc_rx_ce_pkts"
 	}

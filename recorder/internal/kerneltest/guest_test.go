@@ -148,6 +148,7 @@ func (c *capture) await(flags string) {
 	c.Helper()
 	eventually(c.T, "there were samples for "+flags, func() bool {
 		out, _ := exec.Command(binary, append([]string{"query", c.dir, "--all", "--format", "json"}, strings.Fields(flags)...)...).Output()
+		time.Sleep(400 * time.Millisecond) // rows come only once a second
 		return bytes.Contains(out, []byte(`"samples"`))
 	})
 }
@@ -163,7 +164,7 @@ func (c *capture) stop() {
 // sql has DuckDB answer in CSV, with the samples in the view s.
 func (c *capture) sql(query string) string {
 	c.Helper()
-	view := fmt.Sprintf("CREATE VIEW s AS FROM '%s/*.parquet';", c.dir)
+	view := fmt.Sprintf("SET threads = 1; CREATE VIEW s AS FROM '%s/*.parquet';", c.dir)
 	return output(c.T, exec.Command("duckdb", "-csv", "-noheader", "-c", view+query))
 }
 

@@ -21,8 +21,8 @@ func TestCountersAgreeWithTheKernelsTools(t *testing.T) {
 	defer shell(t, "ethtool -K veth0 gro off; ethtool -K veth1 tso on")
 
 	before := sentPackets(t)
-	auto := start(t, nobody, "--device rxe0 --counter *_pkts --counter tx_packets --counter eth.*", "rxe0")
-	files := start(t, nobody, "--device rxe0 --source sysfs --rate 100Hz", "rxe0")
+	auto := start(t, nobody, "--device rxe0 --rate 100Hz --counter *_pkts --counter tx_packets --counter eth.*", "rxe0")
+	files := start(t, nobody, "--device rxe0 --source sysfs --rate 20Hz", "rxe0")
 	shell(t, "rdma-traffic 2")
 	// ARP may speak at any time, so ethtool is asked on both sides of the last read.
 	const statistics = "ethtool -S veth0"
@@ -87,7 +87,7 @@ func TestAnotherToolSwitchesCounters(t *testing.T) {
 	const set = "rdma statistic set link rxe0/1 optional-counters "
 	shell(t, set+"cc_rx_cnp_pkts")
 	defer shell(t, "rdma statistic unset link rxe0/1 optional-counters")
-	c := start(t, nobody, "--device rxe0 --counter cc_*", "rxe0")
+	c := start(t, nobody, "--device rxe0 --counter cc_* --rate 100Hz", "rxe0")
 	shell(t, set+"cc_tx_cnp_pkts; sleep 2;"+set+"cc_rx_cnp_pkts; sleep 1")
 	c.stop()
 	for counter, want := range map[string]float64{"cc_rx_cnp_pkts": 10_000, "cc_tx_cnp_pkts": 1000} {
