@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [kernel, readers]
+  build-tags: [kernel, manual]
 linters:
   enable: [errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
   exclusions:
