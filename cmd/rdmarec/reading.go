@@ -177,6 +177,9 @@ func checkOutput(output string, captures []string) error {
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", output, err)
 	}
+	if info, err := os.Stat(output); err == nil && info.IsDir() {
+		return usage.Errorf("%s is a folder: name a file to write", output)
+	}
 	for _, capture := range captures {
 		inside := isSameFile(capture, output) ||
 			strings.EqualFold(filepath.Ext(output), ".parquet") && isRecorded(capture) && isSameFile(filepath.Dir(capture), folder)

@@ -34,7 +34,7 @@ type tab struct {
 }
 
 // open serves a report on loopback, where a browser would fetch more than from a file.
-func open(t *testing.T, browser context.Context, html []byte) *tab {
+func open(browser context.Context, t *testing.T, html []byte) *tab {
 	b := &tab{t: t}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/" {
@@ -139,12 +139,12 @@ func TestInBrowser(t *testing.T) {
 	defer cancel()
 	check(t, chromedp.Do(browser))
 
-	t.Run("a drag zooms every chart", func(t *testing.T) { testDrag(t, browser) })
-	t.Run("names stay text", func(t *testing.T) { testHostileNames(t, browser) })
-	t.Run("a spike in a day is seen", func(t *testing.T) { testSpike(t, browser) })
+	t.Run("a drag zooms every chart", func(t *testing.T) { testDrag(browser, t) })
+	t.Run("names stay text", func(t *testing.T) { testHostileNames(browser, t) })
+	t.Run("a spike in a day is seen", func(t *testing.T) { testSpike(browser, t) })
 }
 
-func testDrag(t *testing.T, browser context.Context) {
+func testDrag(browser context.Context, t *testing.T) {
 	// In second k, every rate is k+1 times that in the first.
 	stairs := func(first float64) rate {
 		return func(at time.Duration) float64 { return first * float64(1+at/time.Second) }
@@ -152,7 +152,7 @@ func testDrag(t *testing.T, browser context.Context) {
 	dir := fleet{hosts: 3, ports: 1, interval: 100 * time.Millisecond, length: 10 * time.Second, nic: func(_, _ int, n *nic) {
 		n.tx, n.rx, n.paused, n.marks = stairs(10*gbps), stairs(5*gbps), stairs(1e7), stairs(100)
 	}}.write(t)
-	b := open(t, browser, htmlOf(t, reportOf(t, dir, query.Selection{})))
+	b := open(browser, t, htmlOf(t, reportOf(t, dir, query.Selection{})))
 
 	before := b.each("#timeline canvas", "e.toDataURL()")
 	fromX, y := b.at(".port canvas", 0.62, 0.5)
@@ -185,7 +185,7 @@ func testDrag(t *testing.T, browser context.Context) {
 	}
 }
 
-func testHostileNames(t *testing.T, browser context.Context) {
+func testHostileNames(browser context.Context, t *testing.T) {
 	const name = "</script><b>x"
 	dir := fleet{hosts: 3, ports: 1,
 		nic: func(host, _ int, n *nic) {
@@ -198,7 +198,7 @@ func testHostileNames(t *testing.T, browser context.Context) {
 	}.write(t)
 	mark(t, dir, name, 0)
 	mark(t, dir, "\u202egnp", 1900*time.Millisecond)
-	b := open(t, browser, htmlOf(t, reportOf(t, dir, query.Selection{})))
+	b := open(browser, t, htmlOf(t, reportOf(t, dir, query.Selection{})))
 
 	b.wantTexts("#capture button", name, `\u202egnp`)
 	b.wantTexts(".port h3", "node01 "+name, "node02 "+name, "node03 "+name)
@@ -210,8 +210,8 @@ func testHostileNames(t *testing.T, browser context.Context) {
 	b.wantQuiet()
 }
 
-func testSpike(t *testing.T, browser context.Context) {
-	b := open(t, browser, htmlOf(t, reportOf(t, writeDay(t), query.Selection{})))
+func testSpike(browser context.Context, t *testing.T) {
+	b := open(browser, t, htmlOf(t, reportOf(t, writeDay(t), query.Selection{})))
 
 	// Three quarters of the way up the chart, only the spike leaves ink, 15/24 of the way across.
 	// A copy is read, as Chromium warns of reading back a canvas.

@@ -53,7 +53,7 @@ func (r *report) findSaturation() {
 		ports := portsWith(stuck)
 		r.findings = append(r.findings, &finding{
 			Topic: "Saturated", Title: title(ports, "a counter is stuck at its top"), ports: ports,
-			Details: []string{where(stuck) + ". It counts nothing more until it is cleared, so its silence is no sign of health."},
+			Details: []string{where(stuck) + ". Such a counter counts nothing more until it is cleared, so its silence is no sign of health."},
 		})
 	}
 }

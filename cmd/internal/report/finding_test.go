@@ -43,7 +43,7 @@ func TestNamesThePausingAndTheSlowPortFirst(t *testing.T) {
 	}.write(t)
 	page := string(htmlOf(t, reportOf(t, dir, query.Selection{})))
 
-	body := page[strings.Index(page, "<main>"):]
+	_, body, _ := strings.Cut(page, "<main>")
 	if named := regexp.MustCompile(`node\d+( sim\d/1)?`).FindAllString(body, 3); !slices.Equal(named, []string{"node17 sim3/1", "node42 sim5/1", "node01"}) {
 		t.Errorf("the page first names %q", named)
 	}
@@ -173,7 +173,7 @@ func TestFlaws(t *testing.T) {
 		`without a sample.* on node02\.`:       {change: cut(100, 150)},
 		`starts late or ends early.* node02`:   {change: cut(200, 301)},
 		`no proper end on node02`:              {change: func(r *capturetest.Recording) { r.Unfinished = true }},
-		`0 were missed, 7 dropped`:             {change: func(r *capturetest.Recording) { r.Streams[0].Dropped = 7 }},
+		`0 missed, 7 dropped`:                  {change: func(r *capturetest.Recording) { r.Streams[0].Dropped = 7 }},
 		`Files are missing.* on node02\.`:      {inThree, os.Remove},
 		`(?s)not be read.*node02-.*2\.parquet`: {inThree, func(middle string) error { return os.Truncate(middle, 100) }},
 	} {

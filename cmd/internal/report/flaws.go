@@ -52,7 +52,7 @@ func (r *report) gaps() (details []string) {
 	}
 	add("Stretches without a sample, in which a burst would be flattened or lost, on %s.", gapped)
 	if c := r.covered.Counts; c.Dropped+c.Failed > 0 || c.Missed > c.Deadlines/20 || len(gapped) > 0 && c.Missed > 0 {
-		details = append(details, fmt.Sprintf("Of the recordings' %s deadlines, %s were missed, %s dropped and %s failed.",
+		details = append(details, fmt.Sprintf("Of the recordings' %s deadlines: %s missed, %s dropped, %s failed.",
 			text.Count(c.Deadlines), text.Count(c.Missed), text.Count(c.Dropped), text.Count(c.Failed)))
 	}
 	add("Files are missing from the middle of the recording on %s.", r.hostsWhere(func(recording query.Recording) bool {

@@ -18,10 +18,18 @@ export function newPanel(report, view, port) {
   if (port.bitsPerSecond > 0) heading.append(element("span", "quiet", `${quantity(port.bitsPerSecond, "b/s")} link`));
   // A maximum of 0 and no rate at all both leave nothing to draw.
   const idle = port.lines.every((line) => ["0", "-"].includes(line.summary[4]));
-  if (idle) heading.append(element("span", "quiet", "no traffic seen"));
+  if (idle) heading.append(element("span", "quiet", port.lines.some((line) => line.summary[4] === "0") ? "idle" : "nothing to draw"));
 
-  const lanes = [...groupBy(idle ? [] : port.lines, laneKey).values()].map((lines, i) => new Lane(report, view, port, lines, i === 0));
+  const lanes = [...groupBy(idle ? [] : port.lines, laneKey).values()].flatMap(inEights).map((lines, i) => new Lane(report, view, port, lines, i === 0));
   return { lanes, node: element("div", port.flagged ? "port flagged" : "port", heading, ...lanes.flatMap((lane) => [lane.legend, lane.canvas])) };
+}
+
+/**
+ * Gives a lane no more lines than there are colours.
+ * @param {Line[]} lines
+ */
+function inEights(lines) {
+  return Array.from({ length: Math.ceil(lines.length / 8) }, (_, i) => lines.slice(8 * i, 8 * i + 8));
 }
 
 /** @param {Line} line */

@@ -18,7 +18,7 @@ export function drawSpread(report, shown) {
     return element("tr", "", ...cells, ...line.summary.map((text) => element("td", "number", text)));
   }));
 
-  const units = new Map(lines.filter(({ line }) => line.curve).map(({ line }) => [line.counter, line.unit]));
+  const units = new Map(lines.filter(({ line }) => line.curve?.some((code) => decode(code) > 0)).map(({ line }) => [line.counter, line.unit]));
   const charts = [...units].slice(0, mostCharts).map(([counter, unit]) => ({ counter, unit, canvas: newCanvas("", `Distribution of ${counter}`) }));
   byId("curves", HTMLElement).replaceChildren(...charts.map(({ counter, canvas }) => element("div", "card", element("h3", "", counter), canvas)));
   charts.forEach(({ counter, unit, canvas }, i) => {
