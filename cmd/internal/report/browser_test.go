@@ -137,7 +137,9 @@ func TestInBrowser(t *testing.T) {
 	defer cancel()
 	browser, cancel := chromedp.NewContext(ctx)
 	defer cancel()
-	check(t, chromedp.Do(browser))
+	if err := chromedp.Do(browser); err != nil {
+		testenv.Lacks(t, "needs a chromium that starts, which its sandbox may not in a container: %v", err)
+	}
 
 	t.Run("a drag zooms every chart", func(t *testing.T) { testDrag(browser, t) })
 	t.Run("names stay text", func(t *testing.T) { testHostileNames(browser, t) })
