@@ -65,12 +65,12 @@ type column struct {
 	onSwitch      func(c *column, timeNs int64)
 }
 
-func (c *column) appendTo(out *rows, reads []read) {
+func (c *column) appendTo(out *rows, b *block) {
 	out.begin(c.series)
 	if c.sum != nil {
-		c.appendSums(out, reads)
-	} else {
-		c.appendValues(out, reads)
+		c.appendSums(out, b.reads)
+	} else if !c.appendPlain(out, b) {
+		c.appendValues(out, b.reads)
 	}
 	out.end()
 }

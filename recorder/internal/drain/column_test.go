@@ -2,6 +2,8 @@ package drain
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"reflect"
 	"testing"
 
 	"github.com/rdmarec/rdmarec/recorder/internal/sampler"
@@ -17,7 +19,8 @@ type reading struct{ at, driverTime, step, value int64 }
 // rowsOf gives time:value+delta for each row, and a bar for a restart.
 func rowsOf(timing source.Timing, optional bool, readings ...reading) (text string) {
 	layout := source.NewLayout(1, timing, sampler.StepWord+1)
-	var reads []read
+	var b block
+	b.clear()
 	for _, r := range readings {
 		slot, sample := make([]uint64, layout.End), new(source.Sample)
 		slot[sampler.StartWord], slot[sampler.EndWord], slot[sampler.StepWord] = uint64(r.at-1), uint64(r.at+1), uint64(r.step)
@@ -26,14 +29,14 @@ func rowsOf(timing source.Timing, optional bool, readings ...reading) (text stri
 		if sample.Values[0] = uint64(r.value); r.value < 0 {
 			sample.SetAbsent(0)
 		}
-		reads = append(reads, unpack(slot, layout))
+		b.add(unpack(slot, layout))
 	}
 	c := column{
 		series: &series{facts: schema.Series{Kind: schema.Counter}}, inputs: []input{newInput(layout, timing, 0)},
 		optional: optional, onSwitch: func(*column, int64) {},
 	}
 	out, i := new(rows), 0
-	c.appendTo(out, reads)
+	c.appendTo(out, &b)
 	for _, run := range out.runs {
 		if run.Restart {
 			text += "| "
@@ -61,6 +64,43 @@ func TestRows(t *testing.T) {
 	} {
 		if c.got != c.want {
 			t.Errorf("%s: got %q, want %q", name, c.got, c.want)
+		}
+	}
+}
+
+func TestTheFastPathGivesTheSameRows(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, timing := range []source.Timing{source.PerRead, source.PerValue, source.ByDriver} {
+		layout := source.NewLayout(1, timing, sampler.StepWord+1)
+		in := newInput(layout, timing, 0)
+		facts := schema.Series{Kind: schema.Counter, Bits: 8, Overflow: schema.Wraps}
+		fast, slow := column{series: &series{facts: facts}, inputs: []input{in}}, column{series: &series{facts: facts}, inputs: []input{in}}
+		fastRows, slowRows := new(rows), new(rows)
+		var b block
+		var now, value uint64
+		taken := 0
+		for range 500 {
+			b.clear()
+			for range 1 + rng.IntN(8) {
+				now, value = now+100, (value+rng.Uint64N(2)*rng.Uint64N(200))%256
+				slot := make([]uint64, layout.End+2)
+				slot[in.took], slot[in.time] = rng.Uint64N(9), now+2-rng.Uint64N(104)
+				slot[sampler.TickWord], slot[sampler.StartWord], slot[sampler.EndWord], slot[in.value] = now, now, now+rng.Uint64N(9), value
+				if rng.IntN(50) == 0 {
+					slot[in.absent] = in.absentBit
+				}
+				b.add(unpack(slot, layout))
+			}
+			fastRows.begin(fast.series)
+			slowRows.begin(slow.series)
+			if slow.appendValues(slowRows, b.reads); fast.appendPlain(fastRows, &b) {
+				taken++
+			} else {
+				fast.appendValues(fastRows, b.reads)
+			}
+		}
+		if taken < 250 || !reflect.DeepEqual(fastRows, slowRows) {
+			t.Errorf("timing %d: the rows differ, or the fast path took only %d blocks", timing, taken)
 		}
 	}
 }

@@ -25,7 +25,7 @@ type Drain struct {
 	startNs int64
 	series  map[seriesKey]*series
 	traffic meters
-	reads   []read
+	block   block
 	rows    *rows
 }
 

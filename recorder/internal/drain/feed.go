@@ -62,18 +62,18 @@ func (d *Drain) drain(f *feed, committing bool) error {
 
 // write hands over the ring's oldest n reads, series by series.
 func (d *Drain) write(f *feed, n int) error {
-	d.reads = d.reads[:0]
+	d.block.clear()
 	for i := range n {
-		d.reads = append(d.reads, unpack(f.sampler.Ring.Peek(i), f.sampler.Layout))
+		d.block.add(unpack(f.sampler.Ring.Peek(i), f.sampler.Layout))
 	}
-	f.noteReadTimes(d.reads)
+	f.noteReadTimes(d.block.reads)
 	for i := range f.columns {
 		if d.rows.count+n > batchRows {
 			if err := d.rows.flush(d.recording, d.writer); err != nil {
 				return err
 			}
 		}
-		f.columns[i].appendTo(d.rows, d.reads)
+		f.columns[i].appendTo(d.rows, &d.block)
 	}
 	return d.rows.flush(d.recording, d.writer)
 }
