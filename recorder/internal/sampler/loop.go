@@ -2,7 +2,6 @@ package sampler
 
 import (
 	"errors"
-	"runtime"
 	"time"
 
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
@@ -23,6 +22,7 @@ const (
 type loop struct {
 	*Sampler
 	progress
+	thread thread
 	// next is the first deadline that is not accounted for.
 	next int64
 	// failingSince is 0 while reads succeed.
@@ -32,14 +32,11 @@ type loop struct {
 }
 
 func (s *Sampler) run() {
-	// The thread is never unlocked, so it ends with its settings.
-	runtime.LockOSThread()
 	defer s.Release()
 	defer close(s.done)
 	defer s.config.Reader.Close()
-	_ = tuneThread(s.config.Realtime) // CheckRealtime has told of any refusal
 
-	l := loop{Sampler: s}
+	l := loop{Sampler: s, thread: claimThread(s.config.Realtime)}
 	l.first = s.config.Clock.Now()
 	l.next = l.deadlineAfter(l.first)
 	alive := l.readOffGrid(l.first)
@@ -71,6 +68,7 @@ func (l *loop) wait(deadline int64) int64 {
 		if now >= deadline || l.stopping.raised() {
 			return now
 		}
+		l.thread.checkIn(now)
 		if now < wake {
 			l.stopping.sleep(clock.Monotonic(wake), time.Duration(wake-now))
 		}
@@ -126,6 +124,7 @@ func (l *loop) read(tick, start int64) (alive bool) {
 	}
 	l.through = start
 	l.tally.store(&l.progress)
+	l.thread.checkIn(end)
 	return true
 }
 

@@ -1,53 +1,29 @@
 package sampler
 
 import (
-	"math"
-	"os"
 	"runtime"
-	"sync/atomic"
 	"time"
-	"unsafe"
+	_ "unsafe" // for go:linkname
 
 	"golang.org/x/sys/unix"
 )
 
-// From linux/futex.h.
-const (
-	futexWakePrivate       = 1 | 128
-	futexWaitBitsetPrivate = 9 | 128
-	futexBitsetMatchAny    = math.MaxUint32
-)
-
-// Up to this length a sleep bypasses the Go scheduler, whose monitor thread
-// would otherwise wake for each one and triple the cost of sampling. The
-// runtime's signal still ends such a sleep when the garbage collector must run.
-const longestRawSleep = 5 * time.Millisecond
-
-// A stopFlag is a futex, so that one call sleeps to an absolute deadline, as
-// clock_nanosleep does, and yet ends at once when the flag is raised.
-type stopFlag struct{ word atomic.Uint32 }
-
-func (f *stopFlag) raised() bool { return f.word.Load() != 0 }
-
-func (f *stopFlag) raise() {
-	f.word.Store(1)
-	_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&f.word)), futexWakePrivate, 1)
+// A thread is the one that a sampler has to itself. It ends with the sampler,
+// and its settings with it.
+type thread struct {
+	id        int
+	realtime  bool
+	checkInNs int64
 }
 
-// sleep lasts until CLOCK_MONOTONIC shows the deadline, or less.
-func (f *stopFlag) sleep(deadline int64, length time.Duration) {
-	until := unix.NsecToTimespec(deadline)
-	if length <= longestRawSleep {
-		_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&f.word)), futexWaitBitsetPrivate, 0,
-			uintptr(unsafe.Pointer(&until)), 0, futexBitsetMatchAny)
-		return
-	}
-	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&f.word)), futexWaitBitsetPrivate, 0,
-		uintptr(unsafe.Pointer(&until)), 0, futexBitsetMatchAny)
+// claimThread locks the calling goroutine to its thread, and makes that wake on time.
+func claimThread(realtime bool) thread {
+	runtime.LockOSThread()
+	_ = tune(realtime) // CheckRealtime has told of any refusal
+	return thread{id: unix.Gettid(), realtime: realtime}
 }
 
-// tuneThread makes the calling thread wake on time.
-func tuneThread(realtime bool) error {
+func tune(realtime bool) error {
 	// The default slack lets the kernel add 50 µs to every sleep.
 	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0)
 	if !realtime {
@@ -62,22 +38,34 @@ func CheckRealtime() error {
 	result := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		result <- tuneThread(true)
+		result <- tune(true)
 	}()
 	return <-result
 }
 
-// allocate returns memory that is already paged in. It lies outside the Go
-// heap, where it would let as much garbage pile up again.
-func allocate(words int) (_ []uint64, free func(), _ error) {
-	memory, err := unix.Mmap(-1, 0, words*8, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
-	if err != nil {
-		return nil, nil, err
+// goyield is runtime.Gosched without waking another thread. The runtime keeps
+// it for packages that link to it: go.dev/issue/67401.
+//
+//go:linkname goyield runtime.goyield
+func goyield()
+
+// checkInEvery and longestRawSleep add up to under the 10 ms after which the runtime preempts a goroutine.
+const checkInEvery = int64(4 * time.Millisecond)
+
+// checkIn passes through the Go scheduler, which takes well under a microsecond.
+// Being preempted instead would take a signal and two changes of thread.
+func (t *thread) checkIn(now int64) {
+	if now < t.checkInNs {
+		return
 	}
-	// The drain reads across a thousand slots at once, which thrashes the TLB with small pages.
-	_ = unix.Madvise(memory, unix.MADV_HUGEPAGE)
-	for i := 0; i < len(memory); i += os.Getpagesize() {
-		memory[i] = 0
+	t.checkInNs = now + checkInEvery
+	runtime.UnlockOSThread()
+	goyield()
+	runtime.LockOSThread()
+	if id := unix.Gettid(); id != t.id { // rare: the old thread found other work first
+		if t.realtime {
+			_ = unix.SchedSetAttr(t.id, &unix.SchedAttr{Policy: unix.SCHED_NORMAL, Flags: unix.SCHED_FLAG_RESET_ON_FORK}, 0)
+		}
+		t.id, _ = id, tune(t.realtime)
 	}
-	return unsafe.Slice((*uint64)(unsafe.Pointer(&memory[0])), words), func() { _ = unix.Munmap(memory) }, nil
 }

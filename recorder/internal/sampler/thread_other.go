@@ -15,7 +15,11 @@ func (stopFlag) raised() bool               { return true }
 func (stopFlag) raise()                     {}
 func (stopFlag) sleep(int64, time.Duration) {}
 
-func tuneThread(bool) error                  { return errors.ErrUnsupported }
+type thread struct{}
+
+func claimThread(bool) thread { return thread{} }
+func (thread) checkIn(int64)  {}
+
 func allocate(int) ([]uint64, func(), error) { return nil, nil, errors.ErrUnsupported }
 
 // CheckRealtime reports whether samplers may run under SCHED_FIFO.
