@@ -6,10 +6,12 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -36,8 +38,8 @@ func (r *result) figures() []*float64 {
 func interleave(times int, contenders ...func() result) []result {
 	all := make([][]result, len(contenders))
 	for range times {
-		for i, run := range contenders {
-			all[i] = append(all[i], run())
+		for i, r := range quietRound(contenders) {
+			all[i] = append(all[i], r)
 		}
 	}
 	medians := make([]result, len(contenders))
@@ -53,6 +55,34 @@ func interleave(times int, contenders ...func() result) []result {
 		}
 	}
 	return medians
+}
+
+// quietRound runs each contender once. In a virtual machine it runs them all
+// again, up to twice, if the hypervisor took over 2% of the CPUs meanwhile.
+func quietRound(contenders []func() result) (results []result) {
+	for range 3 {
+		stolenBefore, allBefore := cpuTicks()
+		results = nil
+		for _, run := range contenders {
+			results = append(results, run())
+		}
+		stolen, all := cpuTicks()
+		share := (stolen - stolenBefore) / max(all-allBefore, 1)
+		if share <= 0.02 {
+			break
+		}
+		log.Printf("the hypervisor took %.0f%% of the CPUs during a round", 100*share)
+	}
+	return results
+}
+
+func cpuTicks() (stolen, all float64) {
+	// The eighth number of /proc/stat is the stolen time, and later ones repeat earlier ones.
+	for _, field := range strings.Fields(string(must(os.ReadFile("/proc/stat"))))[1:9] {
+		stolen = must(strconv.ParseFloat(field, 64))
+		all += stolen
+	}
+	return stolen, all
 }
 
 func measure(args ...any) result {

@@ -7,15 +7,16 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
+	"golang.org/x/sys/unix"
 )
 
 // A sample is a row, with the encodings that suit parquet-go's own writer best.
@@ -36,18 +37,34 @@ func readSamples(dir string) []sample {
 	return must(parquet.ReadFile[sample](recording.Files[0].Path))
 }
 
-// writing sets the whole recorder, sampling included, against the stock writer alone.
+// writing takes what further counters add to a running recorder's CPU. That is
+// all the way from ring to file, and the simulated reads too, but not the waking.
 func writing() {
-	var rows []sample
-	r := interleave(min(*runs, 3), record(4, "--source", "sim", "--sim-counters", workloadCounters), func() result {
-		if rows == nil {
-			rows = readSamples(recorded())
-		}
-		return writeGeneric(rows)
-	})
-	ours, stock := 1e9*r[0].cpuSeconds/r[0].values, 1e9*r[1].cpuSeconds/r[1].values
-	row("CPU for each value, sampling included", fmt.Sprintf("%.1f ns", ours), fmt.Sprintf("`GenericWriter`: %.0f ns", stock),
+	const few = 10
+	record(3, "--source", "sim", "--sim-counters", workloadCounters)()
+	rows := readSamples(recorded())
+	r := interleave(*runs, steadyCPU(workloadCounters), steadyCPU(few), func() result { return writeGeneric(rows) })
+	ours, stock := 1e9*(r[0].cpuSeconds-r[1].cpuSeconds)/(r[0].values-r[1].values), 1e9*r[2].cpuSeconds/r[2].values
+	row("CPU for each value, from ring to file", fmt.Sprintf("%.1f ns", ours), fmt.Sprintf("`GenericWriter`: %.0f ns", stock),
 		fmt.Sprintf("%.1f times less", stock/ours), "at least 4 times less", stock/ours >= 4)
+}
+
+// steadyCPU measures four commits, from midway between the second and the third.
+func steadyCPU(counters int) func() result {
+	const commit = readsInCommit * time.Millisecond
+	return func() result {
+		check(os.RemoveAll(recorded()))
+		cmd := exec.Command(*rdmarec, "record", "-o", recorded(), "--source", "sim", "--sim-counters", fmt.Sprint(counters))
+		check(cmd.Start())
+		time.Sleep(5 * commit / 2)
+		before := cpuOf(cmd.Process.Pid)
+		time.Sleep(4 * commit)
+		used := cpuOf(cmd.Process.Pid) - before
+		check(cmd.Process.Signal(os.Interrupt))
+		check(cmd.Wait())
+		_, counts := load(recorded())
+		return result{cpuSeconds: used.Seconds(), values: float64(int64(4*readsInCommit*counters)*counts.Reads) / float64(counts.Deadlines)}
+	}
 }
 
 func writeGeneric(rows []sample) result {
@@ -56,19 +73,19 @@ func writeGeneric(rows []sample) result {
 	runtime.GC()
 	out := must(os.Create(filepath.Join(scratch, "generic.parquet")))
 	defer out.Close()
-	before := ownCPU()
+	before := cpuOf(os.Getpid())
 	writer := parquet.NewGenericWriter[sample](out, parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(workloadCounters*readsInCommit))
 	for batch := range slices.Chunk(rows, seriesInBatch*readsInCommit) {
 		must(writer.Write(batch))
 	}
 	check(writer.Close())
-	return result{cpuSeconds: (ownCPU() - before).Seconds(), values: float64(len(rows))}
+	return result{cpuSeconds: (cpuOf(os.Getpid()) - before).Seconds(), values: float64(len(rows))}
 }
 
-func ownCPU() time.Duration {
-	var used syscall.Rusage
-	check(syscall.Getrusage(syscall.RUSAGE_SELF, &used))
-	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
+func cpuOf(pid int) time.Duration {
+	var used unix.Timespec
+	check(unix.ClockGettime(int32(^pid<<3|2), &used)) // the kernel's MAKE_PROCESS_CPUCLOCK
+	return time.Duration(used.Nano())
 }
 
 func size() {
