@@ -9,9 +9,10 @@ import (
 	"sync"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/internal/testenv"
-	"golang.org/x/sys/unix"
 )
 
 const (

@@ -151,7 +151,7 @@ func (c *column) startPage(count int32, encoding format.Encoding, levels, data [
 		c.levels = &hybrid{data: levels, width: 1}
 	}
 	switch {
-	case encoding != format.RLEDictionary && encoding != format.PlainDictionary:
+	case encoding != format.RLEDictionary && encoding != format.PlainDictionary: //nolint:staticcheck // DuckDB and Spark write it
 		c.values, err = decodeValues(c.field, encoding, data, int(count))
 	case len(data) == 0: // all are null
 		c.indexes = &hybrid{}
