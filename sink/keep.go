@@ -16,10 +16,16 @@ import (
 // A keeper deletes a host's oldest files. It goes by what a file holds, not by
 // its name, and spares one that it cannot read or that is still being written.
 type keeper struct {
-	// files are oldest first, as they were when file number listedAt was begun.
+	// files are oldest first, as they were when the store stood at listedAt.
 	files    []keptFile
-	listedAt int
+	listedAt *stage
 	warned   bool
+}
+
+// A stage changes whenever a file is begun or finished.
+type stage struct {
+	number int
+	open   bool
 }
 
 type keptFile struct {
@@ -27,24 +33,27 @@ type keptFile struct {
 	size, lastNs int64
 }
 
-func (k *keeper) prune(s *store) {
-	options, current := s.options, s.current.ledger
+// prune takes ages from the rows' times, which a step of the wall clock does not move.
+func (k *keeper) prune(s *store, host string, nowNs int64) {
+	options := s.options
 	if options.KeepSize == 0 && options.KeepAge == 0 {
 		return
 	}
-	if k.listedAt != s.number {
-		k.list(s.dir, current.Recording.Host)
-		k.listedAt = s.number
+	if now := (stage{s.number, s.current != nil}); k.listedAt == nil || *k.listedAt != now {
+		k.list(s.dir, host)
+		k.listedAt = &now
 	}
-	total := current.Size
+	var total int64
+	if s.current != nil {
+		total = s.current.ledger.Size
+	}
 	for _, file := range k.files {
 		total += file.size
 	}
 	for len(k.files) > 0 {
 		oldest := k.files[0]
 		tooLarge := options.KeepSize > 0 && total > options.KeepSize
-		// Ages come from the rows' times, which a step of the wall clock does not move.
-		tooOld := options.KeepAge > 0 && current.LastNs-oldest.lastNs > int64(options.KeepAge)
+		tooOld := options.KeepAge > 0 && nowNs-oldest.lastNs > int64(options.KeepAge)
 		if !tooLarge && !tooOld {
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -52,5 +53,39 @@ func TestKeepBoundsTheSize(t *testing.T) {
 	}
 	if most, least := slices.Max(totals), slices.Min(totals[20:]); most > bound || least < bound*7/10 {
 		t.Errorf("the folder held %d to %d bytes", least, most)
+	}
+}
+
+func TestKeepMakesRoomOnAFullDisk(t *testing.T) {
+	for name, c := range map[string]struct {
+		options Options
+		fails   string
+	}{
+		"too large":              {Options{KeepSize: 1}, "write"},
+		"too old":                {Options{KeepAge: time.Second}, "write"},
+		"too old after a while":  {Options{KeepAge: time.Minute + 50*time.Millisecond}, "write"},
+		"no file can be created": {Options{KeepSize: 1}, "create"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			check(t, newFeed(t, start(dir, Options{}, osDisk{}, 0), "node1", "earlier").run(1).Close())
+			earlier := filepath.Join(dir, names(t, dir)[0])
+			isThere := func() bool { _, err := os.Stat(earlier); return err == nil }
+			f := onDisk(t, dir, c.options, newTestDisk(func(op string) error {
+				if op == c.fails && isThere() {
+					return syscall.ENOSPC
+				}
+				return nil
+			}))
+			f.recording.StartNs += int64(time.Minute)
+			f.run(1)
+			for limit := time.Now().Add(30 * time.Second); isThere() && time.Now().Before(limit); {
+				time.Sleep(time.Millisecond)
+			}
+			check(t, f.Close())
+			if rows := storedRows(t, dir); rows != f.rows {
+				t.Errorf("%d rows of %d are stored", rows, f.rows)
+			}
+		})
 	}
 }

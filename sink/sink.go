@@ -66,6 +66,7 @@ type Sink struct {
 type commit struct {
 	group    *capfile.Group
 	progress schema.Progress
+	queuedAt time.Time
 }
 
 func (c *commit) size() int64 {
@@ -135,7 +136,7 @@ func (s *Sink) Commit(ctx context.Context, progress schema.Progress) error {
 	if isClosed(s.closing) {
 		return errors.New("the sink is closed")
 	}
-	c := &commit{s.encoder.Cut(&progress.Recording), s.sinceLastCommit(progress)}
+	c := &commit{s.encoder.Cut(&progress.Recording), s.sinceLastCommit(progress), time.Now()}
 	s.mu.Lock()
 	s.queue, s.queuedBytes = append(s.queue, c), s.queuedBytes+c.size()
 	s.mu.Unlock()

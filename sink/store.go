@@ -47,11 +47,18 @@ type openFile struct {
 }
 
 func (s *store) append(c *commit) error {
-	err := s.tryAppend(c)
+	err, host := s.tryAppend(c), c.progress.Recording.Host
 	if err == nil {
 		s.failures = 0
-		s.keeper.prune(s)
-	} else if s.failures++; s.current != nil && s.shouldAbandon(err) {
+		s.keeper.prune(s, host, s.current.ledger.LastNs)
+		return nil
+	}
+	s.failures++
+	switch {
+	case isFull(err):
+		// What is not to be kept may be just what fills the disk.
+		s.keeper.prune(s, host, c.group.Span().LastNs+int64(time.Since(c.queuedAt)))
+	case s.current != nil && s.shouldAbandon(err):
 		s.failures = 0
 		if s.finish(false) != nil {
 			s.abandon()
@@ -60,10 +67,12 @@ func (s *store) append(c *commit) error {
 	return err
 }
 
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
 // shouldAbandon reports whether the trouble may be this file's alone, as with a
 // stale NFS handle or a limit on file size.
 func (s *store) shouldAbandon(err error) bool {
-	if s.failures < failuresToAbandon || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if s.failures < failuresToAbandon {
 		return false
 	}
 	// Rows that stayed behind in this file would count twice.
