@@ -1,12 +1,16 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
+	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/recorder"
 )
 
@@ -46,7 +50,7 @@ func (p Plan) revise(host string, forecast, measured float64, printLine func(str
 	const tolerance = 1.5
 	if measured > 0 && max(measured/forecast, forecast/measured) > tolerance {
 		printLine(fmt.Sprintf("%s: so far the files grow by %s", host, hourly(measured)))
-		p.checkSpace(measured, printLine)
+		p.checkSpace(host, measured, printLine)
 	}
 }
 
@@ -54,33 +58,47 @@ func hourly(perSecond float64) string {
 	return "about " + text.Size(int64(3600*perSecond)) + " an hour"
 }
 
-func (p Plan) checkSpace(perSecond float64, printLine func(string)) {
+func (p Plan) checkSpace(host string, perSecond float64, printLine func(string)) {
 	var disk unix.Statfs_t
 	// Some network and FUSE file systems tell no size.
 	if unix.Statfs(p.Dir, &disk) != nil || disk.Blocks == 0 {
 		return
 	}
-	if warning := p.spaceWarning(perSecond, float64(disk.Bavail)*float64(disk.Frsize)); warning != "" {
+	if warning := p.spaceWarning(perSecond, float64(disk.Bavail)*float64(disk.Frsize), heldBy(host, p.Dir)); warning != "" {
 		printLine(warning)
 	}
 }
 
-// spaceWarning is empty if the free bytes will last.
-func (p Plan) spaceWarning(perSecond, free float64) string {
-	kept := p.Recorder.Duration
-	if age := p.Sink.KeepAge; age > 0 && (kept == 0 || age < kept) {
-		kept = age
+// heldBy returns about how many bytes a host's files take.
+func heldBy(host, dir string) (bytes float64) {
+	entries, _ := os.ReadDir(dir) // then none are known
+	for _, entry := range entries {
+		if !strings.HasPrefix(capfile.FinishedPath(entry.Name()), capfile.HostPrefix(host)) {
+			continue
+		}
+		if info, err := entry.Info(); err == nil {
+			bytes += float64(info.Size())
+		}
 	}
-	if kept == 0 {
-		kept = openEnded
+	return bytes
+}
+
+// spaceWarning is empty if the free bytes will last. Under --keep, new files
+// also get the bytes that the host's earlier ones hold.
+func (p Plan) spaceWarning(perSecond, free, held float64) string {
+	span := cmp.Or(p.Recorder.Duration, p.Sink.KeepAge, openEnded)
+	need, cure := perSecond*span.Seconds(), "bound the files with --keep"
+	for _, bound := range []float64{float64(p.Sink.KeepSize), perSecond * p.Sink.KeepAge.Seconds()} {
+		if bound > 0 {
+			need, cure = min(need, bound-held), "--keep less"
+		}
 	}
-	need := perSecond * kept.Seconds()
-	if p.Sink.KeepSize > 0 {
-		need = min(need, float64(p.Sink.KeepSize))
-	}
-	if need <= free {
+	switch {
+	case need <= free:
 		return ""
+	case free < perSecond:
+		return fmt.Sprintf("the disk of %s is full: make room, or choose another folder", p.Dir)
 	}
-	return fmt.Sprintf("the %s free in %s will last about %s: lower --rate, select fewer counters, or bound the files with --keep",
-		text.Size(int64(free)), p.Dir, text.Duration(time.Duration(free/perSecond*1e9)))
+	return fmt.Sprintf("the %s free in %s will last about %s: lower --rate, select fewer counters, or %s",
+		text.Size(int64(free)), p.Dir, text.Duration(time.Duration(free/perSecond*1e9)), cure)
 }

@@ -49,7 +49,7 @@ func (p Plan) Run(ctx context.Context, display Display) error {
 	host, status := rec.Recording().Host, rec.Status()
 	forecast := bytesPerSecond(status.Streams)
 	display.Print(opening(host, p.Dir, status))
-	p.checkSpace(forecast, display.Print)
+	p.checkSpace(host, forecast, display.Print)
 
 	ended := make(chan struct{})
 	var watchers sync.WaitGroup

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -64,8 +66,29 @@ func TestSpaceWarning(t *testing.T) {
 		{0, sink.Options{KeepSize: free + 1}, true},
 	} {
 		plan := Plan{Recorder: recorder.Config{Duration: c.duration}, Sink: c.keep}
-		if got := plan.spaceWarning(perSecond, free); strings.Contains(got, "will last about 1h0m0s") != c.warns {
+		if got := plan.spaceWarning(perSecond, free, 0); strings.Contains(got, "will last about 1h0m0s") != c.warns {
 			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestARestartedFlightRecorderHasTheRoomOfItsEarlierFiles(t *testing.T) {
+	dir := t.TempDir()
+	for name, size := range map[string]int{"h-1.parquet": 700, ".h-2.inprogress": 200, "other-1.parquet": 5000} {
+		if err := os.WriteFile(filepath.Join(dir, name), make([]byte, size), 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, keep := range []sink.Options{{KeepSize: 1000}, {KeepAge: 100 * time.Second}} {
+		plan := Plan{Dir: "cap", Sink: keep}
+		for free, want := range map[float64]string{
+			100: "",
+			90:  "the 90 B free in cap will last about 9.00 s: lower --rate, select fewer counters, or --keep less",
+			0:   "the disk of cap is full: make room, or choose another folder",
+		} {
+			if got := plan.spaceWarning(10, free, heldBy("h", dir)); got != want {
+				t.Errorf("%+v, %v bytes free: got %q, want %q", keep, free, got, want)
+			}
 		}
 	}
 }
