@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -49,22 +51,27 @@ type reader struct {
 }
 
 // Open opens a port's counter files, whose paths are relative to dir, and tries
-// each. It gives up, with one warning, those that will never yield a value.
+// each. It gives up, with one warning, those that will never yield a value, and
+// those that fail twice while others work.
 // The timing is PerValue or ByDriver.
 func Open(options *source.Options, port source.Port, dir string, paths []string, format Format, timing source.Timing) (source.Reader, error) {
 	r := &reader{clock: options.Clock, driver: port.Driver, format: format, timing: timing, pread: unix.Pread}
-	var unreadable []string
-	var cause error
-	for _, path := range paths {
-		fd, err := r.open(filepath.Join(dir, path))
-		if isOurOwnLimit(err) {
+	errs := make([]error, len(paths))
+	for i, path := range paths {
+		var fd int
+		if fd, errs[i] = r.open(filepath.Join(dir, path)); isOurOwnLimit(errs[i]) {
 			r.Close()
-			return nil, fmt.Errorf("opening %s: %w: select fewer counters, or raise ulimit -n", path, err)
-		}
-		if err != nil {
-			unreadable, cause = append(unreadable, path), cmp.Or(cause, err)
+			return nil, fmt.Errorf("opening %s: %w: select fewer counters, or raise ulimit -n", path, errs[i])
 		}
 		r.files = append(r.files, file{fd: fd})
+	}
+	r.tryAgain(errs)
+	var unreadable []string
+	var cause error
+	for i, f := range r.files {
+		if f.fd < 0 {
+			unreadable, cause = append(unreadable, paths[i]), cmp.Or(cause, errs[i])
+		}
 	}
 	if len(unreadable) == 1 {
 		options.Warn("%s: leaving out %s: %v", port.Device, unreadable[0], cause)
@@ -76,6 +83,25 @@ func Open(options *source.Options, port source.Port, dir string, paths []string,
 
 func isOurOwnLimit(err error) bool { return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) }
 
+// tryAgain gives the open files that failed a second chance. If none works, the
+// trouble is the device's, and is left for Read to tell.
+func (r *reader) tryAgain(errs []error) {
+	if !slices.Contains(errs, nil) {
+		return
+	}
+	rest := sync.OnceFunc(func() { time.Sleep(time.Duration(firstRest)) })
+	for i := range r.files {
+		if f := &r.files[i]; f.fd >= 0 && errs[i] != nil {
+			rest()
+			if _, _, errs[i] = r.value(f.fd); errs[i] != nil {
+				unix.Close(f.fd)
+				f.fd = -1
+			}
+		}
+	}
+}
+
+// open returns the first read's error. The descriptor is -1 if that will last.
 func (r *reader) open(path string) (int, error) {
 	fd, err := unix.Open(path, openFlags, 0)
 	if err != nil {
@@ -85,7 +111,7 @@ func (r *reader) open(path string) (int, error) {
 	case errors.Is(err, errNoNumber):
 		err = fmt.Errorf("it holds %.40q", Text(path))
 	case !isLasting(err):
-		return fd, nil
+		return fd, err
 	}
 	unix.Close(fd)
 	return -1, err

@@ -78,6 +78,20 @@ func TestOddContents(t *testing.T) {
 	}
 }
 
+func TestAFileThatFailsFromTheStartIsNamed(t *testing.T) {
+	r, sample, warnings := openFiles(t, Plain, source.PerValue, "", "2")
+	if values, err := read(r, sample); values != "- 2 " || err != nil {
+		t.Errorf("got %s, %v", values, err)
+	}
+	if want := "[nic/1: leaving out file0: the file is empty]"; fmt.Sprint(warnings) != want {
+		t.Errorf("warned %q, want %s", warnings, want)
+	}
+	r, sample, warnings = openFiles(t, Plain, source.PerValue, "", "")
+	if _, err := read(r, sample); !errors.Is(err, errEmpty) || len(warnings) > 0 {
+		t.Errorf("where all fail, got %v and the warnings %q", err, warnings)
+	}
+}
+
 func TestEachValueHasTheTimeOfItsOwnRead(t *testing.T) {
 	r, sample, _ := openFiles(t, Plain, source.PerValue, "1", "2", "3")
 	var starts, ends []int64
