@@ -24,6 +24,7 @@ type Stream struct {
 // A stream outlasts its feeds. Its Counts cover those that have ended.
 type stream struct {
 	schema.Stream
+	key          streamKey
 	series       int
 	timePerValue bool
 	ended        bool
@@ -41,6 +42,7 @@ type ledger struct {
 
 	mu      sync.Mutex
 	streams []*stream
+	nextID  int
 	byKey   map[streamKey]*stream
 	feeds   []*feed
 	ports   map[string]schema.Port
@@ -59,12 +61,18 @@ func (l *ledger) Announce(port schema.Port, planned *plan.Stream) {
 	key := streamKey{port.Device, planned.Source, planned.Nominal}
 	s := l.byKey[key]
 	if s == nil {
-		s = &stream{Stream: schema.Stream{ID: len(l.streams), Device: port.Device, Source: planned.Source}}
-		l.streams, l.byKey[key] = append(l.streams, s), s
+		s = l.newStream(key)
 	}
 	s.IntervalNs, s.UsualReadNs = int64(planned.Interval), int64(planned.ReadTime)
 	s.series, s.timePerValue = len(planned.Outputs), planned.Timing != source.PerRead
 	l.ports[port.Device] = port
+}
+
+func (l *ledger) newStream(key streamKey) *stream {
+	s := &stream{Stream: schema.Stream{ID: l.nextID, Device: key.device, Source: key.source}, key: key}
+	l.streams, l.byKey[key] = append(l.streams, s), s
+	l.nextID++
+	return s
 }
 
 // Add takes the ring of an announced stream. Any earlier sampler of that device
@@ -98,12 +106,13 @@ func (l *ledger) Status() ([]Stream, Traffic) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	streams := make([]Stream, len(l.streams))
+	place := make(map[*stream]int, len(l.streams))
 	for i, s := range l.streams {
-		streams[i] = Stream{s.Stream, s.series, s.timePerValue, s.ended}
+		streams[i], place[s] = Stream{s.Stream, s.series, s.timePerValue, s.ended}, i
 	}
 	for _, f := range l.feeds {
 		counts, final := f.sampler.Counts()
-		s := &streams[f.stream.ID]
+		s := &streams[place[f.stream]]
 		s.Counts, s.Ended = s.Add(counts), final
 	}
 	return streams, l.totals
@@ -137,5 +146,30 @@ func (l *ledger) settle(feeds []*feed, traffic Traffic) schema.Progress {
 			progress.Ports = append(progress.Ports, l.ports[current.Device])
 		}
 	}
+	for _, f := range feeds {
+		if f.ended {
+			l.retire(f.stream)
+		}
+	}
 	return progress
+}
+
+// retire adds the counts of a per-QP set's stream to those of its port's earlier
+// sets, and forgets it: over days, sets come and go without bound.
+func (l *ledger) retire(s *stream) {
+	set := l.ports[s.Device].QPSet
+	if set == nil {
+		return
+	}
+	key := streamKey{device: set.Port + "/sets", source: s.Source}
+	sum := l.byKey[key]
+	if sum == nil {
+		sum = l.newStream(key)
+	}
+	sum.Counts, sum.IntervalNs, sum.ended = sum.Add(s.Counts), s.IntervalNs, true
+	delete(l.byKey, s.key)
+	l.streams = slices.DeleteFunc(l.streams, func(other *stream) bool { return other == s })
+	if !slices.ContainsFunc(l.streams, func(other *stream) bool { return other.Device == s.Device }) {
+		delete(l.ports, s.Device)
+	}
 }
