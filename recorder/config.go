@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/rdmarec/rdmarec/internal/usage"
 )
@@ -79,6 +80,14 @@ func (c *Config) checkTimes() error {
 	}
 	if c.Duration < 0 {
 		return usage.Errorf("cannot record for %v: give a duration above 0", c.Duration)
+	}
+	return nil
+}
+
+// checkHost guards the host column: one bad string makes other readers refuse the whole capture.
+func (c *Config) checkHost() error {
+	if !utf8.ValidString(c.Host) {
+		return usage.Errorf("--host %q: want text in UTF-8", c.Host)
 	}
 	return nil
 }

@@ -151,6 +151,7 @@ func (r *Recorder) describeRecording() (err error) {
 		if r.recording.Host, err = os.Hostname(); err != nil {
 			return fmt.Errorf("cannot tell this host's name (%w): give it with --host", err)
 		}
+		r.recording.Host = source.AsText(r.recording.Host)
 	}
 	return nil
 }

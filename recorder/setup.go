@@ -53,7 +53,7 @@ func newSetup(config Config, registry []registration) (*setup, error) {
 	s.planner.Interval = config.Interval
 
 	var err error
-	if err = cmp.Or(config.checkTimes(), s.checkSysfsRoot(), s.checkSources(registry)); err != nil {
+	if err = cmp.Or(config.checkTimes(), config.checkHost(), s.checkSysfsRoot(), s.checkSources(registry)); err != nil {
 		return nil, err
 	}
 	if s.devices, err = selector.NewDevices(config.Devices); err != nil {

@@ -226,3 +226,18 @@ func TestSlingshotByName(t *testing.T) {
 		t.Errorf("the gauge is %+v", gauge)
 	}
 }
+
+func TestOnlyTextReachesTheNameColumns(t *testing.T) {
+	tree := newSysfsTree(t, "P/hw_counters/good 0 → 1\nP/hw_counters/b\xffd 0\n"+
+		"ré\xfe/ports/1/hw_counters/good 0 → 2\nré\xff/ports/1/hw_counters/good 0 → 3")
+	if messages := tree.record(); !strings.Contains(messages, `leaving out "b\xffd"`) {
+		t.Errorf("want a warning of the counter, got\n%s", messages)
+	}
+	tree.expectDeltas(map[string]int64{"mlx5_0/1 good": 1, "ré%FE/1 good": 2, "ré%FF/1 good": 3})
+	if got, want := slices.Sorted(maps.Keys(tree.samples())), []string{"mlx5_0/1 good", "ré%FE/1 good", "ré%FF/1 good"}; !slices.Equal(got, want) {
+		t.Errorf("the files hold %q, want %q", got, want)
+	}
+	if _, message, status := tree.try("record", "--sysfs", tree.root, "-o", tree.capture, "--host", "b\xffd", "--", "true"); status != 2 {
+		t.Errorf("a host that is no text gives status %d: %s", status, message)
+	}
+}

@@ -40,6 +40,7 @@ func (c *Census) Take() (ports []source.Port, firstErr error) {
 			firstErr = err
 		}
 		for _, port := range c.last[i] {
+			port.Device = source.AsText(port.Device)
 			key := portKey{port.Class, port.Device}
 			if at, listed := position[key]; listed {
 				ports[at].Dir = cmp.Or(ports[at].Dir, port.Dir)

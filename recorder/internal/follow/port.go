@@ -54,7 +54,7 @@ func (f *Follower) adopt(found source.Port) *port {
 	if set := found.QPSet; set != nil {
 		// The kernel reuses a set's number at once, so it cannot be the name.
 		f.setsSeen[set.Port]++
-		p.Device = fmt.Sprintf("%s/set%d", set.Port, f.setsSeen[set.Port])
+		p.Device = fmt.Sprintf("%s/set%d", source.AsText(set.Port), f.setsSeen[set.Port])
 		if set.PID != 0 {
 			p.Device += fmt.Sprintf("-pid%d", set.PID)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
@@ -123,13 +124,24 @@ func (p *Planner) gather(port source.Port) (offers []*offer, refusals []Refusal)
 		}
 		switch made, err := s.Offer(port); {
 		case err == nil:
-			made.Counters = slices.Clone(made.Counters)
+			made.Counters = p.withTextNames(port, made.Counters)
 			offers = append(offers, &offer{made, s})
 		case !errors.Is(err, source.ErrForeign):
 			refusals = append(refusals, Refusal{Source: s.Name, Err: err})
 		}
 	}
 	return offers, refusals
+}
+
+// withTextNames copies the counters whose names a Parquet reader would take.
+func (p *Planner) withTextNames(port source.Port, counters []source.Counter) []source.Counter {
+	return slices.DeleteFunc(slices.Clone(counters), func(c source.Counter) bool {
+		isText := utf8.ValidString(c.Counter)
+		if !isText {
+			p.Warn("%s: leaving out %q: its name is not UTF-8", port.Device, c.Counter)
+		}
+		return !isText
+	})
 }
 
 // openStreams reports whether every stream delivers all its counters.
