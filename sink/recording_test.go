@@ -21,6 +21,8 @@ type feed struct {
 	recording schema.Recording
 	rows      int
 	commits   int
+	// driverTimeNs, if set, is the time of every row, whatever its tick.
+	driverTimeNs int64
 }
 
 func newFeed(t testing.TB, s *Sink, host, id string) *feed {
@@ -41,8 +43,12 @@ func (f *feed) commit(ctx context.Context) {
 		row := f.commits*f.rows + i
 		times[i], values[i] = f.recording.StartNs+int64(row)*1e9/int64(f.rows), int64(valueOf(row))
 	}
+	ticks := times
+	if f.driverTimeNs != 0 {
+		times = slices.Repeat([]int64{f.driverTimeNs}, f.rows)
+	}
 	runs := []schema.Run{{Series: &schema.Series{Device: "nic", Counter: "noise", Kind: schema.Gauge}, Rows: f.rows}}
-	batch, err := schema.NewBatch(&f.recording, runs, schema.Columns{TickNs: times, TimeNs: times, ReadNs: zeros, Value: values, Delta: zeros})
+	batch, err := schema.NewBatch(&f.recording, runs, schema.Columns{TickNs: ticks, TimeNs: times, ReadNs: zeros, Value: values, Delta: zeros})
 	check(f.t, err)
 	check(f.t, f.Write(batch))
 	f.commits++

@@ -73,6 +73,9 @@ func (c *commit) size() int64 {
 	return c.group.Size() + bytesForStream*int64(1+len(c.progress.Streams)+len(c.progress.Events))
 }
 
+// endNs is the time of the last row, unless a driver has put that in the future.
+func (c *commit) endNs() int64 { return min(c.group.Span().LastNs, c.group.Ticks().LastNs) }
+
 // New makes the folder if need be, and checks that it can be written.
 // The sink adds files to those that are there, and never overwrites one.
 func New(dir string, options Options) (*Sink, error) {
@@ -259,7 +262,7 @@ func (s *Sink) giveUp(cause error) {
 	var lost capfile.Span
 	s.mu.Lock()
 	for _, c := range s.queue {
-		lost.Extend(c.group.Span())
+		lost.Extend(c.group.Ticks())
 	}
 	s.mu.Unlock()
 	s.closeErr = fmt.Errorf("cannot write to %s: %w: the last %d samples, of %s, are lost", s.store.dir, withoutPath(cause),

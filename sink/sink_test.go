@@ -26,6 +26,17 @@ func TestRotatesByTime(t *testing.T) {
 	}
 }
 
+func TestADriversTimeNeitherRotatesNorDeletesFiles(t *testing.T) {
+	dir := t.TempDir()
+	f := onDisk(t, dir, Options{Rotate: 3 * time.Second, KeepAge: 2 * time.Hour}, osDisk{})
+	for _, off := range []time.Duration{-time.Hour, 0, 0, 0, 0, 0, 24 * time.Hour} {
+		f.driverTimeNs = startNs + int64(off)
+		f.run(1)
+	}
+	check(t, f.Close())
+	wantNames(t, dir, "node1-20261223T042640Z-r1-000001.parquet", "node1-20261223T042643Z-r1-000002.parquet", "node1-20261223T042646Z-r1-000003.parquet")
+}
+
 func TestRotatesBySize(t *testing.T) {
 	const size = 115_000
 	dir := t.TempDir()

@@ -35,6 +35,7 @@ type openFile struct {
 	path   string
 	ledger *capfile.Ledger
 	opened time.Time
+	ticks  capfile.Span
 	// start holds the file's first bytes until the first commit is stored.
 	start []byte
 	// dirty is set if bytes of a failed write may lie past the ledger's size.
@@ -50,14 +51,15 @@ func (s *store) append(c *commit) error {
 	err, host := s.tryAppend(c), c.progress.Recording.Host
 	if err == nil {
 		s.failures = 0
-		s.keeper.prune(s, host, s.current.ledger.LastNs)
+		s.current.ticks.Extend(c.group.Ticks())
+		s.keeper.prune(s, host, c.endNs())
 		return nil
 	}
 	s.failures++
 	switch {
 	case isFull(err):
 		// What is not to be kept may be just what fills the disk.
-		s.keeper.prune(s, host, c.group.Span().LastNs+int64(time.Since(c.queuedAt)))
+		s.keeper.prune(s, host, c.endNs()+int64(time.Since(c.queuedAt)))
 	case s.current != nil && s.shouldAbandon(err):
 		s.failures = 0
 		if s.finish(false) != nil {
@@ -104,12 +106,12 @@ func (s *store) tryAppend(c *commit) error {
 
 // isDue reports whether the current file ends before this commit.
 func (s *store) isDue(c *commit) bool {
-	f, span := s.current, c.group.Span()
+	f, span := s.current, c.group.Ticks()
 	if f.sealed || f.ledger.Rows == 0 {
 		return f.sealed
 	}
 	// A commit goes with the file in which most of its time falls.
-	age := time.Duration(span.FirstNs + (span.LastNs-span.FirstNs)/2 - f.ledger.FirstNs)
+	age := time.Duration(span.FirstNs + (span.LastNs-span.FirstNs)/2 - f.ticks.FirstNs)
 	if span.Rows == 0 {
 		age = time.Since(f.opened)
 	}
@@ -118,7 +120,7 @@ func (s *store) isDue(c *commit) bool {
 
 func (s *store) create(c *commit) error {
 	recording := &c.progress.Recording
-	path := filepath.Join(s.dir, capfile.Name(recording, cmp.Or(c.group.Span().FirstNs, time.Now().UnixNano()), s.number+1))
+	path := filepath.Join(s.dir, capfile.Name(recording, cmp.Or(c.group.Ticks().FirstNs, time.Now().UnixNano()), s.number+1))
 	created, err := s.disk.create(capfile.UnfinishedPath(path, ""))
 	if err != nil {
 		return err

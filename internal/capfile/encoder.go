@@ -28,6 +28,10 @@ type Group struct {
 // Span returns the times and number of the group's rows.
 func (g *Group) Span() Span { return g.span }
 
+// Ticks is Span by the reads' deadlines, which are the recorder's own times.
+// A driver's may stand still, or lie far off.
+func (g *Group) Ticks() Span { return Span{g.index.firstTickNs, g.index.lastTickNs, g.span.Rows} }
+
 // Size returns about how many bytes the group takes.
 func (g *Group) Size() int64 {
 	const bytesForRun = 48
