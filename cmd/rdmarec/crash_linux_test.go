@@ -83,7 +83,9 @@ func folderState(dir string) (state string) {
 
 // checkRecovered returns the time of the last row that other readers get.
 func checkRecovered(t *testing.T, dir string, seen int64) int64 {
-	outputOf(t, dir, "rdmarec", "recover", "cap")
+	if out := outputOf(t, dir, "rdmarec", "recover", "cap", "--format", "json"); strings.Contains(out, `""`) {
+		t.Errorf("what does not apply should be null: %s", out)
+	}
 	set, err := capture.Load(t.Context(), []string{filepath.Join(dir, "cap")})
 	if err != nil || len(set.Problems) > 0 {
 		t.Fatalf("got %+v, %v", set, err)
