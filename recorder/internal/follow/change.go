@@ -96,7 +96,7 @@ func (f *Follower) noteClockStep() {
 	if step := clock.CheckStep(clock.Now()); step != f.stepNs {
 		detail := fmt.Sprintf("the wall clock stepped by %v; the recording keeps its own time", time.Duration(step-f.stepNs).Round(time.Microsecond))
 		f.Drain.Note(schema.Event{TimeNs: clock.Now(), Kind: schema.ClockStepped, Detail: detail, StepNs: step - f.stepNs})
-		f.Planner.Warn("the wall clock was stepped: the recording keeps its own time")
+		f.Planner.Warn("the wall clock was stepped: the recording keeps its own time, so marks from now on are off by the step")
 		f.stepNs = step
 	}
 }
