@@ -8,6 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/recorder"
 	"github.com/rdmarec/rdmarec/sink"
 )
@@ -38,7 +41,7 @@ func (p Plan) Run(ctx context.Context, display Display) error {
 		return err
 	}
 	earlier, _ := os.ReadDir(p.Dir)
-	files, err := sink.New(p.Dir, p.Sink)
+	files, err := p.openFiles(rec.Status().Streams)
 	if err != nil {
 		closeDevices(rec, display)
 		return err
@@ -81,6 +84,17 @@ func (p Plan) Run(ctx context.Context, display Display) error {
 		display.Print(line)
 	}
 	return err
+}
+
+func (p Plan) openFiles(streams []recorder.StreamStatus) (*sink.Sink, error) {
+	series := 0
+	for _, stream := range streams {
+		series += stream.Series
+	}
+	if series > capfile.MaxSeries {
+		return nil, usage.Errorf("%s are selected, and a file holds %s: select fewer", counted(series, "counter"), text.Count(capfile.MaxSeries))
+	}
+	return sink.New(p.Dir, p.Sink)
 }
 
 // closeDevices only warns, since the capture is no worse for a setting that stays on.
