@@ -40,7 +40,7 @@ func (s *setup) checkPlans(ports []follow.Opened) error {
 	}
 	for _, name := range s.config.Sources {
 		if name != auto && !reading[name] {
-			s.planner.Warn("nothing is read through %s: it has no selected counter that a better source lacks", name)
+			s.planner.Warn("nothing is read through %s: its counters come from a better source, or must be named with --counter", name)
 		}
 	}
 	return nil
