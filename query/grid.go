@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/rdmarec/rdmarec/query/internal/axis"
@@ -66,7 +67,7 @@ func (g *Grid) Rows(ctx context.Context, yield func(GridRow) error) error {
 	p.expect(p.tracks)
 	keep := consumer{rates: func(t *track, windows []interval.Interval) {
 		column := g.columns[t.index]
-		pending[column], taken[column] = append(pending[column][:0], windows...), 0
+		pending[column], taken[column] = append(slices.Delete(pending[column], 0, taken[column]), windows...), 0
 	}}
 	return p.resample(ctx, p.tracks, runtime.GOMAXPROCS(0), keep, func(ns int64) error {
 		for ; window.EndNs <= ns; window = grid.FirstIn(running, window.EndNs) {
@@ -75,10 +76,7 @@ func (g *Grid) Rows(ctx context.Context, yield func(GridRow) error) error {
 				for i < len(windows) && windows[i].EndNs <= window.StartNs {
 					i++
 				}
-				rates[column], taken[column] = math.NaN(), i
-				if i < len(windows) && windows[i].StartNs < window.EndNs {
-					rates[column] = windows[i].Rate
-				}
+				rates[column], taken[column] = rateBefore(windows[i:], window.EndNs), i
 			}
 			if err := yield(GridRow{time.Unix(0, grid.Floor(window.StartNs)), p.phases.during(window.StartNs, window.EndNs), rates}); err != nil {
 				return err
@@ -86,4 +84,17 @@ func (g *Grid) Rows(ctx context.Context, yield func(GridRow) error) error {
 		}
 		return nil
 	})
+}
+
+// rateBefore returns the mean rate of the windows that start before ns. There are
+// several only where one run of a sum ends and the next starts within a step.
+func rateBefore(windows []interval.Interval, ns int64) float64 {
+	if len(windows) == 0 || windows[0].StartNs >= ns {
+		return math.NaN()
+	}
+	all := windows[0]
+	for i := 1; i < len(windows) && windows[i].StartNs < ns; i++ {
+		all = axis.Join(all, windows[i])
+	}
+	return all.Rate
 }

@@ -85,6 +85,7 @@ const (
 	NoteReset          Note = "reset"
 	NoteSaturated      Note = "saturated"
 	NoteGaps           Note = "gaps"
+	NotePartial        Note = "partial"
 	NoteOverlap        Note = "overlap"
 	NoteSlowRefresh    Note = "slow-refresh"
 	NoteAboveLinkSpeed Note = "above-link-speed"

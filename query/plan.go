@@ -35,13 +35,22 @@ type track struct {
 	index   int
 	members []*scan.Member
 	// ports has the latest state of each host and device among the members.
-	ports map[[2]string]port
-	// pauses lie between two recordings of one port.
-	pauses                        []axis.Span
+	ports                         map[[2]string]port
 	slowRefresh, assumed, overlap bool
 }
 
-type port struct{ endNs, bitsPerSecond int64 }
+type port struct {
+	startNs, endNs int64
+	// pauses lie between two of its recordings.
+	pauses []axis.Span
+	link   link
+}
+
+// A link is what a device sends over: its own, or for a per-QP set its port's.
+type link struct {
+	device        string
+	bitsPerSecond int64
+}
 
 type trackKey struct {
 	host, device, counter, recording, labels string
@@ -178,15 +187,15 @@ func (p *plan) seriesOf(m *scan.Member) (Series, trackKey) {
 	return s, trackKey{s.Host, s.Device, s.Counter, s.Recording, labels.String(), s.Kind, s.Unit}
 }
 
-// linksOf returns the link speed of each device. A per-QP set has its port's.
-func linksOf(r *capture.Recording) map[string]int64 {
-	links := map[string]int64{}
+// linksOf returns the link of each device.
+func linksOf(r *capture.Recording) map[string]link {
+	links := map[string]link{}
 	for _, port := range r.Ports {
-		links[port.Device] = port.BitsPerSecond
+		links[port.Device] = link{port.Device, port.BitsPerSecond}
 	}
 	for _, port := range r.Ports {
-		if port.QPSet != nil && port.BitsPerSecond == 0 {
-			links[port.Device] = links[port.QPSet.Port]
+		if set := port.QPSet; set != nil {
+			links[port.Device] = link{set.Port, cmp.Or(port.BitsPerSecond, links[set.Port].bitsPerSecond)}
 		}
 	}
 	return links
@@ -205,7 +214,7 @@ func partsOf(r *capture.Recording) map[[2]string]bool {
 
 // add takes the members in the order of their recordings. Time for which an
 // earlier one has the same port's counter is not counted twice.
-func (t *track) add(m *scan.Member, bitsPerSecond int64) {
+func (t *track) add(m *scan.Member, over link) {
 	key := [2]string{m.Recording.Host, m.Series.Device}
 	before, known := t.ports[key]
 	switch {
@@ -215,21 +224,30 @@ func (t *track) add(m *scan.Member, bitsPerSecond int64) {
 			return
 		}
 	case known:
-		t.pauses = append(t.pauses, axis.Span{StartNs: before.endNs, EndNs: m.StartNs})
+		before.pauses = append(before.pauses, axis.Span{StartNs: before.endNs, EndNs: m.StartNs})
+	default:
+		before.startNs = m.StartNs
 	}
 	m.Track, t.members = t.index, append(t.members, m)
-	t.ports[key] = port{m.EndNs, max(before.bitsPerSecond, bitsPerSecond)}
+	over.bitsPerSecond = max(over.bitsPerSecond, before.link.bitsPerSecond)
+	t.ports[key] = port{before.startNs, m.EndNs, before.pauses, over}
 	t.Resolution = max(t.Resolution, time.Duration(max(m.Sampling.IntervalNs, m.Series.RefreshNs)))
 	t.Simulated = t.Simulated || m.Series.Source == schema.SourceSim
 	t.slowRefresh = t.slowRefresh || interval.RefreshNs(&m.Series) > m.Sampling.IntervalNs
 }
 
+// link adds up the speeds of the members' links, each once.
 func (t *track) link() (bitsPerSecond int64) {
-	for _, port := range t.ports {
-		if port.bitsPerSecond <= 0 {
+	speeds := map[[2]string]int64{}
+	for key, port := range t.ports {
+		if port.link.bitsPerSecond <= 0 {
 			return 0
 		}
-		bitsPerSecond += port.bitsPerSecond
+		key[1] = port.link.device
+		speeds[key] = max(speeds[key], port.link.bitsPerSecond)
+	}
+	for _, speed := range speeds {
+		bitsPerSecond += speed
 	}
 	return bitsPerSecond
 }

@@ -95,13 +95,26 @@ func naiveLevels(intervals, spans []stretch) (levels []level) {
 	return levels
 }
 
+// naiveRunning leaves out the second in which members start, and that in which they end.
+func naiveRunning(members [][]stretch) stretch {
+	var starts, ends []int64
+	for _, intervals := range members {
+		starts, ends = append(starts, intervals[0].from), append(ends, intervals[len(intervals)-1].to)
+	}
+	first, last := slices.Min(starts), slices.Max(ends)
+	return stretch{
+		from: slices.Max(slices.DeleteFunc(starts, func(ns int64) bool { return ns > first+second })),
+		to:   slices.Min(slices.DeleteFunc(ends, func(ns int64) bool { return ns < last-second })),
+	}
+}
+
 // naiveWindow adds up members, which must leave no time between them in which none runs.
 func naiveWindow(members [][]stretch, window stretch) level {
-	running := stretch{from: math.MaxInt64}
+	running := naiveRunning(members)
+	window.from, window.to = max(window.from, running.from), min(window.to, running.to)
 	var amount float64
 	var unratedNs int64
 	for _, intervals := range members {
-		running.from, running.to = min(running.from, intervals[0].from), max(running.to, intervals[len(intervals)-1].to)
 		first, _ := slices.BinarySearchFunc(intervals, window.from, func(v stretch, ns int64) int { return cmp.Compare(v.to, ns) })
 		for i := first; i < len(intervals) && intervals[i].from < window.to; i++ {
 			if v := intervals[i]; math.IsNaN(v.rate) {
@@ -122,11 +135,21 @@ func naiveWindows(members [][]stretch, spans []stretch, stepNs int64) (levels []
 	for _, span := range spans {
 		for ns := span.from / stepNs * stepNs; ns < span.to; ns += stepNs {
 			if l := naiveWindow(members, stretch{from: max(ns, span.from), to: min(ns+stepNs, span.to)}); l.ns > 0 {
-				levels = append(levels, l)
+				if levels = append(levels, l); len(levels) > 1 && 2*levels[len(levels)-2].ns < stepNs {
+					levels = joinLastTwo(levels)
+				}
 			}
 		}
 	}
+	if len(levels) > 1 && 2*levels[len(levels)-1].ns < stepNs {
+		return joinLastTwo(levels)
+	}
 	return levels
+}
+
+func joinLastTwo(levels []level) []level {
+	a, b := levels[len(levels)-2], levels[len(levels)-1]
+	return append(levels[:len(levels)-2], level{(a.rate*float64(a.ns) + b.rate*float64(b.ns)) / float64(a.ns+b.ns), a.ns + b.ns})
 }
 
 type naiveRates struct {

@@ -151,9 +151,65 @@ func TestSumOfHostsThatDifferInStartAndPace(t *testing.T) {
 		recordingOf("a", ms, txBytes("d", sampled(0, 4*second, ms, steady))),
 		recordingOf("b", 100*ms, txBytes("d", sampled(3*second, 4*second, 100*ms, steady))))
 	r := onlyRow(t, c, query.Shape{SumHosts: true})
-	if got, want := fmt.Sprint(r.Step, r.Delta, r.Seconds, r.Min, r.Mean, r.Max), "100ms 5000000000 4 1e+09 1.25e+09 2e+09"; got != want {
+	if got, want := fmt.Sprint(r.Step, r.Delta, r.Seconds, r.Min, r.Mean, r.Max, r.Notes), "100ms 5000000000 4 1e+09 1.25e+09 2e+09 [partial]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+}
+
+func TestSumOfHostsThatStartAMomentApart(t *testing.T) {
+	var recordings []capturetest.Recording
+	for _, runNs := range []int64{0, 10 * second} {
+		for host, lagNs := range map[string]int64{"a": 0, "b": 30 * ms} {
+			r := recordingOf(host, ms, txBytes("d", sampled(runNs+lagNs, runNs+lagNs+2*second, ms, steady)))
+			r.ID = fmt.Sprint(host, runNs)
+			recordings = append(recordings, r)
+		}
+	}
+	c := open(t, recordings...)
+	for _, step := range []time.Duration{0, 100 * time.Millisecond, time.Hour} {
+		r := onlyRow(t, c, query.Shape{SumHosts: true, Step: step})
+		if got, want := fmt.Sprint(r.Delta, r.Seconds, r.Min, r.Max, r.Notes), "8000000000 3.94 2e+09 2e+09 [gaps]"; got != want {
+			t.Errorf("step %v: got %s, want %s", step, got, want)
+		}
+	}
+}
+
+func TestGridWindowHoldsEveryRunOfASum(t *testing.T) {
+	var recordings []capturetest.Recording
+	for run := range int64(2) {
+		samples := sampled(2*run*second, (2*run+1)*second, 100*ms, func(ns int64) uint64 { return uint64(ns * (run + 1)) })
+		r := recordingOf("a", 100*ms, txBytes("d0", samples), txBytes("d1", samples))
+		r.ID = fmt.Sprint("run", run)
+		recordings = append(recordings, r)
+	}
+	grid := must(open(t, recordings...).Grid(t.Context(), query.Selection{}, query.Shape{SumDevices: true, Step: time.Minute}))(t)
+	var rates []float64
+	check(t, grid.Rows(t.Context(), func(row query.GridRow) error {
+		rates = append(rates, row.Rates...)
+		return nil
+	}))
+	if !slices.Equal(rates, []float64{3e9}) {
+		t.Errorf("got %v, want the mean of 2e9 and 4e9", rates)
+	}
+}
+
+func TestSumCountsTheLinkOfPerQPSetsOnce(t *testing.T) {
+	samples := sampled(0, second, 100*ms, steady)
+	recording := recordingOf("a", 100*ms, txBytes("d/1/set1", samples), txBytes("d/1/set2", samples))
+	set := &schema.QPSet{Port: "d/1"}
+	recording.Ports = []schema.Port{{Device: "d/1", BitsPerSecond: 100e9}, {Device: "d/1/set1", QPSet: set}, {Device: "d/1/set2", QPSet: set}}
+	if r := onlyRow(t, open(t, recording), query.Shape{SumDevices: true}); r.LinkBitsPerSecond != 100e9 {
+		t.Errorf("the link has %d b/s", r.LinkBitsPerSecond)
+	}
+}
+
+// Every 100 ms hold one burst, at their start. The capture has 1 ms of a window at either end.
+func TestSliverOfAWindowSetsNoExtreme(t *testing.T) {
+	c := open(t, recordingOf("a", ms, txBytes("d", sampled(99*ms, 1001*ms, ms, bursting(0, 10*ms, 100*ms)))))
+	r := onlyRow(t, c, query.Shape{Step: 100 * time.Millisecond})
+	wantNear(t, "min", r.Min, 1e9*10/101, exactly)
+	wantNear(t, "mean", r.Mean, 1e9*91/902, exactly)
+	wantNear(t, "max", r.Max, 1e9*11/101, exactly)
 }
 
 func TestNoIntervalSpansAMissingFile(t *testing.T) {

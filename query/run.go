@@ -129,7 +129,7 @@ func roundNs(tracks []*track) int64 {
 func (p *plan) resample(ctx context.Context, tracks []*track, workers int, c consumer, flushed func(ns int64) error) error {
 	resamplers := make(map[int]*axis.Resampler, len(tracks))
 	for _, t := range tracks {
-		resamplers[t.index] = axis.NewResampler(axis.Grid{Axis: p.time, StepNs: int64(t.Step)}, t.running(), len(t.ports) > 1)
+		resamplers[t.index] = t.newResampler(p.time)
 	}
 	var windows []interval.Interval
 	flush := func(ns int64) error {

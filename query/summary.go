@@ -7,8 +7,10 @@ import (
 	"math"
 	"math/big"
 	"slices"
+	"time"
 
 	"github.com/rdmarec/rdmarec/internal/usage"
+	"github.com/rdmarec/rdmarec/query/internal/axis"
 	"github.com/rdmarec/rdmarec/query/internal/interval"
 	"github.com/rdmarec/rdmarec/query/internal/stats"
 	"github.com/rdmarec/rdmarec/schema"
@@ -61,6 +63,22 @@ type tally struct {
 	delta   stats.Total
 	flags   interval.Flags
 	rates   stats.Distribution
+	windows *axis.Joiner
+}
+
+func (t *tally) addRates(intervals []interval.Interval, whole, withPercentiles bool) {
+	if withPercentiles {
+		t.rates.Add(intervals, whole)
+	} else {
+		t.rates.Rates.Add(intervals, whole)
+	}
+}
+
+func (t *tally) addWindows(windows []interval.Interval, step time.Duration, withPercentiles bool) {
+	if t.windows == nil {
+		t.windows = &axis.Joiner{StepNs: int64(step), Take: func(joined []interval.Interval) { t.addRates(joined, false, withPercentiles) }}
+	}
+	t.windows.Add(windows)
 }
 
 // tallies are those of one track, by slot.
@@ -82,13 +100,11 @@ func (p *plan) summarize(ctx context.Context, percentiles []float64) ([]Row, err
 		batch: func(t *track, b *interval.Batch) { p.count(all[t.index], b, t.Step > 0) },
 		rates: func(t *track, intervals []interval.Interval) {
 			p.time.Share(intervals, func(slot int, part []interval.Interval, whole bool) {
-				tally := all[t.index].of(slot)
-				tally.delta.Add(part...) // windows have none
-				whole = whole && t.Step == 0 && t.Kind != schema.Gauge
-				if len(percentiles) > 0 {
-					tally.rates.Add(part, whole)
+				if tally := all[t.index].of(slot); t.Step > 0 {
+					tally.addWindows(part, t.Step, len(percentiles) > 0)
 				} else {
-					tally.rates.Rates.Add(part, whole)
+					tally.delta.Add(part...)
+					tally.addRates(part, whole && t.Kind != schema.Gauge, len(percentiles) > 0)
 				}
 			})
 		},
@@ -118,16 +134,22 @@ func (p *plan) count(ts tallies, b *interval.Batch, increases bool) {
 }
 
 func (p *plan) rows(t *track, ts tallies, percentiles []float64) []Row {
-	for _, pause := range t.pauses {
-		for s := range p.time.Within(pause.StartNs, pause.EndNs) {
-			if ts[s.Slot] != nil {
-				ts[s.Slot].flags |= interval.Gap
+	for _, port := range t.ports {
+		for _, pause := range port.pauses {
+			for s := range p.time.Within(pause.StartNs, pause.EndNs) {
+				if ts[s.Slot] != nil {
+					ts[s.Slot].flags |= interval.Gap
+				}
 			}
 		}
 	}
+	partial := t.partialSlots(p.time)
 	var rows []Row
 	for _, slot := range slices.Sorted(maps.Keys(ts)) {
 		tally := ts[slot]
+		if tally.windows != nil {
+			tally.windows.Finish()
+		}
 		rates := &tally.rates
 		row := Row{
 			Series: t.Series, Samples: tally.samples, Seconds: float64(rates.Ns) / 1e9,
@@ -140,13 +162,13 @@ func (p *plan) rows(t *track, ts tallies, percentiles []float64) []Row {
 		if t.Kind != schema.Gauge {
 			row.Delta, row.ActiveSeconds, row.ActiveMean = tally.delta.Int(), float64(rates.ActiveNs)/1e9, rates.ActiveMean()
 		}
-		row.Notes = t.notes(tally.flags, row.Max)
+		row.Notes = t.notes(tally.flags, row.Max, partial[slot])
 		rows = append(rows, row)
 	}
 	return rows
 }
 
-func (t *track) notes(flags interval.Flags, highest float64) []Note {
+func (t *track) notes(flags interval.Flags, highest float64, partial bool) []Note {
 	const rounding = 1 + 1e-9
 	var notes []Note
 	add := func(note Note, applies bool) {
@@ -158,6 +180,7 @@ func (t *track) notes(flags interval.Flags, highest float64) []Note {
 	add(NoteReset, flags&interval.Reset != 0)
 	add(NoteSaturated, flags&interval.Saturated != 0)
 	add(NoteGaps, flags&interval.Gap != 0)
+	add(NotePartial, partial)
 	add(NoteOverlap, t.overlap)
 	add(NoteSlowRefresh, t.slowRefresh)
 	add(NoteAboveLinkSpeed, t.Unit == schema.Bytes && t.Full() > 0 && highest > t.Full()*rounding)

@@ -9,7 +9,7 @@ import (
 )
 
 var noteLetters = map[query.Note]string{
-	query.NoteWrapped: "w", query.NoteReset: "R", query.NoteSaturated: "S", query.NoteGaps: "g", query.NoteOverlap: "o",
+	query.NoteWrapped: "w", query.NoteReset: "R", query.NoteSaturated: "S", query.NoteGaps: "g", query.NotePartial: "p", query.NoteOverlap: "o",
 	query.NoteSlowRefresh: "f", query.NoteAboveLinkSpeed: "L", query.NoteAssumedKind: "k", query.NoteSimulated: "s",
 }
 

@@ -53,6 +53,14 @@ func (a Axis) Within(fromNs, toNs int64) iter.Seq[Span] {
 	}
 }
 
+// During returns the parts of the spans that lie in other.
+func (a Axis) During(other Axis) (parts Axis) {
+	for _, s := range other {
+		parts = slices.AppendSeq(parts, a.Within(s.StartNs, s.EndNs))
+	}
+	return parts
+}
+
 // Overlaps reports whether any span lies between two times.
 func (a Axis) Overlaps(fromNs, toNs int64) bool {
 	i := a.Search(fromNs)
