@@ -134,6 +134,23 @@ func TestStallMakesNoSpike(t *testing.T) {
 	}
 }
 
+func TestGapsAreLongOrMany(t *testing.T) {
+	for _, c := range []struct {
+		everyMs, missedMs, fromMs, toMs int64
+		want                            bool
+	}{{1000, 10, 0, 10_000, false}, {100, 10, 0, 10_000, true}, {9000, 100, 0, 10_000, true}, {1000, 10, 990, 1020, true}} {
+		samples := slices.DeleteFunc(sampled(0, 10*second, ms, steady), func(s capturetest.Sample) bool {
+			since := (s.TimeNs - epoch) / ms % c.everyMs
+			return since > 0 && since <= c.missedMs
+		})
+		selection := query.Selection{From: at(c.fromMs * ms), To: at(c.toMs * ms)}
+		rows := must(open(t, recordingOf("a", ms, txBytes("d", samples))).Summarize(t.Context(), selection, query.Shape{}))(t)
+		if slices.Contains(rows[0].Notes, query.NoteGaps) != c.want {
+			t.Errorf("%+v has the notes %v", c, rows[0].Notes)
+		}
+	}
+}
+
 func TestSumTakesPercentilesAfterAdding(t *testing.T) {
 	c := open(t, recordingOf("a", ms,
 		txBytes("d0", sampled(0, 5*second, ms, bursting(0, 10*ms, 100*ms))),

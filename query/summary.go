@@ -64,7 +64,12 @@ type tally struct {
 	flags   interval.Flags
 	rates   stats.Distribution
 	windows *axis.Joiner
+	// Each member's time counts in recordedNs, and that of its lapses in lapsedNs.
+	recordedNs, lapsedNs float64
 }
+
+// Lapses are gaps once they take this share of the time.
+const mostLapsed = 0.05
 
 func (t *tally) addRates(intervals []interval.Interval, whole, withPercentiles bool) {
 	if withPercentiles {
@@ -125,7 +130,15 @@ func (p *plan) count(ts tallies, b *interval.Batch, increases bool) {
 	p.time.Count(b.SampleNs, func(slot, count int) { ts.of(slot).samples += int64(count) })
 	for _, event := range b.Events {
 		for s := range p.time.Within(event.StartNs, event.EndNs) {
-			ts.of(s.Slot).flags |= event.Flags
+			tally := ts.of(s.Slot)
+			if tally.flags |= event.Flags; event.Flags == interval.Lapse {
+				tally.lapsedNs += float64(s.EndNs - s.StartNs)
+			}
+		}
+	}
+	if n := len(b.Intervals); n > 0 {
+		for s := range p.time.Within(b.Intervals[0].StartNs, b.Intervals[n-1].EndNs) {
+			ts.of(s.Slot).recordedNs += float64(s.EndNs - s.StartNs)
 		}
 	}
 	if increases {
@@ -149,6 +162,9 @@ func (p *plan) rows(t *track, ts tallies, percentiles []float64) []Row {
 		tally := ts[slot]
 		if tally.windows != nil {
 			tally.windows.Finish()
+		}
+		if tally.lapsedNs > mostLapsed*tally.recordedNs {
+			tally.flags |= interval.Gap
 		}
 		rates := &tally.rates
 		row := Row{

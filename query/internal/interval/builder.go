@@ -12,8 +12,9 @@ const (
 	doubtFactor = 10
 	// maxDoubtNs keeps a foreign file's read_ns from overflowing.
 	maxDoubtNs = 1 << 56
-	// A series has a gap where it missed this many reads in a row.
-	gapReads = 3
+	// A series has a lapse where it missed this many reads in a row, and a gap if that lasts gapNs.
+	lapseReads = 3
+	gapNs      = 100e6
 )
 
 // Sampling says how a series was read.
@@ -127,8 +128,10 @@ func (b *Builder) add(s sample) {
 		}
 		// After a repeat it was the driver's time that stood still, not the reader.
 		if b.sampling.Paced && !b.repeated && elapsedNs > intervalNs+intervalNs/2 {
-			if elapsedNs > gapReads*intervalNs+intervalNs/2 {
+			if lapsed := elapsedNs > lapseReads*intervalNs+intervalNs/2; lapsed && elapsedNs >= gapNs {
 				b.out.flag(b.last.ns, s.ns, Gap)
+			} else if lapsed {
+				b.out.flag(b.last.ns, s.ns, Lapse)
 			}
 			// A refresh may have come at any time while reads were missed. That
 			// error lies all on one side, so it weighs twice as much as a stall.

@@ -48,6 +48,8 @@ const (
 	Reset
 	Saturated
 	Gap
+	// Lapse is a short run of missed reads, as any busy machine has now and then.
+	Lapse
 )
 
 // An Event is a stretch of time to which flags apply.
