@@ -124,6 +124,9 @@ func (p *plan) members(r *capture.Recording, extra func(*schema.Series) bool) []
 		if sampling.IntervalNs <= 0 {
 			sampling = interval.Sampling{IntervalNs: meanIntervalNs(s.Span)}
 		}
+		if sampling.Once = s.Kind == schema.Gauge && s.FirstNs == s.LastNs; sampling.Once {
+			s.LastNs++
+		}
 		members = append(members, &scan.Member{Recording: r, Index: i, Series: s.Series, Sampling: sampling, StartNs: s.FirstNs, EndNs: s.LastNs})
 	}
 	return members

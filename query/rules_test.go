@@ -53,6 +53,7 @@ func TestRules(t *testing.T) {
 		{"a stall is passed over", schema.Series{}, "0:0 1000:19/1000 2000:20", "3 2 20 10 10 10 []"},
 		{"a stall at the end", schema.Series{}, "0:0 1000:10 2000:29/1000", "3 1 29 10 10 10 []"},
 		{"a gauge", schema.Series{Kind: schema.Gauge}, "0:5 1000:1 2000:3", "3 2 <nil> 1 2.5 5 []"},
+		{"a gauge read once", schema.Series{Kind: schema.Gauge}, "0:5 0:5", "1 1e-09 <nil> 5 5 5 []"},
 		{"a gauge below zero", schema.Series{Kind: schema.Gauge}, "0:18446744073709551612 1000:2", "2 1 <nil> -4 -1 2 []"},
 		{"from change to change", slow, "0:0 1000:20 2000:20 3000:40 4000:40 5000:60 6000:60", "7 4 60 10 10 10 [slow-refresh]"},
 		{"a change after idling", slow, "0:0 1000:0 2000:0 3000:0 4000:0 5000:0 6000:20", "7 6 20 0 3.3333333 10 [slow-refresh]"},
@@ -65,6 +66,17 @@ func TestRules(t *testing.T) {
 				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
 		})
+	}
+}
+
+func TestOneSample(t *testing.T) {
+	series := txBytes("d", parseSamples(t, "0:5"))
+	if r := onlyRow(t, open(t, recordingOf("a", second, series)), query.Shape{}); r.Idle() {
+		t.Error("a counter that was read once is taken for idle")
+	}
+	series.Kind = schema.Gauge
+	if r := onlyRow(t, open(t, recordingOf("a", second, series)), query.Shape{Step: time.Second}); r.Mean != 5 {
+		t.Errorf("a gauge that was read once has the mean %v", r.Mean)
 	}
 }
 

@@ -39,7 +39,8 @@ func (r *Row) Idle() bool {
 	if r.Kind == schema.Gauge {
 		return r.Min == 0 && r.Max == 0
 	}
-	return r.Delta.Sign() == 0 && !slices.Contains(r.Notes, NoteSaturated) && !slices.Contains(r.Notes, NoteReset)
+	watched := r.Samples > 1 || r.Seconds > 0
+	return watched && r.Delta.Sign() == 0 && !slices.Contains(r.Notes, NoteSaturated) && !slices.Contains(r.Notes, NoteReset)
 }
 
 // Summarize returns a row for each series, with the given percentiles (0 to 100).

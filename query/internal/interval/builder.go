@@ -22,6 +22,8 @@ type Sampling struct {
 	IntervalNs, UsualReadNs int64
 	// Paced is set if IntervalNs was the reader's aim, and is not just the mean.
 	Paced bool
+	// Once is set for a gauge that has just one sample, which then stands for a nanosecond.
+	Once bool
 }
 
 type sample struct {
@@ -98,6 +100,9 @@ func (b *Builder) Add(run *capture.Run, out *Batch) {
 func (b *Builder) Finish(out *Batch) {
 	b.out = out
 	b.flush()
+	if b.sampling.Once && b.started {
+		out.add(Interval{b.last.ns, b.last.ns + 1, 0, float64(int64(b.last.value))})
+	}
 }
 
 func appendRising(rising, times []int64, after int64) []int64 {
