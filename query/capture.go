@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -156,12 +157,24 @@ func (c *Capture) describe(r *capture.Recording) Recording {
 	described := Recording{Recording: r.Recording, Samples: r.Rows, Ended: r.Ended, Foreign: r.Foreign, Ports: r.Ports, Streams: r.Streams, Events: r.Events}
 	described.Start, described.End = times(r.Span)
 	for _, s := range r.Series {
-		c.catalog.Apply(&s.Series)
-		described.Series = append(described.Series, s.Series)
-		described.Simulated = described.Simulated || s.Source == schema.SourceSim
+		facts := c.facts(s)
+		described.Series = append(described.Series, facts)
+		described.Simulated = described.Simulated || facts.Source == schema.SourceSim
 	}
 	for _, f := range r.Files {
 		described.Files = append(described.Files, File{f.Path, f.Size, f.Number, f.Unfinished})
 	}
 	return described
+}
+
+var simulatedDevice = regexp.MustCompile(`^sim[0-9]+/1$`)
+
+// facts returns what is known of a series. Where another program has cut it off
+// from its footer, only its device's name still says that it is simulated.
+func (c *Capture) facts(s capture.Series) schema.Series {
+	if s.AssumedKind && simulatedDevice.MatchString(s.Device) {
+		s.Source = schema.SourceSim
+	}
+	c.catalog.Apply(&s.Series)
+	return s.Series
 }

@@ -36,3 +36,15 @@ func TestForeignFileWithAndWithoutCatalog(t *testing.T) {
 		check(t, c.UseCatalog(catalog))
 	}
 }
+
+func TestForeignCutOfSimulatedRowsSaysSo(t *testing.T) {
+	for device, want := range map[string]bool{"sim0/1": true, "sim12/1": true, "simba0/1": false, "mlx5_0/1": false} {
+		path := filepath.Join(t.TempDir(), "cut.parquet")
+		check(t, parquet.WriteFile(path, []foreignRow{{"a", device, "c", epoch, 0}, {"a", device, "c", epoch + second, 1}}))
+		c := must(query.Open(t.Context(), path))(t)
+		got := [3]bool{onlyRow(t, c, query.Shape{SumDevices: true}).Simulated, must(c.Coverage(query.Selection{}))(t).Simulated, c.Recordings()[0].Simulated}
+		if got != [3]bool{want, want, want} {
+			t.Errorf("%s: the row, the coverage and the recording are simulated: %v", device, got)
+		}
+	}
+}

@@ -114,7 +114,7 @@ func (p *plan) members(r *capture.Recording, extra func(*schema.Series) bool) []
 	}
 	var members []*scan.Member
 	for i, s := range r.Series {
-		p.capture.catalog.Apply(&s.Series)
+		s.Series = p.capture.facts(s)
 		s.RefreshNs = min(s.RefreshNs, int64(longestStep))
 		wanted := p.counters.Match(s.Counter) || extra != nil && extra(&s.Series)
 		if !wanted || s.Rows == 0 || !p.devices.Match(s.Device) || !p.time.Overlaps(s.FirstNs, s.LastNs+1) {

@@ -26,6 +26,9 @@ func columnNames(all []query.Series) []string {
 		for _, key := range slices.Sorted(maps.Keys(s.Labels)) {
 			parts = append(parts, key+"="+s.Labels[key])
 		}
+		if s.Simulated && s.Device == query.Summed {
+			parts = append(parts, string(query.NoteSimulated)) // no device's name says so
+		}
 		name := strings.Join(parts, ":")
 		// SQL engines take names that differ in case for the same.
 		for n := 2; taken[strings.ToLower(name)]; n++ {
