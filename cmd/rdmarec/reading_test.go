@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -63,6 +64,12 @@ func writeReadingCaptures(t *testing.T, dir string) error {
 	capturetest.Write(t, filepath.Join(dir, "both"), portOfRun("node2", "b", 20_000_000, 500_000))
 	capturetest.Write(t, filepath.Join(dir, "both"), portOfRun("node10", "c", 30_000_000, 0, twoSecondsOf(schema.Series{Counter: "item_7"}, 0, one)))
 	capturetest.Write(t, filepath.Join(dir, "odd"), portOfRun("=1+1", "\x1b[2J", 0, 0, twoSecondsOf(schema.Series{Counter: "@a,\x1b[31m", Source: schema.SourceSim}, 0, one)))
+	slower := portOfRun("node1", "d", 6_500_000, 0)
+	slower.Streams[0].IntervalNs *= 2
+	for i := range slower.Series {
+		slower.Series[i].Samples = slices.DeleteFunc(slower.Series[i].Samples, func(s capturetest.Sample) bool { return s.TimeNs%2e6 != 0 })
+	}
+	capturetest.Write(t, filepath.Join(dir, "slower"), slower)
 	if err := sink.Mark(filepath.Join(dir, "busy"), "late", readingStart.Add(time.Second)); err != nil {
 		return err
 	}

@@ -62,6 +62,10 @@ func (p pair) host() string {
 	return p.series().Host
 }
 
+func (p pair) differsInPace() bool {
+	return p[0] != nil && p[1] != nil && p[0].Resolution != p[1].Resolution
+}
+
 func meanOf(r *query.Row) float64 { return r.Mean }
 
 func p99Of(r *query.Row) float64 { return r.Percentiles[0] }
@@ -193,6 +197,9 @@ func (d *Diff) printTable(w io.Writer, before, after query.Coverage, pairs []pai
 	if len(pairs) > 0 && pairs[0].series().Host == query.Summed {
 		footer = append(footer, "The runs were on different hosts, so each row adds up a run's hosts.")
 	}
+	if slices.ContainsFunc(pairs, pair.differsInPace) {
+		footer = append(footer, "The runs were read at different rates, which alone can change a p99: compare with query --step.")
+	}
 	if len(pairs) < all {
 		footer = append(footer, hiddenLine(all-len(pairs)))
 	}
@@ -213,8 +220,9 @@ func diffTable(pairs []pair, withHost bool, notes *noteColumn) *table.Text {
 		} else if only := p.recordedOnly(); only != "" {
 			remark = "recorded only " + only
 		}
+		remark = strings.Trim(remark+"; "+notes.cell(p.notes()), "; ")
 		before, after := p.values(meanOf)
-		t.Add(host, s.Device, s.Counter, "mean", Rate(s, before), Rate(s, after), changeCell(p.change(meanOf)), strings.TrimSpace(remark+" "+notes.cell(p.notes())))
+		t.Add(host, s.Device, s.Counter, "mean", Rate(s, before), Rate(s, after), changeCell(p.change(meanOf)), remark)
 		before, after = p.values(p99Of)
 		t.Add("", "", "", "p99", Rate(s, before), Rate(s, after), changeCell(p.change(p99Of)))
 		if before, after = p.values(deltaOf); s.Kind != schema.Gauge {
