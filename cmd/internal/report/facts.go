@@ -23,7 +23,7 @@ var facts = []fact{
 	{name: "link speed", ofLink: true, value: func(p *port) string {
 		return ifKnown(p.BitsPerSecond, text.SI(float64(p.BitsPerSecond), "b/s"))
 	}},
-	{name: "link width", ofLink: true, value: func(p *port) string { return ifKnown(p.Width, counted(p.Width, "lane")) }},
+	{name: "link width", ofLink: true, value: func(p *port) string { return ifKnown(p.Width, text.Counted(p.Width, "lane")) }},
 	{name: "MTU", ofLink: true, value: func(p *port) string { return ifKnown(p.MTU, strconv.Itoa(p.MTU)) }},
 	{name: "PCIe link", value: func(p *port) string { return plain(p.PCILink) }},
 	{name: "firmware", value: func(p *port) string { return plain(p.Firmware) }},

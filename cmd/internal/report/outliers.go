@@ -126,7 +126,7 @@ func (r *report) describeContrast(c contrast) {
 		if len(group) > 1 {
 			detail += " on the worst of these, " + worst.port.name()
 		}
-		peers := counted(len(c.rest), "peer")
+		peers := text.Counted(len(c.rest), "peer")
 		switch ratio := c.ratio(worst); {
 		case c.rest[0].Mean == 0:
 			detail += ", and not at all on " + peers + "."

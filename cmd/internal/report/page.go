@@ -73,7 +73,7 @@ func (r *report) page() page {
 	unlabelled := r.covered
 	unlabelled.Simulated = false // the page has a label of its own
 	p := page{
-		Title: counted(len(r.covered.Hosts), "host"), Headline: shorten(show.Headline(unlabelled), 400),
+		Title: text.Counted(len(r.covered.Hosts), "host"), Headline: shorten(show.Headline(unlabelled), 400),
 		Selection: r.describeSelection(), Version: version.String(), Notes: r.notes,
 		Tables: []*table{r.recordingTable(), r.portTable(), r.phaseTable(), r.eventTable()},
 	}
@@ -88,7 +88,7 @@ func (r *report) page() page {
 		}
 	}
 	if r.bursts.searched {
-		p.Bursts, p.BurstCount = r.burstTable(), counted(r.bursts.count, "burst")
+		p.Bursts, p.BurstCount = r.burstTable(), text.Counted(r.bursts.count, "burst")
 	}
 	r.layOutFindings(&p)
 	return p

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -131,6 +132,6 @@ func where(all []*series) string {
 		if len(same) == 1 {
 			return plain(same[0].Counter) + " on " + same[0].port.name()
 		}
-		return plain(same[0].Counter) + " on " + counted(len(same), "port")
+		return plain(same[0].Counter) + " on " + text.Counted(len(same), "port")
 	})
 }

@@ -84,13 +84,6 @@ func shorten(s string, most int) string {
 	return text.Safe(s)
 }
 
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return text.Count(int64(n)) + " " + noun
-}
-
 // some lists the first few items, and counts the rest.
 func some[T any](items []T, name func(T) string) string {
 	const most = 3

@@ -29,7 +29,7 @@ func Info(w io.Writer, format table.Format, c *query.Capture) error {
 		events += len(r.Events)
 	}
 	if events > 0 {
-		footer = append(footer, "--events lists "+counted(events, "event")+".")
+		footer = append(footer, "--events lists "+text.Counted(events, "event")+".")
 	}
 	if slices.ContainsFunc(covered.Recordings, func(r query.Recording) bool { return unfinishedFiles(r) > 0 }) {
 		footer = append(footer, "Other programs do not see an unfinished file. If its recorder has gone, run rdmarec recover.")

@@ -91,20 +91,13 @@ func known[T comparable](value T) any {
 	return value
 }
 
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return text.Count(int64(n)) + " " + noun
-}
-
 // Headline says in a line what an answer covers.
 func Headline(c query.Coverage) string {
-	hosts := counted(len(c.Hosts), "host")
+	hosts := text.Counted(len(c.Hosts), "host")
 	if len(c.Hosts) == 1 {
 		hosts = text.Safe(c.Hosts[0])
 	}
-	parts := []string{hosts, counted(len(c.Recordings), "recording")}
+	parts := []string{hosts, text.Counted(len(c.Recordings), "recording")}
 	if c.Simulated {
 		parts[0] = "simulated: " + hosts
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
@@ -110,7 +111,7 @@ func (s *Summary) printTable(w io.Writer, covered query.Coverage, rows []query.R
 }
 
 func hiddenLine(hidden int) string {
-	return fmt.Sprintf("--all shows %s: idle counters, and parts of portable ones.", counted(hidden, "more row"))
+	return fmt.Sprintf("--all shows %s: idle counters, and parts of portable ones.", text.Counted(hidden, "more row"))
 }
 
 func (s *Summary) table(covered query.Coverage, rows []query.Row, notes *noteColumn) *table.Text {

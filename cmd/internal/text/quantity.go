@@ -66,3 +66,11 @@ func scaled(x, base float64, prefixes []string, unit string) string {
 	}
 	return strings.TrimSpace(number + " " + prefixes[step] + unit)
 }
+
+// Counted writes a number with its noun: 1 host, 2 hosts.
+func Counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Count(int64(n)) + " " + noun
+}
