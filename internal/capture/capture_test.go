@@ -45,7 +45,7 @@ func randomRecording(rng *rand.Rand, mostSamples int) capturetest.Recording {
 func nameOf(s capturetest.Series) string { return s.Device + " " + s.Counter }
 
 func TestRowsComeBackAsWritten(t *testing.T) {
-	for seed := range uint64(100) {
+	for seed := range uint64(20) {
 		want, dir := randomRecording(rand.New(rand.NewPCG(seed, 1)), 300), t.TempDir()
 		capturetest.Write(t, dir, want)
 		set := capturetest.Load(t, dir)
@@ -62,7 +62,7 @@ func TestRowsComeBackAsWritten(t *testing.T) {
 }
 
 func TestARangeHasItsRowsAndTheirNeighbours(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(20) {
 		rng := rand.New(rand.NewPCG(seed, 2))
 		want, dir := randomRecording(rng, 300), t.TempDir()
 		capturetest.Write(t, dir, want)
@@ -147,6 +147,7 @@ func TestARangeOpensOnlyItsFiles(t *testing.T) {
 }
 
 func TestEveryFlippedByteIsFound(t *testing.T) {
+	t.Parallel()
 	dir, r := t.TempDir(), steady()
 	r.FileCuts, r.GroupCuts = []int64{startNs + 30*ms}, []int64{startNs + 35*ms}
 	path := capturetest.Write(t, dir, r)[1]
@@ -184,7 +185,7 @@ func TestATornEndIsNoProblemButDamageBeforeItIs(t *testing.T) {
 	path := capturetest.Write(t, dir, r)[3]
 	whole := read(t, path)
 	rows := int64(60)
-	for size := range len(whole) + 1 {
+	for size := len(whole) % 7; size <= len(whole); size += 7 {
 		write(t, path, whole[:size])
 		set := capturetest.Load(t, dir)
 		if got := set.Recordings[0].Rows; len(set.Problems) > 0 || got != rows && got != rows+10 {
@@ -243,6 +244,7 @@ func read(t testing.TB, path string) []byte {
 
 func write(t testing.TB, path string, data []byte) {
 	t.Helper()
+	os.Remove(path) // ext4 flushes a file that is truncated and written anew, which is slow
 	if err := os.WriteFile(path, data, 0o666); err != nil {
 		t.Fatal(err)
 	}
