@@ -20,7 +20,7 @@ func guest() {
 	// The guest sees the project's folder, but perhaps not where `go run` put this program.
 	self := filepath.Join(scratch, "bench")
 	check(os.WriteFile(self, must(os.ReadFile(must(os.Executable()))), 0o755))
-	cmd := exec.Command(".ci/guest/rdma-guest", "--", self, "-tools", *tools, "-rdmarec", *rdmarec, "-runs", fmt.Sprint(*runs), inGuestPart)
+	cmd := exec.Command(".ci/guest/rdma-guest", "--patch", os.Getenv("RDMAREC_KERNEL_PATCH"), "--", self, "-tools", *tools, "-rdmarec", *rdmarec, "-runs", fmt.Sprint(*runs), inGuestPart)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	check(cmd.Run())
 }
