@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -36,6 +37,9 @@ type Display struct {
 // files. A plan that cannot be followed fails before anything is written.
 func (p Plan) Run(ctx context.Context, display Display) error {
 	p.Recorder.Warn, p.Sink.Warn = display.Print, display.Print
+	// Each garbage collection stops the samplers, and a heap this small would have
+	// one every few commits. Pages that are never touched make it look larger.
+	defer runtime.KeepAlive(make([]byte, 16<<20))
 	rec, err := recorder.Open(p.Recorder)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package nlsock
 import (
 	"encoding/binary"
 	"os"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -41,9 +42,10 @@ func (s *socket) Ask() ([]byte, error) {
 	if _, err := unix.Write(s.fd, s.request); err != nil {
 		return nil, err
 	}
-	n, err := unix.Read(s.fd, s.reply)
-	if err != nil {
-		return nil, err
+	// So this cannot block, and the Go scheduler need not hear of it.
+	n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(s.fd), uintptr(unsafe.Pointer(&s.reply[0])), uintptr(len(s.reply)))
+	if errno != 0 {
+		return nil, errno
 	}
 	return Payload(s.reply[:n])
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // A thread is the one that a sampler has to itself. It ends with the sampler,
-// and its settings with it.
+// and its settings with it. One that checkIn leaves keeps only the timer slack.
 type thread struct {
 	id        int
 	realtime  bool
