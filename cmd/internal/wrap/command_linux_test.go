@@ -197,6 +197,47 @@ func TestEachSignalArrivesOnce(t *testing.T) {
 	}
 }
 
+// A stopped witness keeps the two as one, while the wrapper and the command get both.
+func TestTwoQuickSignalsArriveTwice(t *testing.T) {
+	j := startJob(t, nil, &syscall.SysProcAttr{Setpgid: true})
+	witness := j.witness()
+	j.kill(witness, unix.SIGSTOP)
+	for !isStopped(witness) {
+		time.Sleep(time.Millisecond)
+	}
+	for range 2 {
+		j.kill(-j.wrapper, unix.SIGINT)
+		if got := j.line(); got != "SIGINT" {
+			t.Fatalf("the command got %s", got)
+		}
+		time.Sleep(20 * time.Millisecond) // for the wrapper to take its copy
+	}
+	j.kill(witness, unix.SIGCONT)
+	j.kill(j.wrapper, unix.SIGUSR1)
+	j.expectOnce("SIGUSR1")
+}
+
+func (j job) witness() int {
+	j.kill(j.wrapper, unix.SIGUSR2) // once this has been passed on, the witness has its name
+	j.line()
+	names, _ := filepath.Glob("/proc/[0-9]*/stat")
+	pattern := regexp.MustCompile(fmt.Sprintf(`^(\d+) \(signal-witness\) . %d `, j.wrapper))
+	for _, name := range names {
+		stat, _ := os.ReadFile(name)
+		if match := pattern.FindSubmatch(stat); match != nil {
+			pid, _ := strconv.Atoi(string(match[1]))
+			return pid
+		}
+	}
+	j.Fatal("the wrapper has no witness")
+	return 0
+}
+
+func isStopped(pid int) bool {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return strings.Contains(string(stat), ") T ")
+}
+
 func TestCommandThatLeftTheGroupGetsItsSignals(t *testing.T) {
 	j := startJob(t, nil, &syscall.SysProcAttr{Setpgid: true}, "setsid")
 	j.kill(-j.wrapper, unix.SIGTERM)
@@ -233,8 +274,8 @@ func TestStopsAndGoesOnWithTheCommand(t *testing.T) {
 		if _, err := unix.Wait4(j.wrapper, &status, unix.WUNTRACED, nil); err != nil || status.StopSignal() != unix.SIGTSTP {
 			t.Fatalf("the wrapper's status is %#x, %v; want stopped by SIGTSTP", status, err)
 		}
-		if stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", j.command)); !strings.Contains(string(stat), ") T ") {
-			t.Fatalf("the command has not stopped: %s", stat)
+		if !isStopped(j.command) {
+			t.Fatal("the command has not stopped")
 		}
 		j.kill(sign*j.wrapper, unix.SIGCONT)
 		j.kill(j.wrapper, unix.SIGUSR1)

@@ -5,6 +5,7 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,6 +24,8 @@ type relay struct {
 	signals chan os.Signal
 	witness *witness
 	pid     int
+	// witnessed is when the witness last had each signal.
+	witnessed [lastSignal + 1]time.Time
 	// stopped is the command's state; suspending is set from SIGTSTP to SIGCONT.
 	stopped, suspending bool
 }
@@ -91,10 +94,21 @@ func (r *relay) pass(sig syscall.Signal) {
 		r.witness.resume()
 	}
 	// A stopped witness cannot be asked, and a second SIGCONT does no harm.
-	if sig != unix.SIGCONT && r.witness.saw(sig) && r.sharesGroup() {
+	if sig != unix.SIGCONT && r.wentToAll(sig) && r.sharesGroup() {
 		return
 	}
 	_ = unix.Kill(r.pid, sig) // fails only if the command has become another user
+}
+
+// wentToAll also holds for a signal that closely follows one of its kind, since
+// the kernel may have merged the witness's two. It merges no real-time signals.
+func (r *relay) wentToAll(sig syscall.Signal) bool {
+	merged := sig < uncatchable && time.Since(r.witnessed[sig]) < witnessPatience
+	if r.witness.saw(sig) {
+		r.witnessed[sig] = time.Now()
+		return true
+	}
+	return merged
 }
 
 func (r *relay) sharesGroup() bool {
