@@ -77,7 +77,9 @@ func watchStalls(t *testing.T) func() time.Duration {
 	return func() time.Duration { return time.Duration(longest.Load()) }
 }
 
-func TestTroubleOnOneDeviceCostsTheOtherNothing(t *testing.T) {
+func TestTroubleOnOneDeviceCostsTheOtherNothing(t *testing.T) { untilJudged(t, troubleOneDevice) }
+
+func troubleOneDevice(t *testing.T) (judged bool) {
 	flags := "--counter sent_pkts --rate 100Hz"
 	if patched() {
 		flags += " --counter item_200 --items 200"
@@ -112,15 +114,17 @@ func TestTroubleOnOneDeviceCostsTheOtherNothing(t *testing.T) {
 	stall := stalled()
 	gap, _ := time.ParseDuration(c.sql(longestGap) + "ms")
 	t.Logf("failed reads: %v; rxe0's longest gap: %v; the guest's longest stall: %v", failed, gap, stall)
-	if stall >= busyStall {
-		t.Skip("the host was too busy to judge the delays")
+	waited, heldUp := gap == 0 || gap >= 500*time.Millisecond, held > 2*time.Second
+	if (waited || heldUp) && stall >= busyStall {
+		return false
 	}
-	if gap == 0 || gap >= 500*time.Millisecond {
+	if waited {
 		t.Error("rxe0 waited for rxe1")
 	}
-	if held > 2*time.Second {
+	if heldUp {
 		t.Error("the recorder held the deletion up")
 	}
+	return true
 }
 
 func TestStuckReadDoesNotHoldUpTheFiles(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/testenv"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -35,6 +36,17 @@ func needsPatch(t *testing.T) {
 	if !patched() {
 		t.Skip("needs the patched kernel")
 	}
+}
+
+// untilJudged repeats a trial that a busy host has spoilt, by making the whole guest stand still.
+func untilJudged(t *testing.T, trial func(*testing.T) (judged bool)) {
+	const tries = 5
+	for range tries {
+		if trial(t) || t.Failed() {
+			return
+		}
+	}
+	testenv.Lacks(t, "needs a quieter host: the guest stood still in all %d tries", tries)
 }
 
 func output(t *testing.T, cmd *exec.Cmd) string {

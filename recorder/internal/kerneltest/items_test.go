@@ -86,6 +86,10 @@ func TestAutoTakesTheBestSource(t *testing.T) {
 
 func TestNarrowAndStaleItems(t *testing.T) {
 	needsPatch(t)
+	untilJudged(t, recordNarrowAndStale)
+}
+
+func recordNarrowAndStale(t *testing.T) (judged bool) {
 	catalog := writeCatalog(t, "name,item,kind,bits\nnarrow,35,counter,32\nwide,67,counter,56\nstale,100,counter,64\n")
 	c := record(t, root, "--source uverbs --device rxe0 --duration 8s --catalog "+catalog)
 	// Both wrap every 1.07 s. After a gap of half that, nobody can tell a wrap from a reset.
@@ -93,7 +97,7 @@ func TestNarrowAndStaleItems(t *testing.T) {
 		want := c.sql(fmt.Sprintf(`SELECT sum(gap::HUGEINT * %d), max(gap) < 500e6, count(*) FILTER (fell) >= 7 FROM (
 			SELECT time_ns - lag(time_ns) OVER w AS gap, value < lag(value) OVER w AS fell FROM s WHERE counter = '%s' WINDOW w AS (ORDER BY time_ns))`, perNs, counter))
 		if strings.Contains(want, ",false,") {
-			t.Skip("the host was too busy to see every wrap")
+			return false
 		}
 		if got := fmt.Sprint(c.ask("query", "--counter "+counter)[0].Delta, ",true,true"); got != want {
 			t.Errorf("query gives %s the delta %s, want %s", counter, got, want)
@@ -103,6 +107,7 @@ func TestNarrowAndStaleItems(t *testing.T) {
 	stale := c.ask("query", "--counter stale")[0]
 	expectNear(t, "the stale item's min", stale.Min, 100e6, 0.001)
 	expectNear(t, "the stale item's max", stale.Max, 100e6, 0.001)
+	return true
 }
 
 func TestBurstsAreCounted(t *testing.T) {
