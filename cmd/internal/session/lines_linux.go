@@ -33,7 +33,7 @@ func opening(host, dir string, status recorder.Status) string {
 	devices = slices.Compact(devices)
 	what := strings.Join(devices, ", ")
 	if len(devices) == 0 || len(devices) > maxNamed {
-		what = counted(len(devices), "device")
+		what = text.Counted(len(devices), "device")
 	}
 	pace := ""
 	if slower {
@@ -42,14 +42,7 @@ func opening(host, dir string, status recorder.Status) string {
 		pace = " at " + text.SI(hertz(interval), "Hz")
 	}
 	return fmt.Sprintf("%s: recording %s of %s%s%s into %s, %s",
-		host, counted(series, "counter"), what, simulated(status), pace, dir, hourly(bytesPerSecond(status.Streams)))
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return text.Count(int64(n)) + " " + noun
+		host, text.Counted(series, "counter"), what, simulated(status), pace, dir, hourly(bytesPerSecond(status.Streams)))
 }
 
 func simulated(status recorder.Status) string {
@@ -133,7 +126,7 @@ func summary(host, dir string, status recorder.Status, written int64, whole bool
 		lines = append(lines, fmt.Sprintf("%s:   %s %s: %s", host, stream.Device, stream.Source, account(stream.Counts, fate)))
 	}
 	if len(lossy) > maxNamed {
-		lines = append(lines, fmt.Sprintf("%s:   and %s more: see rdmarec info", host, counted(len(lossy)-maxNamed, "stream")))
+		lines = append(lines, fmt.Sprintf("%s:   and %s more: see rdmarec info", host, text.Counted(len(lossy)-maxNamed, "stream")))
 	}
 	return lines
 }

@@ -96,7 +96,7 @@ func (p Plan) openFiles(streams []recorder.StreamStatus) (*sink.Sink, error) {
 		series += stream.Series
 	}
 	if series > capfile.MaxSeries {
-		return nil, usage.Errorf("%s are selected, and a file holds %s: select fewer", counted(series, "counter"), text.Count(capfile.MaxSeries))
+		return nil, usage.Errorf("%s are selected, and a file holds %s: select fewer", text.Counted(series, "counter"), text.Count(capfile.MaxSeries))
 	}
 	return sink.New(p.Dir, p.Sink)
 }
