@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
@@ -97,6 +98,14 @@ func isFolder(path string, entry fs.DirEntry) bool {
 	}
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
+}
+
+// isEmptyFolder passes over marks, which a job may set before its first samples are written.
+func isEmptyFolder(path string) bool {
+	entries, err := os.ReadDir(path)
+	return err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		return !capfile.IsMarks(e.Name()) && !capfile.IsUnfinished(e.Name())
+	})
 }
 
 // addMarksBeside gives a single file the phases of its capture.

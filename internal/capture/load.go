@@ -43,6 +43,9 @@ func Load(ctx context.Context, paths []string) (*Set, error) {
 
 // NoSamples is the error for paths that hold no capture.
 func NoSamples(paths []string) error {
+	if len(paths) == 1 && isEmptyFolder(paths[0]) {
+		return fmt.Errorf("%s holds no samples yet: a running recorder writes its first after a second", paths[0])
+	}
 	return fmt.Errorf("%s holds no samples: name a folder that rdmarec record wrote, or a file in it", strings.Join(paths, ", "))
 }
 
