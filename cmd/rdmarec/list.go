@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/show"
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/internal/usage"
@@ -116,9 +117,8 @@ func printPortRecords(out io.Writer, format table.Format, ports []recorder.PortL
 					optional[c.Counter] = onOrOff(c)
 				}
 			}
-			err := records.Write(p.Device, known(p.Driver), known(p.Firmware), known(p.GUID), known(p.State), known(p.LinkLayer),
-				known(p.BitsPerSecond), known(p.Width), known(p.MTU), known(p.Interface), known(p.PCIAddress), known(p.PCILink),
-				known(s.Name), s.Counters, known(s.ReadTime.Seconds()), maxRate, why, optional)
+			source := []any{table.Known(s.Name), s.Counters, table.Known(s.ReadTime.Seconds()), maxRate, why, optional}
+			err := records.Write(slices.Concat([]any{p.Device}, show.PortValues(p.Port), source)...)
 			if err != nil {
 				return err
 			}
@@ -187,8 +187,8 @@ func printCounterRecords(out io.Writer, format table.Format, ports []recorder.Po
 			if c.Overflow == schema.Sticks && c.HasValue && bits.Len64(c.Value/max(c.Scale, 1)) > c.Bits {
 				c.Bits, c.Overflow = 64, ""
 			}
-			err := records.Write(port.Device, c.Counter, c.Kind, known(c.Unit), known(c.Group), cmp.Or(c.Bits, 64), known(c.Overflow),
-				known(float64(c.RefreshNs)/1e9), c.Parts, known(c.Scale), c.Source, value, c.HasValue && c.IsSaturated(c.Value), c.Default, optional)
+			err := records.Write(port.Device, c.Counter, c.Kind, table.Known(c.Unit), table.Known(c.Group), cmp.Or(c.Bits, 64), table.Known(c.Overflow),
+				table.Known(float64(c.RefreshNs)/1e9), c.Parts, table.Known(c.Scale), c.Source, value, c.HasValue && c.IsSaturated(c.Value), c.Default, optional)
 			if err != nil {
 				return err
 			}
@@ -211,13 +211,4 @@ func simulatedNote(source string) string {
 		return "simulated"
 	}
 	return ""
-}
-
-// known makes null of a zero, which stands for an unknown fact.
-func known[T comparable](fact T) any {
-	var unknown T
-	if fact == unknown {
-		return nil
-	}
-	return fact
 }

@@ -53,7 +53,7 @@ func printRecoveries(out io.Writer, format table.Format, results []sink.Recovery
 			if r.Err != nil {
 				problem = r.Err.Error()
 			}
-			if err := records.Write(r.Path, known(r.Finished), r.Samples, known(r.Kept), known(problem)); err != nil {
+			if err := records.Write(r.Path, table.Known(r.Finished), r.Samples, table.Known(r.Kept), table.Known(problem)); err != nil {
 				return err
 			}
 		}

@@ -5,12 +5,12 @@ package export
 import (
 	"context"
 	"io"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/query"
 )
 
@@ -23,9 +23,7 @@ func columnNames(all []query.Series) []string {
 		if s.Recording != "" {
 			parts = append(parts, s.Recording)
 		}
-		for _, key := range slices.Sorted(maps.Keys(s.Labels)) {
-			parts = append(parts, key+"="+s.Labels[key])
-		}
+		parts = append(parts, text.Pairs(s.Labels)...)
 		if s.Simulated && s.Device == query.Summed {
 			parts = append(parts, string(query.NoteSimulated)) // no device's name says so
 		}

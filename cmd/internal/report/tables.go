@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -106,17 +105,13 @@ func (r *report) burstTable() *table {
 func (r *report) recordingTable() *table {
 	t := newTable("Recordings", "Hosts:prose", "Command:code", "Labels:code", "Sampled every", "Kernel", "rdmarec")
 	describe := func(recording query.Recording) [5]string {
-		var labels []string
-		for _, key := range slices.Sorted(maps.Keys(recording.Labels)) {
-			labels = append(labels, key+"="+recording.Labels[key])
-		}
 		var intervals []int64
 		for _, s := range recording.Streams {
 			intervals = append(intervals, s.IntervalNs)
 		}
 		slices.Sort(intervals)
 		paces := some(slices.Compact(intervals), func(ns int64) string { return text.Duration(time.Duration(ns)) })
-		return [...]string{words(recording.Command), words(labels), paces, plain(recording.Kernel), plain(recording.Version)}
+		return [...]string{words(recording.Command), words(text.Pairs(recording.Labels)), paces, plain(recording.Kernel), plain(recording.Version)}
 	}
 	for _, alike := range groupBy(r.covered.Recordings, describe) {
 		var hosts []string

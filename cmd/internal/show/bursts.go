@@ -43,8 +43,8 @@ func (b *Bursts) Add(burst query.Burst) error {
 		if s.Simulated {
 			notes = append(notes, query.NoteSimulated)
 		}
-		return b.records.Write(s.Host, s.Device, s.Counter, known(string(s.Unit)), burst.Start, burst.End, burst.End.Sub(burst.Start).Seconds(),
-			burst.Threshold, burst.Peak, burst.Mean, exact(burst.Delta), known(burst.Phase), countersOf(burst.Moved), countersOf(burst.Near), noteWords(notes))
+		return b.records.Write(s.Host, s.Device, s.Counter, table.Known(string(s.Unit)), burst.Start, burst.End, burst.End.Sub(burst.Start).Seconds(),
+			burst.Threshold, burst.Peak, burst.Mean, exact(burst.Delta), table.Known(burst.Phase), countersOf(burst.Moved), countersOf(burst.Near), noteWords(notes))
 	}
 	if i, _ := slices.BinarySearchFunc(b.largest, burst, b.compare); i < b.top {
 		b.largest = slices.Insert(b.largest[:min(len(b.largest), b.top-1)], i, burst)

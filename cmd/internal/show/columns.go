@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/query"
 )
@@ -23,7 +24,7 @@ type column struct {
 
 func nameColumn(key string, name func(*query.Row) string) column {
 	return column{
-		key: key, value: func(r *query.Row) any { return known(name(r)) }, cell: name,
+		key: key, value: func(r *query.Row) any { return table.Known(name(r)) }, cell: name,
 		compare: func(a, b *query.Row) int { return cmp.Compare(name(a), name(b)) },
 	}
 }

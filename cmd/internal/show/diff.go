@@ -172,9 +172,9 @@ func (d *Diff) Print(w io.Writer, before, after Run) error {
 		s := p.series()
 		meanBefore, meanAfter := p.values(meanOf)
 		p99Before, p99After := p.values(p99Of)
-		err := records.Write(known(p.host()), s.Device, s.Counter, string(s.Kind), known(string(s.Unit)),
+		err := records.Write(table.Known(p.host()), s.Device, s.Counter, string(s.Kind), table.Known(string(s.Unit)),
 			meanBefore, meanAfter, p.change(meanOf), p99Before, p99After, p.change(p99Of),
-			p.delta(0), p.delta(1), p.change(deltaOf), known(p.movedOnly()), known(p.recordedOnly()), noteWords(p.notes()))
+			p.delta(0), p.delta(1), p.change(deltaOf), table.Known(p.movedOnly()), table.Known(p.recordedOnly()), noteWords(p.notes()))
 		if err != nil {
 			return err
 		}

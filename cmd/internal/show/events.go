@@ -43,7 +43,7 @@ func Events(w io.Writer, format table.Format, c *query.Capture) error {
 	}
 	records := table.NewRecords(w, format, "time", "host", "recording", "device", "kind", "detail", "step_seconds")
 	for _, e := range events {
-		err := records.Write(time.Unix(0, e.TimeNs), known(e.host), known(e.recording), known(e.Device), string(e.Kind), known(e.Detail), known(float64(e.StepNs)/1e9))
+		err := records.Write(time.Unix(0, e.TimeNs), table.Known(e.host), table.Known(e.recording), table.Known(e.Device), string(e.Kind), table.Known(e.Detail), table.Known(float64(e.StepNs)/1e9))
 		if err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -110,10 +109,7 @@ func recordingsTable(covered query.Coverage) *table.Text {
 func detailsTable(covered query.Coverage) *table.Text {
 	t := table.NewText("host", "recording", "kernel", "rdmarec", "labels", "command")
 	for _, r := range covered.Recordings {
-		var labels []string
-		for _, key := range slices.Sorted(maps.Keys(r.Labels)) {
-			labels = append(labels, key+"="+r.Labels[key])
-		}
+		labels := text.Pairs(r.Labels)
 		if r.Kernel != "" || len(labels)+len(r.Command) > 0 {
 			t.Add(hostCell(covered, r.Host), recordingCell(covered, r), r.Kernel, r.Version, strings.Join(labels, " "), strings.Join(r.Command, " "))
 		}
@@ -195,8 +191,8 @@ func printStreams(w io.Writer, format table.Format, recordings []query.Recording
 		"driver", "firmware", "guid", "port_state", "link_layer", "bits_per_second", "width", "mtu", "interface", "pci_address", "pci_link")
 	for _, r := range recordings {
 		recording := []any{
-			r.Host, known(r.ID), r.Start, r.End, stateOf(r), len(r.Files), unfinishedFiles(r), missingFiles(r), sizeOf(r), r.Samples,
-			r.Command, r.Labels, known(r.Kernel), known(r.Version),
+			r.Host, table.Known(r.ID), r.Start, r.End, stateOf(r), len(r.Files), unfinishedFiles(r), missingFiles(r), sizeOf(r), r.Samples,
+			r.Command, r.Labels, table.Known(r.Kernel), table.Known(r.Version),
 		}
 		series := seriesByStream(r)
 		for _, s := range r.Streams {
@@ -205,13 +201,13 @@ func printStreams(w io.Writer, format table.Format, recordings []query.Recording
 				port = r.Ports[i]
 			}
 			stream := []any{s.Device, s.Source, series[s.ID], float64(s.IntervalNs) / 1e9, float64(s.UsualReadNs) / 1e9, s.Deadlines, s.Reads, s.Missed, s.Dropped, s.Failed}
-			if err := records.Write(slices.Concat(recording, stream, portValues(port))...); err != nil {
+			if err := records.Write(slices.Concat(recording, stream, PortValues(port))...); err != nil {
 				return err
 			}
 		}
 		if len(r.Streams) == 0 {
 			stream := []any{2: len(r.Series), 9: nil}
-			if err := records.Write(slices.Concat(recording, stream, portValues(schema.Port{}))...); err != nil {
+			if err := records.Write(slices.Concat(recording, stream, PortValues(schema.Port{}))...); err != nil {
 				return err
 			}
 		}
@@ -219,9 +215,10 @@ func printStreams(w io.Writer, format table.Format, recordings []query.Recording
 	return records.Close()
 }
 
-func portValues(p schema.Port) []any {
+// PortValues returns a port's facts as cells of CSV or JSON, from driver to pci_link.
+func PortValues(p schema.Port) []any {
 	return []any{
-		known(p.Driver), known(p.Firmware), known(p.GUID), known(p.State), known(p.LinkLayer), known(p.BitsPerSecond),
-		known(p.Width), known(p.MTU), known(p.Interface), known(p.PCIAddress), known(p.PCILink),
+		table.Known(p.Driver), table.Known(p.Firmware), table.Known(p.GUID), table.Known(p.State), table.Known(p.LinkLayer), table.Known(p.BitsPerSecond),
+		table.Known(p.Width), table.Known(p.MTU), table.Known(p.Interface), table.Known(p.PCIAddress), table.Known(p.PCILink),
 	}
 }

@@ -82,15 +82,6 @@ func exact(delta *big.Int) any {
 	return json.Number(delta.String())
 }
 
-// known is null in place of a zero value.
-func known[T comparable](value T) any {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return value
-}
-
 // Headline says in a line what an answer covers.
 func Headline(c query.Coverage) string {
 	hosts := text.Counted(len(c.Hosts), "host")

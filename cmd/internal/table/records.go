@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -70,6 +69,15 @@ func (r *Records) Write(values ...any) error {
 	r.line = line
 	_, err := r.out.Write(line)
 	return err
+}
+
+// Known returns null in place of a zero value, which stands for an unknown fact.
+func Known[T comparable](value T) any {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return value
 }
 
 // Close ends the output.
@@ -138,11 +146,7 @@ func (r *Records) appendList(line []byte, items []string) []byte {
 
 func (r *Records) appendMap(line []byte, pairs map[string]string) []byte {
 	if !r.json {
-		var items []string
-		for _, key := range slices.Sorted(maps.Keys(pairs)) {
-			items = append(items, key+"="+pairs[key])
-		}
-		return r.appendList(line, items)
+		return r.appendList(line, text.Pairs(pairs))
 	}
 	if pairs == nil {
 		return append(line, "{}"...)
