@@ -42,9 +42,6 @@ func itemTableOf(driver string) itemTable {
 	return itemTable{}
 }
 
-// HasItems reports whether the driver is known to have read_counters_ex.
-func HasItems(driver string) bool { return len(itemTableOf(driver).names) > 0 }
-
 // Items returns the numbers of the items that have a name, in rising order.
 func (c *Catalog) Items(driver string) []uint64 {
 	var numbers []uint64
