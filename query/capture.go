@@ -36,23 +36,7 @@ func Open(ctx context.Context, paths ...string) (*Capture, error) {
 			return nil, fmt.Errorf("%s: time_ns must be nanoseconds since 1970, and before the year 2116", r.Files[0].Path)
 		}
 	}
-	c := &Capture{set: set}
-	if err := c.checkReadable(); err != nil {
-		return nil, err
-	}
-	return c, nil
-}
-
-// checkReadable fails if every file is damaged.
-func (c *Capture) checkReadable() error {
-	switch problems := c.set.Problems; {
-	case len(c.set.Recordings) > 0 || len(problems) == 0:
-		return nil
-	case len(problems) == 1:
-		return problems[0]
-	default:
-		return fmt.Errorf("none of %d files can be read, such as %w", len(problems), problems[0])
-	}
+	return &Capture{set: set}, nil
 }
 
 // UseCatalog lays the user's table of counters over what the files say.
@@ -66,21 +50,12 @@ func (c *Capture) UseCatalog(path string) error {
 
 // Verify checks every byte. The methods that read samples check just what they need.
 func (c *Capture) Verify(ctx context.Context) error {
-	return c.verify(ctx, func(r *capture.Recording) capture.Selection {
-		all := capture.Selection{FromNs: math.MinInt64, ToNs: math.MaxInt64}
-		for i := range r.Series {
-			all.Series = append(all.Series, i)
-		}
-		return all
-	})
+	return c.verify(ctx, capture.All)
 }
 
 func (c *Capture) verify(ctx context.Context, selectionOf func(*capture.Recording) capture.Selection) error {
 	c.samplesRead.Store(0)
-	if err := c.set.Verify(ctx, selectionOf); err != nil {
-		return err
-	}
-	return c.checkReadable()
+	return c.set.Verify(ctx, selectionOf)
 }
 
 // Problems names each line of a marks file that was passed over, and each file

@@ -2,7 +2,6 @@ package query
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -127,7 +126,7 @@ func (f *filter) selectTime(s Selection, byPhase bool) error {
 		if len(f.phases.names) == 1 {
 			return usage.Errorf("no phase is named %q: the capture has no marks, which rdmarec mark adds", s.Phase)
 		}
-		return usage.Errorf("no phase is named %q: the nearest are %s", s.Phase, quoted(selector.Nearest(s.Phase, f.phases.names[1:], 3)))
+		return usage.Errorf("no phase is named %q: the nearest are %s", s.Phase, selector.Quoted(selector.Nearest(s.Phase, f.phases.names[1:], 3)))
 	}
 	all := axis.Axis{{EndNs: axis.MaxNs}}
 	if byPhase || s.Phase != "" {
@@ -146,13 +145,6 @@ func boundNs(t time.Time, unset int64) int64 {
 		return unset
 	}
 	return min(max(int64(t.Sub(time.Unix(0, 0))), 0), axis.MaxNs)
-}
-
-func quoted(names []string) string {
-	for i, name := range names {
-		names[i] = fmt.Sprintf("%q", name)
-	}
-	return strings.Join(names, ", ")
 }
 
 // bounds returns the first and last of the selected time, of which there must be some.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
 	"github.com/rdmarec/rdmarec/query/internal/interval"
@@ -97,7 +98,7 @@ func (c *Capture) checkLabelKeys(keys []string) error {
 	}
 	for _, key := range keys {
 		if _, ok := known[key]; !ok {
-			return usage.Errorf("no recording has the label %q: the labels are %s", key, cmp.Or(quoted(slices.Sorted(maps.Keys(known))), "none"))
+			return usage.Errorf("no recording has the label %q: the labels are %s", key, cmp.Or(selector.Quoted(slices.Sorted(maps.Keys(known))), "none"))
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -83,7 +84,7 @@ func storedRows(t testing.TB, paths ...string) int {
 		t.Fatalf("%d recordings, and problems: %v", len(set.Recordings), set.Problems)
 	}
 	r := set.Recordings[0]
-	samples := capturetest.Read(t, r, capturetest.All(r))["nic noise"]
+	samples := capturetest.Read(t, r, capture.All(r))["nic noise"]
 	for row, sample := range samples {
 		if sample.Value != valueOf(row) || sample.Restart {
 			t.Fatalf("row %d is %+v, want the value %d", row, sample, valueOf(row))

@@ -221,8 +221,8 @@ func parseJSON(text []byte, into any) error {
 	return nil
 }
 
-// CheckVersion refuses metadata of a later format, whatever its other keys hold.
-func CheckVersion(text []byte) error {
+// ParseMetadata reads a header or footer. It refuses a later format, whatever its other keys hold.
+func ParseMetadata(text []byte, into any) error {
 	var head struct {
 		FormatVersion int `json:"format_version"`
 	}
@@ -232,5 +232,5 @@ func CheckVersion(text []byte) error {
 	if head.FormatVersion > schema.FormatVersion {
 		return &VersionError{"format", head.FormatVersion, schema.FormatVersion}
 	}
-	return nil
+	return parseJSON(text, into)
 }

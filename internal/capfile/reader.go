@@ -89,11 +89,8 @@ func (r *Reader) readHeader() error {
 	case header.kind != headerFrame:
 		return errLayout
 	}
-	if err := CheckVersion(header.contents); err != nil {
-		return err
-	}
 	r.headerEnd = header.end
-	return parseJSON(header.contents, &r.Header)
+	return ParseMetadata(header.contents, &r.Header)
 }
 
 // FooterSize returns the length of a Parquet file's footer, which ends 8 bytes before the file.

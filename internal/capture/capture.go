@@ -3,6 +3,7 @@ package capture
 import (
 	"errors"
 	"io/fs"
+	"math"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/internal/capture/foreign"
@@ -94,6 +95,15 @@ type Selection struct {
 	// Each series yields its rows from FromNs to ToNs, the nearest row on either
 	// side, and perhaps more. Use math.MinInt64 and math.MaxInt64 for no bound.
 	FromNs, ToNs int64
+}
+
+// All selects every row of a recording.
+func All(r *Recording) Selection {
+	selection := Selection{FromNs: math.MinInt64, ToNs: math.MaxInt64}
+	for i := range r.Series {
+		selection.Series = append(selection.Series, i)
+	}
+	return selection
 }
 
 // A Run is some rows of one series, in time order. They follow the series' last run.

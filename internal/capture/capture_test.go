@@ -52,7 +52,7 @@ func TestRowsComeBackAsWritten(t *testing.T) {
 		if len(set.Recordings) != 1 || len(set.Problems) > 0 || set.Recordings[0].Ended == want.Unfinished {
 			t.Fatalf("seed %d: %+v", seed, set)
 		}
-		got := capturetest.Read(t, set.Recordings[0], capturetest.All(set.Recordings[0]))
+		got := capturetest.Read(t, set.Recordings[0], capture.All(set.Recordings[0]))
 		for _, series := range want.Series {
 			if !slices.Equal(got[nameOf(series)], series.Samples) {
 				t.Fatalf("seed %d: %s differs", seed, nameOf(series))
@@ -69,7 +69,7 @@ func TestARangeHasItsRowsAndTheirNeighbours(t *testing.T) {
 		r := capturetest.Load(t, dir).Recordings[0]
 		for range 20 {
 			from := startNs + rng.Int64N(1000*ms)
-			selection := capturetest.All(r)
+			selection := capture.All(r)
 			selection.Series, selection.FromNs, selection.ToNs = selection.Series[rng.IntN(len(r.Series)):], from, from+rng.Int64N(200*ms)
 			got := capturetest.Read(t, r, selection)
 			for _, series := range want.Series {
@@ -127,7 +127,7 @@ func TestAMissingFileBreaksTheSeries(t *testing.T) {
 		os.Remove(paths[1])
 		rows := slices.Delete(want.Series[0].Samples, 10, 20)
 		rows[10].Restart = true
-		if got := capturetest.Read(t, r, capturetest.All(r))["nic a"]; !slices.Equal(got, rows) {
+		if got := capturetest.Read(t, r, capture.All(r))["nic a"]; !slices.Equal(got, rows) {
 			t.Errorf("deleted %s loading: got %v", when, got)
 		}
 	}

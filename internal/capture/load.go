@@ -86,6 +86,11 @@ func (s *Set) load(ctx context.Context) error {
 	})
 	slices.SortFunc(l.problems, func(a, b Problem) int { return cmp.Compare(a.Path, b.Path) })
 	s.Recordings, s.Problems = l.recordings, l.problems
+	return s.checkReadable()
+}
+
+// checkReadable fails if every file is damaged.
+func (s *Set) checkReadable() error {
 	switch {
 	case len(s.Recordings) > 0 || len(s.Problems) == 0:
 		return nil

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -31,7 +32,7 @@ func (s *Set) Verify(ctx context.Context, selectionOf func(*Recording) Selection
 			return err
 		})
 		if err != nil || len(s.rejected) == before {
-			return err
+			return cmp.Or(err, s.checkReadable())
 		}
 		if err := s.load(ctx); err != nil {
 			return err

@@ -133,13 +133,19 @@ func suggest(wanted string, names []string) string {
 	}
 	const most = 3
 	nearest := Nearest(wanted, names, most)
-	for i, name := range nearest {
-		nearest[i] = fmt.Sprintf("%q", name)
-	}
 	if len(nearest) == 1 {
-		return "there is only " + nearest[0]
+		return "there is only " + Quoted(nearest)
 	}
-	return "the nearest are " + strings.Join(nearest, ", ")
+	return "the nearest are " + Quoted(nearest)
+}
+
+// Quoted lists names for an error.
+func Quoted(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = fmt.Sprintf("%q", name)
+	}
+	return strings.Join(quoted, ", ")
 }
 
 // Nearest returns up to n of the names, those most like wanted first.

@@ -131,21 +131,12 @@ func (r *Recording) encodeUntil(t testing.TB, encoder *capfile.Encoder, taken []
 	flush()
 }
 
-// All selects every row of a recording.
-func All(r *capture.Recording) capture.Selection {
-	selection := capture.Selection{FromNs: math.MinInt64, ToNs: math.MaxInt64}
-	for i := range r.Series {
-		selection.Series = append(selection.Series, i)
-	}
-	return selection
-}
-
 // Load loads and verifies a capture.
 func Load(t testing.TB, paths ...string) *capture.Set {
 	t.Helper()
 	set, err := capture.Load(context.Background(), paths)
 	check(t, err)
-	check(t, set.Verify(context.Background(), All))
+	check(t, set.Verify(context.Background(), capture.All))
 	return set
 }
 

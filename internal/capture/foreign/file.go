@@ -8,7 +8,6 @@ package foreign
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -87,11 +86,8 @@ func (f *File) readMetadata(footer *format.FileMetaData) error {
 		if pair.Key != schema.FooterKey {
 			continue
 		}
-		if err := capfile.CheckVersion([]byte(pair.Value)); err != nil {
+		if err := capfile.ParseMetadata([]byte(pair.Value), &f.Metadata); err != nil {
 			return err
-		}
-		if err := json.Unmarshal([]byte(pair.Value), &f.Metadata); err != nil {
-			return fmt.Errorf("its metadata is malformed: %w", err)
 		}
 	}
 	f.facts = map[[2]string]schema.Series{}
