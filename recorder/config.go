@@ -40,6 +40,10 @@ type Config struct {
 	// SysfsRoot stands in for /sys. With it, auto reads only files.
 	SysfsRoot string
 
+	// LinkBitsPerSecond, if set, is stored as every port's speed, in place of
+	// what its driver claims.
+	LinkBitsPerSecond int64
+
 	// Enable names optional counters to switch on until [Recorder.Close].
 	Enable []string
 	// PerQP records per-QP counter sets, grouped by "pid", "type" or both.
@@ -59,6 +63,8 @@ type Config struct {
 	Spin bool
 
 	Sim SimConfig
+	// SimJob describes a job whose traffic the source sim imitates.
+	SimJob string
 
 	// Warn gets each warning once, as one line. It is never called concurrently.
 	Warn func(string)
@@ -77,6 +83,9 @@ func (c *Config) checkTimes() error {
 		if interval < leastInterval || interval > mostInterval {
 			return usage.Errorf("cannot read every %v: choose a rate between once a day and 1MHz", interval)
 		}
+	}
+	if c.LinkBitsPerSecond < 0 {
+		return usage.Errorf("a link cannot carry %d bits a second: give a speed above 0", c.LinkBitsPerSecond)
 	}
 	if c.Duration < 0 {
 		return usage.Errorf("cannot record for %v: give a duration above 0", c.Duration)

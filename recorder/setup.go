@@ -109,7 +109,7 @@ func (s *setup) checkSources(registry []registration) error {
 		{"--items", "uverbs", c.Items != ""},
 		{"--enable", "netlink", len(c.Enable) > 0},
 		{"--per-qp", "netlink", len(c.PerQP) > 0},
-		{"a --sim flag", "sim", c.Sim.Devices != 0 || c.Sim.Counters != 0 || len(c.Sim.Faults) > 0},
+		{"a --sim flag", "sim", c.Sim.Devices != 0 || c.Sim.Counters != 0 || len(c.Sim.Faults) > 0 || c.SimJob != ""},
 	} {
 		if option.given && !used[option.source] {
 			return usage.Errorf("%s needs the source %s: add it to --source", option.flag, option.source)
@@ -143,6 +143,7 @@ func (s *setup) makeSources(registry []registration) error {
 		}
 	}
 	s.census = follow.NewCensus(finders)
+	s.census.BitsPerSecond = c.LinkBitsPerSecond
 	return nil
 }
 

@@ -25,7 +25,7 @@ var registry = []registration{
 	{name: "ethtool", rdma: true, make: plain(ethtool.New)},
 	{name: "netdev", make: plain(netdev.New)},
 	{name: schema.SourceSim, make: func(o *source.Options, c *Config) (source.Source, error) {
-		return sim.New(o, c.Sim.Devices, c.Sim.Counters, c.Sim.Faults)
+		return sim.New(o, sim.Config{Devices: c.Sim.Devices, Counters: c.Sim.Counters, Faults: c.Sim.Faults, Job: c.SimJob})
 	}},
 }
 

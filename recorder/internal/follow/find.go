@@ -10,6 +10,9 @@ import (
 
 // A Census lists the ports of several finders, each port once.
 type Census struct {
+	// BitsPerSecond, if set, replaces the speed that the finders tell.
+	BitsPerSecond int64
+
 	finders []source.Finder
 	// last holds each finder's latest answer, which stands in when it fails.
 	last [][]source.Port
@@ -67,6 +70,9 @@ func (c *Census) Take() (ports []source.Port, firstErr error) {
 func (c *Census) Describe(port source.Port) source.Port {
 	for _, finder := range slices.Backward(c.finders) {
 		finder.Describe(&port)
+	}
+	if c.BitsPerSecond != 0 && (port.Class != source.RDMA || port.Number != 0) {
+		port.BitsPerSecond = c.BitsPerSecond
 	}
 	return port
 }

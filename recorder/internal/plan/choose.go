@@ -111,7 +111,7 @@ func (p *Plan) place(c *choice) {
 	i := slices.IndexFunc(p.Streams, func(s *Stream) bool { return s.from == c.from && s.Nominal == c.interval })
 	if i < 0 {
 		i = len(p.Streams)
-		p.Streams = append(p.Streams, &Stream{Source: c.Source, Timing: c.from.Timing, Nominal: c.interval, from: c.from})
+		p.Streams = append(p.Streams, &Stream{Source: c.Source, Timing: c.from.Timing, Key: c.interval.String(), Nominal: c.interval, from: c.from})
 	}
 	c.stream, c.position = p.Streams[i], len(p.Streams[i].Counters)
 	c.stream.Counters = append(c.stream.Counters, c.Counter)

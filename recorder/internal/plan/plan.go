@@ -63,8 +63,10 @@ type Stream struct {
 	Counters []source.Counter
 	// Outputs are the series that are stored.
 	Outputs []Output
-	// Nominal is the interval before the read was timed, which sets apart a
-	// port's streams of one source.
+	// Key sets apart a port's streams of one source, and is the same whenever
+	// the port is opened.
+	Key string
+	// Nominal is the shortest interval at which the stream is ever read.
 	Nominal, Interval time.Duration
 	// Slowed says why Interval is longer than was asked, if that is worth a warning.
 	Slowed string

@@ -114,7 +114,7 @@ func (l *loop) read(tick, start int64) (alive bool) {
 	case full:
 		l.dropped++
 	default:
-		slot[TickWord] = uint64(tick)
+		slot[TickWord], slot[IntervalWord] = uint64(tick), uint64(l.interval)
 		l.Ring.Push()
 		l.reads++
 	}

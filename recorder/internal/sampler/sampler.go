@@ -19,6 +19,8 @@ const (
 	EndWord
 	// StepWord is how far the driver's times are ahead of the recording's line.
 	StepWord
+	// IntervalWord is the stream's interval at the time of the read.
+	IntervalWord
 	headerWords
 )
 
@@ -87,6 +89,9 @@ func Start(config Config) (*Sampler, error) {
 	go s.run()
 	return s, nil
 }
+
+// Interval returns the present time between reads.
+func (s *Sampler) Interval() time.Duration { return s.config.Interval }
 
 // Started is closed once the first read has been tried.
 func (s *Sampler) Started() <-chan struct{} { return s.started }

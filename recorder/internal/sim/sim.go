@@ -36,8 +36,17 @@ type Source struct {
 	faults            []string
 }
 
-// New makes devices of so many counters. For 0 it takes the defaults.
-func New(options *source.Options, devices, counters int, faults []string) (*Source, error) {
+// Config shapes the devices. For 0 it takes the defaults.
+type Config struct {
+	Devices, Counters int
+	Faults            []string
+	// Job describes a job whose traffic the devices carry.
+	Job string
+}
+
+// New makes the devices.
+func New(options *source.Options, config Config) (*Source, error) {
+	devices, counters, faults := config.Devices, config.Counters, config.Faults
 	if devices < 0 || devices > mostDevices {
 		return nil, usage.Errorf("--sim-devices takes 1 to %d, not %d", mostDevices, devices)
 	}

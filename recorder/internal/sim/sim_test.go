@@ -8,7 +8,7 @@ import (
 )
 
 func TestReadDoesNotAllocate(t *testing.T) {
-	s, _ := New(&source.Options{Clock: clock.New()}, 1, 100, nil)
+	s, _ := New(&source.Options{Clock: clock.New()}, Config{Counters: 100})
 	ports, _ := s.Find()
 	offer, _ := s.Offer(ports[0])
 	r, _ := offer.Open(offer.Counters)

@@ -108,6 +108,9 @@ type Offer struct {
 	// Interval, if set, is the shortest interval at which the source is read,
 	// unless the user gives a rate for this very source.
 	Interval time.Duration
+	// HoldsLock is set if a read holds a kernel lock that all devices share.
+	// Such reads are staggered, and together take at most a tenth of the time.
+	HoldsLock bool
 	// Open prepares to read some of Counters, in the order given. It may be
 	// called several times. It warns of a single counter that cannot be read,
 	// which its reader then always marks as absent.

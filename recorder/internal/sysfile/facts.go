@@ -4,6 +4,7 @@ package sysfile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -42,12 +43,22 @@ func Number(path ...string) int {
 
 // Names returns the sorted names in a folder, and none if it cannot be read.
 func Names(path ...string) []string {
-	entries, _ := os.ReadDir(filepath.Join(path...))
+	names, _ := List(path...)
+	return names
+}
+
+// List is [Names] for a finder, which must not take an error in looking for a
+// removal. A folder that does not exist is empty.
+func List(path ...string) ([]string, error) {
+	entries, err := os.ReadDir(filepath.Join(path...))
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		err = nil
+	}
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name()
 	}
-	return names
+	return names, err
 }
 
 // Identity tells a folder from all others, and from a later one of the same
