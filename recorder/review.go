@@ -32,6 +32,9 @@ func (s *setup) checkPlans(ports []follow.Opened) error {
 	if err := s.planner.Counters.Check(offered); err != nil {
 		return err
 	}
+	for _, warning := range s.planner.Catalog.Unmatched(offered) {
+		s.planner.Warn("%s", warning)
+	}
 	if len(s.config.PerQP) > 0 {
 		reading["netlink"] = true
 	}
@@ -132,7 +135,7 @@ func (s *setup) review(opened follow.Opened) {
 
 func (s *setup) warnOfNoBytes(port source.Port) {
 	c := &s.config
-	switch countsNone := slices.Contains([]string{"rxe", "siw", "hns"}, port.Driver); {
+	switch countsNone := catalog.CountsNoBytes(port.Driver); {
 	case c.Items != "" || countsNone && c.names("netdev"):
 	case countsNone:
 		s.planner.Warn("%s yields no bytes, as %s counts none: --source auto,netdev adds those of its interface", port.Device, port.Driver)

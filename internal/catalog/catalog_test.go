@@ -19,14 +19,14 @@ func TestTablesAreWellFormed(t *testing.T) {
 	for _, s := range signs() {
 		drivers = append(drivers, s.driver)
 		patterns = append(patterns, s.patterns...)
-		if !slices.Contains([]string{"bus", "board", "counter"}, s.clue) {
+		if !slices.Contains([]string{"bus", "board", "counter", "lacks"}, s.clue) {
 			t.Errorf("bad clue in %+v", s)
 		}
 	}
 	for _, row := range counterRows() {
 		patterns = append(patterns, row.patterns...)
 		if !slices.Contains(drivers, row.driver) || len(row.patterns) == 0 ||
-			!slices.Contains([]schema.Group{"", schema.Traffic, schema.Congestion, schema.Errors}, row.facts.Group) ||
+			!slices.Contains([]schema.Group{"", fromName, schema.Traffic, schema.Congestion, schema.Errors}, row.facts.Group) ||
 			(row.facts.Bits < 64) != (row.facts.Overflow == schema.Wraps || row.facts.Overflow == schema.Sticks) {
 			t.Errorf("bad row %+v", row)
 		}
@@ -53,12 +53,12 @@ func TestDescribe(t *testing.T) {
 			{Counter: "qp.out_of_buffer", Kind: counter, Group: schema.Errors, Bits: 32, Overflow: schema.Wraps},
 			{Counter: "np_cnp_sent", Kind: counter, Group: schema.Congestion, Unit: schema.Packets, Bits: 64},
 			{Counter: "eth.rx_prio3_pause_duration", Kind: counter, Group: schema.Congestion, Unit: schema.Microseconds, Bits: 64},
-			{Counter: "eth.rx_crc_errors_phy", Kind: counter, Group: schema.Errors, Bits: 64},
+			{Counter: "eth.rx_crc_errors_phy", Kind: counter, Group: schema.Errors, Unit: schema.Packets, Bits: 64},
 			{Counter: "from_a_later_kernel", Kind: counter, Bits: 64},
 		},
 		"rxe": {
 			{Counter: "link_downed", Kind: counter, Group: schema.Errors, Bits: 64},
-			{Counter: "eth.some_err", Kind: counter, Bits: 64},
+			{Counter: "eth.some_err", Kind: counter, Group: schema.Errors, Bits: 64},
 		},
 		"bnxt_re": {
 			{Counter: "tx_bytes", Kind: counter, Group: schema.Traffic, Unit: schema.Bytes, Bits: 64, RefreshNs: 1e9},

@@ -1,10 +1,8 @@
 package catalog
 
 import (
-	"strconv"
+	"cmp"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -17,47 +15,17 @@ const (
 	DevicePrefix  = "dev."
 )
 
+// MemberMark stands before the name of a bond's member, as in eth.rx_pause@eth0.
+const MemberMark = "@"
+
 // standardFolder sets the InfiniBand counters apart from a driver's of the same name.
 const standardFolder = "counters/"
 
-type counterRow struct {
-	driver   string
-	patterns []string
-	facts    schema.Series
-}
-
-var counterRows = sync.OnceValue(func() (all []counterRow) {
-	for columns, patterns := range rows("counters.txt", 4) {
-		facts := parseForm(columns[3])
-		facts.Group, facts.Unit = schema.Group(columns[1]), schema.Unit(columns[2])
-		all = append(all, counterRow{columns[0], patterns, facts})
-	}
-	return all
-})
-
-func parseForm(text string) schema.Series {
-	facts := schema.Series{Kind: schema.Counter, Bits: 64}
-	form, refresh, _ := strings.Cut(text, "/")
-	if refresh != "" {
-		facts.RefreshNs = must(time.ParseDuration(refresh)).Nanoseconds()
-	}
-	if form == string(schema.Gauge) {
-		facts.Kind = schema.Gauge
-	} else if form != "" {
-		bits, overflow, _ := strings.Cut(form, "-")
-		facts.Bits, facts.Overflow = must(strconv.Atoi(bits)), schema.Overflow(overflow)
-	}
-	return facts
-}
-
 // Describe returns the name, kind, group, unit, width and refresh time of a
 // driver's counter, whose name includes any prefix. One that nobody knows is a
-// counter of 64 bits.
+// counter of 64 bits, with the group and unit that its name makes plain.
 func (c *Catalog) Describe(driver, name string) schema.Series {
 	series := builtIn(driver, withoutScope(name))
-	if item, ok := itemTableOf(driver).byName[name]; ok {
-		series.Kind, series.Bits, series.Overflow = item.kind, item.bits, overflowOf(item.kind, item.bits)
-	}
 	series.Counter = name
 	c.override(&series)
 	return series
@@ -67,7 +35,7 @@ func (c *Catalog) Describe(driver, name string) schema.Series {
 // port is wide if its traffic counters are known to have 64 bits.
 func (c *Catalog) DescribeStandard(driver, name string, wide bool) schema.Series {
 	series := builtIn(driver, standardFolder+name)
-	if wide && series.Group == schema.Traffic {
+	if wide && series.Group == schema.Traffic && series.Overflow == schema.Sticks {
 		series.Bits, series.Overflow = 64, ""
 	}
 	series.Counter = name
@@ -82,10 +50,11 @@ func (c *Catalog) IsDefault(driver, name string) bool {
 	case listed && strings.HasPrefix(name, EthtoolPrefix):
 		return true
 	case strings.HasPrefix(name, EthtoolPrefix):
-		group := builtIn(driver, name).Group
+		group := builtIn(driver, withoutScope(name)).Group
 		return group == schema.Congestion || group == schema.Errors
 	case driver == Cassini:
-		return listed || builtIn(driver, name).Group != ""
+		known := lookUp(driver, name)
+		return listed || known.listed && known.Group != ""
 	}
 	return true
 }
@@ -95,23 +64,28 @@ func IsAbsent(driver string, value uint64) bool {
 	return driver == "ionic" && value == 1<<64-1
 }
 
-func builtIn(driver, name string) schema.Series {
-	// A driver's * must not reach into another source's names.
-	foreign := strings.HasPrefix(name, EthtoolPrefix) || strings.HasPrefix(name, NetdevPrefix)
-	for _, row := range counterRows() {
-		if (row.driver == driver || row.driver == anyDriver) && (!foreign || !row.isDriversOwn()) && matchesAny(row.patterns, name) {
-			return row.facts
-		}
+// Complete gives a stored series the group and unit that it lacks, as they are
+// known today. The driver may be "". All else stays as it was recorded, and so
+// does a series that was recorded as another kind than the catalogue's.
+func Complete(driver string, series *schema.Series) {
+	if series.Source == schema.SourceSim || series.Group != "" && series.Unit != "" {
+		return
 	}
-	return parseForm("")
+	known := lookUp(driver, withoutScope(series.Counter))
+	if standard := lookUp(driver, standardFolder+series.Counter); standard.listed && !known.listed {
+		known = standard
+	}
+	if (known.Kind == schema.Gauge) == (series.Kind == schema.Gauge) {
+		series.Group, series.Unit = cmp.Or(series.Group, known.Group), cmp.Or(series.Unit, known.Unit)
+	}
 }
 
-func (r counterRow) isDriversOwn() bool {
-	return r.driver != anyDriver && !strings.HasPrefix(r.patterns[0], EthtoolPrefix)
-}
-
-// withoutScope returns the port counter that a per-QP or device counter is like.
+// withoutScope returns the port counter that the counter of a per-QP set, a
+// whole device or a bond's member is like.
 func withoutScope(name string) string {
+	if strings.HasPrefix(name, EthtoolPrefix) {
+		name, _, _ = strings.Cut(name, MemberMark)
+	}
 	return strings.TrimPrefix(strings.TrimPrefix(name, QPSetPrefix), DevicePrefix)
 }
 

@@ -8,6 +8,19 @@ import (
 // Cassini is the driver of HPE Slingshot NICs, through verbs or without.
 const Cassini = "cxi"
 
+// CountsNoBytes reports whether a driver is known to have no byte counter.
+func CountsNoBytes(driver string) bool { return lacks(driver, "bytes") }
+
+// ReadsFirmware reports whether reading a driver's counters may cost firmware
+// commands, as it is taken to for an unknown driver.
+func ReadsFirmware(driver string) bool { return !lacks(driver, "commands") }
+
+func lacks(driver, what string) bool {
+	return slices.ContainsFunc(signs(), func(s sign) bool {
+		return s.driver == driver && s.clue == "lacks" && slices.Contains(s.patterns, what)
+	})
+}
+
 // Clues are what a device's driver can be told from. Any may be missing.
 type Clues struct {
 	// Bus is the last part of the device/driver link.

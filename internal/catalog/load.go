@@ -42,6 +42,7 @@ func Load(path string) (*Catalog, error) {
 	if err != nil {
 		return nil, usage.Errorf("catalog %s: %w", path, err)
 	}
+	c.path = path
 	return c, nil
 }
 
@@ -67,8 +68,7 @@ func parse(content []byte) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Catalog{map[string]entry{}, map[uint64]string{}}
-	lineOf := map[string]int{}
+	c := &Catalog{entries: map[string]entry{}, itemNames: map[uint64]string{}, lines: map[string]int{}}
 	for {
 		cells, line, err := t.next()
 		if errors.Is(err, io.EOF) {
@@ -79,12 +79,12 @@ func parse(content []byte) (*Catalog, error) {
 			e, err = parseEntry(t.columns, cells)
 		}
 		if err == nil {
-			err = c.add(e, lineOf)
+			err = c.add(e)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", line, err)
 		}
-		lineOf[e.name] = line
+		c.lines[e.name] = line
 	}
 	if len(c.entries) == 0 {
 		return nil, fmt.Errorf("line %d: no rows follow the header", t.linesAbove+1)
@@ -92,13 +92,13 @@ func parse(content []byte) (*Catalog, error) {
 	return c, nil
 }
 
-func (c *Catalog) add(e entry, lineOf map[string]int) error {
+func (c *Catalog) add(e entry) error {
 	if earlier, seen := c.entries[e.name]; seen && earlier != e {
-		return fmt.Errorf("line %d says otherwise of %q: keep one of them", lineOf[e.name], e.name)
+		return fmt.Errorf("line %d says otherwise of %q: keep one of them", c.lines[e.name], e.name)
 	}
 	if e.hasItem {
 		if other, taken := c.itemNames[e.item]; taken && other != e.name {
-			return fmt.Errorf("line %d already calls item %d %q: keep one of them", lineOf[other], e.item, other)
+			return fmt.Errorf("line %d already calls item %d %q: keep one of them", c.lines[other], e.item, other)
 		}
 		c.itemNames[e.item] = e.name
 	}

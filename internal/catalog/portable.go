@@ -39,12 +39,12 @@ var recipeRows = sync.OnceValue(func() (all []recipeRow) {
 // the makings of, and does not have under that very name.
 func Recipes(driver string, has func(counter string) bool) []Recipe {
 	var recipes []Recipe
-	lacks := func(counter string) bool { return !has(counter) }
+	misses := func(counter string) bool { return !has(counter) }
 	for _, counter := range []string{TxBytes, RxBytes, TxPackets, RxPackets} {
 		best := slices.IndexFunc(recipeRows(), func(r recipeRow) bool {
-			return r.Counter == counter && (r.driver == driver || r.driver == anyDriver) && !slices.ContainsFunc(r.Parts, lacks)
+			return r.Counter == counter && (r.driver == driver || r.driver == anyDriver) && !slices.ContainsFunc(r.Parts, misses)
 		})
-		if best >= 0 && lacks(counter) {
+		if best >= 0 && misses(counter) {
 			recipes = append(recipes, recipeRows()[best].Recipe)
 		}
 	}

@@ -2,8 +2,12 @@ package catalog
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -12,6 +16,9 @@ import (
 type Catalog struct {
 	entries   map[string]entry
 	itemNames map[uint64]string
+	// path and lines say where each entry was written.
+	path  string
+	lines map[string]int
 }
 
 // An entry is a row of the user's table. What it leaves blank is zero.
@@ -42,6 +49,29 @@ func (c *Catalog) Rename(counter string) string {
 		return cmp.Or(c.itemNames[number], counter)
 	}
 	return counter
+}
+
+// Unmatched returns a warning for each of the first few rows of the user's table
+// that apply to none of the counters, with the nearest name.
+func (c *Catalog) Unmatched(counters []string) (warnings []string) {
+	if c == nil || len(counters) == 0 {
+		return nil
+	}
+	present := map[string]bool{}
+	for _, counter := range counters {
+		present[c.Rename(counter)], present[withoutScope(counter)] = true, true
+	}
+	unmatched := slices.DeleteFunc(slices.Collect(maps.Keys(c.entries)), func(name string) bool { return present[name] })
+	slices.SortFunc(unmatched, func(a, b string) int { return c.lines[a] - c.lines[b] })
+	const most = 3
+	for _, name := range unmatched[:min(most, len(unmatched))] {
+		warnings = append(warnings, fmt.Sprintf("catalog %s: line %d: no counter is called %q: the nearest is %q",
+			c.path, c.lines[name], name, selector.Nearest(name, counters, 1)[0]))
+	}
+	if more := len(unmatched) - most; more > 0 {
+		warnings[most-1] += fmt.Sprintf("; %d of the rows below it match nothing either", more)
+	}
+	return warnings
 }
 
 func (c *Catalog) entry(name string) (entry, bool) {

@@ -59,8 +59,8 @@ func TestOnlyPausesAndErrorsOfEthernetAreReadUnasked(t *testing.T) {
 	longest := strings.Repeat("x", 32)
 	l := &fakeLink{{"rx0_packets", 0}, {longest, 0}, {"rx_prio3_pause_duration", 0}, {"  rx_crc_errors_phy", 0}, {"rx0_packets", 0}, {"", 0}}
 	for linkLayer, want := range map[string]string{
-		"Ethernet":   "(eth.rx0_packets) (eth." + longest + ") eth.rx_prio3_pause_duration us eth.rx_crc_errors_phy",
-		"InfiniBand": "(eth.rx0_packets) (eth." + longest + ") (eth.rx_prio3_pause_duration) us (eth.rx_crc_errors_phy)",
+		"Ethernet":   "(eth.rx0_packets) packets (eth." + longest + ") eth.rx_prio3_pause_duration us eth.rx_crc_errors_phy packets",
+		"InfiniBand": "(eth.rx0_packets) packets (eth." + longest + ") (eth.rx_prio3_pause_duration) us (eth.rx_crc_errors_phy) packets",
 	} {
 		var words []string
 		for _, c := range offerOf(t, l, linkLayer).Counters {
