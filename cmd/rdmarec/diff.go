@@ -2,14 +2,13 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/show"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/query/diagnose"
 )
 
 func newDiffCommand() *cobra.Command {
@@ -35,31 +34,16 @@ func newDiffCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		return reading.read(cmd.Context(), paths[:1], func(ctx context.Context, before *query.Capture) error {
 			return reading.read(ctx, paths[1:], func(ctx context.Context, after *query.Capture) error {
-				runs, err := compareRuns(ctx, &reading, paths, [2]*query.Capture{before, after})
-				if err != nil {
+				stop := showProgress(after)
+				compared, err := diagnose.Compare(ctx,
+					diagnose.Run{Name: paths[0], Capture: before, Selection: reading.selection(before)},
+					diagnose.Run{Name: paths[1], Capture: after, Selection: reading.selection(after)}, query.Shape{})
+				if stop(); err != nil {
 					return err
 				}
-				return diff.Print(cmd.OutOrStdout(), runs[0], runs[1])
+				return diff.Print(cmd.OutOrStdout(), compared)
 			})
 		})
 	}
 	return cmd
-}
-
-// compareRuns sums up both captures so that their rows can be matched: host by
-// host if they have the same hosts, and else by device and counter.
-func compareRuns(ctx context.Context, reading *readFlags, paths []string, captures [2]*query.Capture) (runs [2]show.Run, err error) {
-	for i, c := range captures {
-		if runs[i].Covered, err = c.Coverage(reading.selection(c)); err != nil {
-			return runs, fmt.Errorf("%s: %w", paths[i], err)
-		}
-	}
-	before, after := runs[0].Covered.Hosts, runs[1].Covered.Hosts
-	shape := query.Shape{SumHosts: !slices.Equal(before, after) && len(before)+len(after) > 2}
-	for i, c := range captures {
-		if runs[i].Rows, runs[i].Covered, err = summarize(ctx, c, reading.selection(c), shape, 99); err != nil {
-			return runs, fmt.Errorf("%s: %w", paths[i], err)
-		}
-	}
-	return runs, nil
 }

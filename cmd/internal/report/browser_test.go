@@ -18,6 +18,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/internal/fleettest"
 	"github.com/rdmarec/rdmarec/internal/testenv"
 	"github.com/rdmarec/rdmarec/query"
 )
@@ -148,12 +149,12 @@ func TestInBrowser(t *testing.T) {
 
 func testDrag(browser context.Context, t *testing.T) {
 	// In second k, every rate is k+1 times that in the first.
-	stairs := func(first float64) rate {
+	stairs := func(first float64) fleettest.Rate {
 		return func(at time.Duration) float64 { return first * float64(1+at/time.Second) }
 	}
-	dir := fleet{hosts: 3, ports: 1, interval: 100 * time.Millisecond, length: 10 * time.Second, nic: func(_, _ int, n *nic) {
-		n.tx, n.rx, n.paused, n.marks = stairs(10*gbps), stairs(5*gbps), stairs(1e7), stairs(100)
-	}}.write(t)
+	dir := fleettest.Fleet{Hosts: 3, Ports: 1, Interval: 100 * time.Millisecond, Length: 10 * time.Second, NIC: func(_, _ int, n *fleettest.NIC) {
+		n.Tx, n.Rx, n.Paused, n.Marks = stairs(10*fleettest.Gbps), stairs(5*fleettest.Gbps), stairs(1e7), stairs(100)
+	}}.Write(t)
 	b := open(browser, t, htmlOf(t, reportOf(t, dir, query.Selection{})))
 
 	before := b.each("#timeline canvas", "e.toDataURL()")
@@ -189,17 +190,17 @@ func testDrag(browser context.Context, t *testing.T) {
 
 func testHostileNames(browser context.Context, t *testing.T) {
 	const name = "</script><b>x"
-	dir := fleet{hosts: 3, ports: 1,
-		nic: func(host, _ int, n *nic) {
-			n.Device, n.Firmware, n.tx = name, name+fmt.Sprint(host/3), steady(150*gbps)
+	dir := fleettest.Fleet{Hosts: 3, Ports: 1,
+		NIC: func(host, _ int, n *fleettest.NIC) {
+			n.Device, n.Firmware, n.Tx = name, name+fmt.Sprint(host/3), fleettest.Steady(150*fleettest.Gbps)
 		},
-		recording: func(_ int, r *capturetest.Recording) {
+		Recording: func(_ int, r *capturetest.Recording) {
 			r.Command, r.Labels = []string{name}, map[string]string{name: `"><img src=x>`}
 			r.Series[0].Counter = name
 		},
-	}.write(t)
-	mark(t, dir, name, 0)
-	mark(t, dir, "\u202egnp", 1900*time.Millisecond)
+	}.Write(t)
+	fleettest.Mark(t, dir, name, 0)
+	fleettest.Mark(t, dir, "\u202egnp", 1900*time.Millisecond)
 	b := open(browser, t, htmlOf(t, reportOf(t, dir, query.Selection{})))
 
 	b.wantTexts("#capture button", name, `\u202egnp`)

@@ -51,7 +51,7 @@ func (r *report) readBursts(ctx context.Context) error {
 			return nil
 		}
 		list.add(b)
-		if b.line.isThroughput() && b.Peak > highest.Peak {
+		if b.line.IsThroughput() && b.Peak > highest.Peak {
 			highest = b
 		}
 		return nil
@@ -97,7 +97,7 @@ func (r *report) readBurst(ctx context.Context, b *burst) error {
 		parts = [][2]time.Time{{b.from, b.Start.Add(margin)}, {b.End.Add(-margin), b.to}}
 	}
 	selection := r.selection
-	selection.Hosts, selection.Devices = []string{globOf(p.host)}, []string{globOf(p.Device)}
+	selection.Hosts, selection.Devices = []string{globOf(p.Host)}, []string{globOf(p.Device)}
 	for _, part := range parts {
 		selection.From, selection.To = part[0], part[1]
 		if err := r.readStretch(ctx, selection, p.lines); err != nil {

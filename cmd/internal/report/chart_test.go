@@ -11,6 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/internal/fleettest"
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -20,19 +22,19 @@ const day, spikeAt = 24 * time.Hour, 15 * time.Hour
 // spike is 190 Gb/s for 2 ms, and 10 Gb/s at all other times.
 func spike(at time.Duration) float64 {
 	if at >= spikeAt && at < spikeAt+2*time.Millisecond {
-		return 190 * gbps
+		return 190 * fleettest.Gbps
 	}
-	return 10 * gbps
+	return 10 * fleettest.Gbps
 }
 
 // writeDay samples at 1 kHz only around the spike, to be quick.
 func writeDay(t *testing.T) (dir string) {
 	const slow = 200 * time.Millisecond
-	times := slices.Concat(every(slow, 0, spikeAt-time.Second-slow), every(time.Millisecond, spikeAt-time.Second, spikeAt+time.Second), every(slow, spikeAt+time.Second+slow, day))
+	times := slices.Concat(fleettest.Every(slow, 0, spikeAt-time.Second-slow), fleettest.Every(time.Millisecond, spikeAt-time.Second, spikeAt+time.Second), fleettest.Every(slow, spikeAt+time.Second+slow, day))
 	dir = t.TempDir()
 	capturetest.Write(t, dir, capturetest.Recording{
 		Ports:  []schema.Port{{Device: "sim0/1", BitsPerSecond: 200e9}},
-		Series: []capturetest.Series{sampled(txBytes, "sim0/1", times, spike)},
+		Series: []capturetest.Series{fleettest.Sampled(fleettest.TxBytes, "sim0/1", times, spike)},
 	})
 	return dir
 }
@@ -49,8 +51,8 @@ func TestCoarseningKeepsExtremesAndMean(t *testing.T) {
 }
 
 func TestNoiseIsCoarsenedUntilItFits(t *testing.T) {
-	r := reportOf(t, fleet{hosts: 2, ports: 1}.write(t), query.Selection{})
-	r.grid = newGrid(epoch, epoch.Add(1000*time.Second), r.lines)
+	r := reportOf(t, fleettest.Fleet{Hosts: 2, Ports: 1}.Write(t), query.Selection{})
+	r.grid = newGrid(fleettest.Epoch, fleettest.Epoch.Add(1000*time.Second), r.lines)
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, l := range r.lines {
 		for i := range l.cells {
@@ -67,21 +69,21 @@ func TestNoiseIsCoarsenedUntilItFits(t *testing.T) {
 
 func TestBurstsAreTheLargestAndTheHighest(t *testing.T) {
 	// The burst in second k lasts 10(k+1) ms. The first and smallest is the highest.
-	dir := fleet{hosts: 1, ports: 1, interval: 10 * time.Millisecond, length: 15 * time.Second, nic: func(_, _ int, n *nic) {
-		n.tx = func(at time.Duration) float64 {
+	dir := fleettest.Fleet{Hosts: 1, Ports: 1, Interval: 10 * time.Millisecond, Length: 15 * time.Second, NIC: func(_, _ int, n *fleettest.NIC) {
+		n.Tx = func(at time.Duration) float64 {
 			switch {
 			case at == 0:
-				return 199 * gbps
+				return 199 * fleettest.Gbps
 			case at%time.Second <= at/time.Second*10*time.Millisecond:
-				return 150 * gbps
+				return 150 * fleettest.Gbps
 			}
 			return 0
 		}
-	}}.write(t)
+	}}.Write(t)
 	r := reportOf(t, dir, query.Selection{})
 	var starts []int
 	for _, b := range r.bursts.largest {
-		starts = append(starts, int(b.Start.Sub(epoch)/time.Second))
+		starts = append(starts, int(b.Start.Sub(fleettest.Epoch)/time.Second))
 	}
 	if want := []int{14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 0}; r.bursts.count != 15 || !slices.Equal(starts, want) {
 		t.Errorf("of %d bursts, kept those at %v s", r.bursts.count, starts)
@@ -90,14 +92,14 @@ func TestBurstsAreTheLargestAndTheHighest(t *testing.T) {
 
 func TestALongBurstKeepsItsEnds(t *testing.T) {
 	const start, end = 30 * time.Second, 90 * time.Second
-	dir := fleet{hosts: 1, ports: 1, interval: time.Millisecond, length: 2 * time.Minute, nic: func(_, _ int, n *nic) {
-		n.tx = func(at time.Duration) float64 {
+	dir := fleettest.Fleet{Hosts: 1, Ports: 1, Interval: time.Millisecond, Length: 2 * time.Minute, NIC: func(_, _ int, n *fleettest.NIC) {
+		n.Tx = func(at time.Duration) float64 {
 			if at >= start && at < end {
-				return 150 * gbps
+				return 150 * fleettest.Gbps
 			}
-			return gbps
+			return fleettest.Gbps
 		}
-	}}.write(t)
+	}}.Write(t)
 	r := reportOf(t, dir, query.Selection{})
 	if len(r.bursts.largest) != 1 || !r.bursts.largest[0].edgesOnly {
 		t.Fatalf("the bursts are %+v", r.bursts.largest)
@@ -118,11 +120,11 @@ func TestNamesThatLookLikeGlobsAreDrawn(t *testing.T) {
 	names := []string{`!a`, `b[`, `c*`, `d\`, `e?`}
 	var recording capturetest.Recording
 	for _, name := range names {
-		recording.Series = append(recording.Series, sampled(schema.Series{Counter: name}, "dev", every(time.Second, 0, 3*time.Second), steady(5)))
+		recording.Series = append(recording.Series, fleettest.Sampled(schema.Series{Counter: name}, "dev", fleettest.Every(time.Second, 0, 3*time.Second), fleettest.Steady(5)))
 	}
 	dir := t.TempDir()
 	capturetest.Write(t, dir, recording)
-	drawn := filter(reportOf(t, dir, query.Selection{}).lines, func(l *line) bool { return len(l.stretches) == 1 })
+	drawn := lists.Filter(reportOf(t, dir, query.Selection{}).lines, func(l *line) bool { return len(l.stretches) == 1 })
 	if len(drawn) != len(names) {
 		t.Errorf("%d of %d series are drawn", len(drawn), len(names))
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/show"
+	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
 	"github.com/rdmarec/rdmarec/query"
 )
@@ -124,24 +125,24 @@ func (r *report) data() data {
 	}
 	if phases := r.namedPhases(); len(phases) <= mostPhases {
 		for _, p := range phases {
-			d.Phases = append(d.Phases, phaseData{shorten(p.Name, 60), r.offset(p.Start), r.offset(p.End)})
+			d.Phases = append(d.Phases, phaseData{verdict.Shorten(p.Name, 60), r.offset(p.Start), r.offset(p.End)})
 		}
 	}
-	if i := slices.IndexFunc(r.findings, func(f *finding) bool { return f.counter != "" }); i >= 0 {
-		d.Counter = plain(r.findings[i].counter)
+	if i := slices.IndexFunc(r.findings, func(f finding) bool { return f.Link != nil && len(f.Link.counters) > 0 }); i >= 0 {
+		d.Counter = verdict.Name(r.findings[i].Link.counters[0])
 	}
 	indexes, drawn := map[*line]int{}, map[string]bool{}
 	for i, l := range r.lines {
 		indexes[l], drawn[l.Counter] = i, true
 	}
 	for _, p := range r.ports {
-		described := portData{plain(p.host), plain(p.Device), p.BitsPerSecond, p.simulated, p.flagged, []lineData{}, []string{}}
+		described := portData{verdict.Name(p.Host), verdict.Name(p.Device), p.BitsPerSecond, p.Simulated(), p.flagged, []lineData{}, []string{}}
 		for _, l := range p.lines {
 			described.Lines = append(described.Lines, l.data(indexes[l]))
 		}
 		for _, s := range p.series {
-			if s.isTrouble() && s.Idle() && drawn[s.Counter] {
-				described.Still = append(described.Still, plain(s.Counter))
+			if s.IsTrouble() && s.Idle() && drawn[s.Counter] {
+				described.Still = append(described.Still, verdict.Name(s.Counter))
 			}
 		}
 		d.Ports = append(d.Ports, described)
@@ -154,9 +155,12 @@ func (r *report) featured() []int {
 	const most, mostOfFinding = 8, 3
 	places := []int{}
 	for _, f := range r.findings {
-		for _, p := range f.ports[:min(len(f.ports), mostOfFinding)] {
-			if i := slices.Index(r.ports, p); p.flagged && len(places) < most && !slices.Contains(places, i) {
-				places = append(places, i)
+		if f.Link == nil {
+			continue
+		}
+		for _, p := range f.Link.ports[:min(len(f.Link.ports), mostOfFinding)] {
+			if p.flagged && len(places) < most && !slices.Contains(places, p.place) {
+				places = append(places, p.place)
 			}
 		}
 	}
@@ -176,12 +180,12 @@ func (r *report) namedPhases() (phases []query.Phase) {
 
 func (l *line) data(index int) lineData {
 	unit, factor := l.display()
-	d := lineData{Counter: plain(l.Counter), Lane: l.lane(), Unit: unit, Index: index, Stretches: l.stretches}
+	d := lineData{Counter: verdict.Name(l.Counter), Lane: l.lane(), Unit: unit, Index: index, Stretches: l.stretches}
 	d.Summary[0] = show.Delta(l.Unit, l.Delta)
 	for i, rate := range []float64{l.Mean, l.Percentiles[0], l.Percentiles[1], l.Max} {
 		d.Summary[i+1] = show.Rate(&l.Series, rate)
 	}
-	if l.Seconds > 0 && (!l.isTrouble() || l.Named) {
+	if l.Seconds > 0 && (!l.IsTrouble() || l.Named) {
 		// A share of time that is less than one sample's says nothing more.
 		decades := min(max(int(math.Ceil(math.Log10(float64(l.Samples+1)))), 1), curveDecades)
 		for _, rate := range l.Percentiles[2:][:decades*curvePerDecade+1] {

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/query/diagnose"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -31,15 +33,15 @@ func (r *report) chooseLines() {
 	var chosen []*series
 	wanted := 0
 	for _, p := range r.ports {
-		own := filter(p.series, (*series).isWorthDrawing)
+		own := lists.Filter(p.series, (*series).isWorthDrawing)
 		wanted += len(own)
 		chosen = append(chosen, own[:min(len(own), mostLinesOfPort)]...)
 	}
 	if len(chosen) > mostLines {
 		first := func(s *series) bool { return s.port.flagged }
-		second := func(s *series) bool { return !first(s) && s.isThroughput() }
+		second := func(s *series) bool { return !first(s) && s.IsThroughput() }
 		last := func(s *series) bool { return !first(s) && !second(s) }
-		chosen = slices.Concat(filter(chosen, first), filter(chosen, second), filter(chosen, last))[:mostLines]
+		chosen = slices.Concat(lists.Filter(chosen, first), lists.Filter(chosen, second), lists.Filter(chosen, last))[:mostLines]
 	}
 	for _, s := range chosen {
 		l := &line{series: s}
@@ -52,10 +54,10 @@ func (r *report) chooseLines() {
 
 // matters reports whether the report is about a series. On a port that has no throughput, any stands in for it.
 func (s *series) matters() bool {
-	return s.isThroughput() || s.isTrouble() || s.Named || !s.Part && !slices.ContainsFunc(s.port.series, (*series).isThroughput)
+	return s.IsThroughput() || s.IsTrouble() || s.Named || !s.Part && !slices.ContainsFunc(s.port.series, (*series).IsThroughput)
 }
 
-func (s *series) isWorthDrawing() bool { return s.isThroughput() || s.Max > 0 && s.matters() }
+func (s *series) isWorthDrawing() bool { return s.IsThroughput() || s.Max > 0 && s.matters() }
 
 // display returns the unit in which the page shows a series, and the factor that leads to it.
 func (s *series) display() (unit string, factor float64) {
@@ -75,13 +77,13 @@ func (s *series) display() (unit string, factor float64) {
 // lane names the chart that a series shares with those of its port that are like it.
 func (s *series) lane() string {
 	switch {
-	case s.isThroughput():
+	case s.IsThroughput():
 		return "Throughput"
-	case s.isTrouble() && s.Group == schema.Errors:
+	case s.IsTrouble() && s.Group == schema.Errors:
 		return "Errors"
-	case s.isTrouble() && s.isTime():
+	case s.IsTrouble() && s.isTime():
 		return "Paused"
-	case s.isTrouble():
+	case s.IsTrouble():
 		return "Congestion"
 	case s.Kind == schema.Gauge:
 		return "Gauges"
@@ -112,7 +114,7 @@ func (r *report) timeline(ctx context.Context, selection query.Selection, lines 
 		byKey[keyOf(&l.Series)] = l
 	}
 	selection.Counters = nil
-	for _, same := range groupBy(lines, (*line).counter) {
+	for _, same := range lists.GroupBy(lines, (*line).counter) {
 		selection.Counters = append(selection.Counters, globOf(same[0].Counter))
 	}
 	seen := map[*query.Series]*line{}
@@ -129,14 +131,14 @@ func (r *report) timeline(ctx context.Context, selection query.Selection, lines 
 }
 
 type seriesKey struct {
-	portKey
+	port    diagnose.Port
 	counter string
 	kind    schema.Kind
 	unit    schema.Unit
 }
 
 func keyOf(s *query.Series) seriesKey {
-	return seriesKey{portKey{s.Host, s.Device}, s.Counter, s.Kind, s.Unit}
+	return seriesKey{diagnose.Port{Host: s.Host, Device: s.Device}, s.Counter, s.Kind, s.Unit}
 }
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `!`, `\!`)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/show"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/internal/version"
 )
 
@@ -32,24 +33,19 @@ type page struct {
 	// Simulated is the label for simulated data, if there is any.
 	Simulated string
 
-	Findings, Folded, Flaws []shownFinding
-	Notes                   []string
-	Bursts                  *table
-	BurstCount              string
-	Tables                  []*table
+	Findings, Folded []finding
+	Checks           []verdict.Check
+	Notes            []string
+	Bursts           *table
+	BurstCount       string
+	Tables           []*table
 
 	// Data and Codes are base 64, which HTML need not escape.
 	Data, Codes template.HTML
 }
 
-type shownFinding struct {
-	*finding
-	Simulated bool
-	Link      *link
-}
-
 func (r *report) write(w io.Writer) error {
-	layout, err := template.New("page").Parse(asset("page.html"))
+	layout, err := template.New("page").Funcs(template.FuncMap{"capitalized": capitalized}).Parse(asset("page.html"))
 	if err != nil {
 		return err
 	}
@@ -73,42 +69,25 @@ func (r *report) page() page {
 	unlabelled := r.covered
 	unlabelled.Simulated = false // the page has a label of its own
 	p := page{
-		Title: text.Counted(len(r.covered.Hosts), "host"), Headline: shorten(show.Headline(unlabelled), 400),
+		Title: text.Counted(len(r.covered.Hosts), "host"), Headline: verdict.Shorten(show.Headline(unlabelled), 400),
 		Selection: r.describeSelection(), Version: version.String(), Notes: r.notes,
+		Findings: r.findings, Folded: r.folded, Checks: verdict.Checks(r.diagnosis),
 		Tables: []*table{r.recordingTable(), r.portTable(), r.phaseTable(), r.eventTable()},
 	}
 	if len(r.covered.Hosts) == 1 {
-		p.Title = plain(r.covered.Hosts[0])
+		p.Title = verdict.Name(r.covered.Hosts[0])
 	}
 	p.Headline = strings.TrimPrefix(p.Headline, p.Title+", ")
 	if r.covered.Simulated {
 		p.Simulated = "Simulated data"
-		if slices.ContainsFunc(r.ports, func(p *port) bool { return !p.simulated }) {
+		if slices.ContainsFunc(r.ports, func(p *port) bool { return !p.Simulated() }) {
 			p.Simulated = "Partly simulated data"
 		}
 	}
 	if r.bursts.searched {
 		p.Bursts, p.BurstCount = r.burstTable(), text.Counted(r.bursts.count, "burst")
 	}
-	r.layOutFindings(&p)
 	return p
-}
-
-// layOutFindings shows the first few of each topic, so that no topic buries another.
-func (r *report) layOutFindings(p *page) {
-	const mostOfTopic = 3
-	shown := map[string]int{}
-	for _, f := range r.findings {
-		s := shownFinding{f, slices.ContainsFunc(f.ports, func(p *port) bool { return p.simulated }), r.linkTo(f.ports, r.origin, r.origin)}
-		if shown[f.Topic]++; shown[f.Topic] <= mostOfTopic {
-			p.Findings = append(p.Findings, s)
-		} else {
-			p.Folded = append(p.Folded, s)
-		}
-	}
-	for _, f := range r.flaws {
-		p.Flaws = append(p.Flaws, shownFinding{finding: f})
-	}
 }
 
 // describeSelection returns the flags that would select the same.

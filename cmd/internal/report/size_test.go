@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/internal/fleettest"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -38,7 +39,7 @@ func BenchmarkHosts(b *testing.B) {
 		}
 		return at >= warmup && at < checkpoint && at%(time.Second/2) < 220*time.Millisecond
 	}
-	noisy := func(idle, usual, stormy float64) rate {
+	noisy := func(idle, usual, stormy float64) fleettest.Rate {
 		return func(at time.Duration) float64 {
 			switch noise := 0.9 + random.Float64()/10; {
 			case !busy(at):
@@ -50,51 +51,51 @@ func BenchmarkHosts(b *testing.B) {
 			}
 		}
 	}
-	dir := fleet{hosts: 64, ports: 8, interval: time.Millisecond, length: length,
-		nic: func(host, port int, n *nic) {
-			n.tx, n.rx = noisy(4*gbps, 99*gbps, 51*gbps), noisy(2*gbps, 97*gbps, 50*gbps)
-			n.paused, n.marks = noisy(0, 2e7*random.Float64(), 4e7*random.Float64()), noisy(0, 2e4, 2e4)
-			on(17, 3, func(n *nic) { n.paused = noisy(0, 1e7, 5e8) })(host, port, n)
-			on(42, 5, halfSpeed)(host, port, n)
+	dir := fleettest.Fleet{Hosts: 64, Ports: 8, Interval: time.Millisecond, Length: length,
+		NIC: func(host, port int, n *fleettest.NIC) {
+			n.Tx, n.Rx = noisy(4*fleettest.Gbps, 99*fleettest.Gbps, 51*fleettest.Gbps), noisy(2*fleettest.Gbps, 97*fleettest.Gbps, 50*fleettest.Gbps)
+			n.Paused, n.Marks = noisy(0, 2e7*random.Float64(), 4e7*random.Float64()), noisy(0, 2e4, 2e4)
+			fleettest.On(17, 3, func(n *fleettest.NIC) { n.Paused = noisy(0, 1e7, 5e8) })(host, port, n)
+			fleettest.On(42, 5, fleettest.HalfSpeed)(host, port, n)
 		},
-		recording: func(_ int, r *capturetest.Recording) {
+		Recording: func(_ int, r *capturetest.Recording) {
 			r.Command, r.Labels = []string{"./train", "--steps", "25"}, map[string]string{"job": "4711"}
-			for _, at := range every(time.Second, time.Second, length-time.Second) {
-				r.GroupCuts = append(r.GroupCuts, epoch.Add(at).UnixNano())
+			for _, at := range fleettest.Every(time.Second, time.Second, length-time.Second) {
+				r.GroupCuts = append(r.GroupCuts, fleettest.Epoch.Add(at).UnixNano())
 			}
 		},
-	}.write(b)
-	mark(b, dir, "load", 0)
-	mark(b, dir, "train", warmup)
-	mark(b, dir, "checkpoint", checkpoint)
+	}.Write(b)
+	fleettest.Mark(b, dir, "load", 0)
+	fleettest.Mark(b, dir, "train", warmup)
+	fleettest.Mark(b, dir, "checkpoint", checkpoint)
 	measure(b, dir)
 }
 
 // BenchmarkDay reports on 24 hours of one port at 1 kHz: noise, and one spike.
 func BenchmarkDay(b *testing.B) {
 	dir, random := b.TempDir(), rand.New(rand.NewPCG(7, 8))
-	noisy := func(r rate) rate {
+	noisy := func(r fleettest.Rate) fleettest.Rate {
 		return func(at time.Duration) float64 { return r(at) * (0.9 + random.Float64()/10) }
 	}
 	level := 0.0
 	wandering := func(at time.Duration) float64 {
 		if at%(700*time.Millisecond) == 0 {
-			level = 60 * gbps * random.Float64()
+			level = 60 * fleettest.Gbps * random.Float64()
 		}
 		return level
 	}
 	for from := time.Duration(0); from < day; from += time.Hour / 2 {
-		times := every(time.Millisecond, from, from+time.Hour/2)
+		times := fleettest.Every(time.Millisecond, from, from+time.Hour/2)
 		r := capturetest.Recording{
 			Recording: schema.Recording{ID: strconv.Itoa(int(from / time.Minute))},
 			Ports:     []schema.Port{{Device: "sim0/1", BitsPerSecond: 200e9}},
 			Series: []capturetest.Series{
-				sampled(txBytes, "sim0/1", times, noisy(spike)), sampled(rxBytes, "sim0/1", times, noisy(wandering)),
-				sampled(paused, "sim0/1", times, noisy(func(at time.Duration) float64 { return spike(at) / 100 })),
+				fleettest.Sampled(fleettest.TxBytes, "sim0/1", times, noisy(spike)), fleettest.Sampled(fleettest.RxBytes, "sim0/1", times, noisy(wandering)),
+				fleettest.Sampled(fleettest.Paused, "sim0/1", times, noisy(func(at time.Duration) float64 { return spike(at) / 100 })),
 			},
 		}
-		for _, at := range every(10*time.Second, from+10*time.Second, from+time.Hour/2-10*time.Second) {
-			r.GroupCuts = append(r.GroupCuts, epoch.Add(at).UnixNano())
+		for _, at := range fleettest.Every(10*time.Second, from+10*time.Second, from+time.Hour/2-10*time.Second) {
+			r.GroupCuts = append(r.GroupCuts, fleettest.Epoch.Add(at).UnixNano())
 		}
 		capturetest.Write(b, dir, r)
 	}

@@ -4,13 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/show"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/query/diagnose"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -43,6 +47,9 @@ type row struct {
 type link struct {
 	Ports    string
 	From, To float64
+	ports    []*port
+	// counters are those that show it best.
+	counters []string
 }
 
 // newTable takes the columns as "NAME" or "NAME:STYLE".
@@ -67,12 +74,7 @@ func (t *table) add(to *link, cells ...string) {
 }
 
 func (r *report) linkTo(ports []*port, from, to time.Time) *link {
-	const most = 16
-	var places []string
-	for _, p := range ports[:min(len(ports), most)] {
-		places = append(places, fmt.Sprint(slices.Index(r.ports, p)))
-	}
-	return &link{strings.Join(places, " "), r.offset(from), r.offset(to)}
+	return &link{Ports: strings.Join(lists.Map(ports, func(p *port) string { return strconv.Itoa(p.place) }), " "), From: r.offset(from), To: r.offset(to), ports: ports}
 }
 
 // since writes a time as --from takes it.
@@ -86,17 +88,17 @@ func (r *report) burstTable() *table {
 	for _, b := range r.bursts.largest {
 		var rose []string
 		for _, m := range b.Moved {
-			rose = append(rose, plain(m.Counter)+" +"+show.Delta(m.Unit, m.Delta))
+			rose = append(rose, verdict.Name(m.Counter)+" +"+show.Delta(m.Unit, m.Delta))
 		}
 		for _, m := range b.Near {
-			rose = append(rose, plain(m.Counter)+" +"+show.Delta(m.Unit, m.Delta)+" (only near it)")
+			rose = append(rose, verdict.Name(m.Counter)+" +"+show.Delta(m.Unit, m.Delta)+" (only near it)")
 		}
 		kept := ""
 		if b.edgesOnly {
 			kept = "at both ends"
 		}
-		t.add(r.linkTo([]*port{b.line.port}, b.from, b.to), r.since(b.Start), b.line.port.name(), plain(b.Series.Counter),
-			text.Duration(b.End.Sub(b.Start)), show.Rate(b.Series, b.Peak), show.Delta(b.Series.Unit, b.Delta), plain(b.Phase), strings.Join(rose, ", "), kept)
+		t.add(r.linkTo([]*port{b.line.port}, b.from, b.to), r.since(b.Start), b.line.port.name(), verdict.Name(b.Series.Counter),
+			text.Duration(b.End.Sub(b.Start)), show.Rate(b.Series, b.Peak), show.Delta(b.Series.Unit, b.Delta), verdict.Name(b.Phase), strings.Join(rose, ", "), kept)
 	}
 	return t
 }
@@ -110,16 +112,16 @@ func (r *report) recordingTable() *table {
 			intervals = append(intervals, s.IntervalNs)
 		}
 		slices.Sort(intervals)
-		paces := some(slices.Compact(intervals), func(ns int64) string { return text.Duration(time.Duration(ns)) })
-		return [...]string{words(recording.Command), words(text.Pairs(recording.Labels)), paces, plain(recording.Kernel), plain(recording.Version)}
+		paces := verdict.Some(slices.Compact(intervals), func(ns int64) string { return text.Duration(time.Duration(ns)) })
+		return [...]string{words(recording.Command), words(text.Pairs(recording.Labels)), paces, verdict.Name(recording.Kernel), verdict.Name(recording.Version)}
 	}
-	for _, alike := range groupBy(r.covered.Recordings, describe) {
+	for _, alike := range lists.GroupBy(r.covered.Recordings, describe) {
 		var hosts []string
 		for _, recording := range alike {
 			hosts = append(hosts, recording.Host)
 		}
 		cells := describe(alike[0])
-		t.add(nil, append([]string{some(slices.Compact(hosts), plain)}, cells[:]...)...)
+		t.add(nil, append([]string{verdict.Some(slices.Compact(hosts), verdict.Name)}, cells[:]...)...)
 	}
 	return t
 }
@@ -132,52 +134,59 @@ func words(all []string) string {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
-	return shorten(strings.Join(quoted, " "), 1000)
+	return verdict.Shorten(strings.Join(quoted, " "), 1000)
 }
 
 // portTable has a row for the ports that have the same facts.
 func (r *report) portTable() *table {
 	columns := []string{"Ports:prose", "Driver", "Link layer"}
-	for _, f := range facts {
-		columns = append(columns, strings.ToUpper(f.name[:1])+f.name[1:])
+	for _, f := range verdict.Facts {
+		columns = append(columns, capitalized(f.Name))
 	}
 	describe := func(p *port) []string {
-		cells := []string{plain(p.Driver), plain(p.LinkLayer)}
-		for _, f := range facts {
-			cells = append(cells, f.value(p))
+		cells := []string{verdict.Name(p.Driver), verdict.Name(p.LinkLayer)}
+		for _, f := range verdict.Facts {
+			cells = append(cells, f.Value(p.Port.Port))
 		}
 		return cells
 	}
 	t := newTable("Ports", columns...)
-	ports := filter(r.ports, func(p *port) bool { return p.QPSet == nil })
-	for _, alike := range groupBy(ports, func(p *port) string { return strings.Join(describe(p), "\n") }) {
-		t.add(nil, append([]string{some(alike, (*port).name)}, describe(alike[0])...)...)
+	ports := lists.Filter(r.ports, func(p *port) bool { return p.QPSet == nil })
+	for _, alike := range lists.GroupBy(ports, func(p *port) string { return strings.Join(describe(p), "\n") }) {
+		t.add(nil, append([]string{verdict.Some(alike, (*port).name)}, describe(alike[0])...)...)
 	}
 	return t
 }
 
 func (r *report) phaseTable() *table {
 	t := newTable("Phases", "Phase:prose", "First at:number", "Times:number", "Length in all:number")
-	for _, same := range groupBy(r.namedPhases(), func(p query.Phase) string { return p.Name }) {
+	for _, same := range lists.GroupBy(r.namedPhases(), func(p query.Phase) string { return p.Name }) {
 		var length time.Duration
 		for _, p := range same {
 			length += p.End.Sub(p.Start)
 		}
 		first := same[0]
-		t.add(r.linkTo(nil, first.Start, first.End), plain(first.Name), r.since(first.Start), text.Count(int64(len(same))), text.Duration(length))
+		t.add(r.linkTo(nil, first.Start, first.End), verdict.Name(first.Name), r.since(first.Start), text.Count(int64(len(same))), text.Duration(length))
 	}
 	return t
 }
 
 func (r *report) eventTable() *table {
 	t := newTable("Events", "Time", "Host", "Device", "Event", "Detail:prose")
-	events := filter(r.events(), func(e event) bool { return e.port == nil || e.port.QPSet == nil })
-	slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.TimeNs, b.TimeNs) })
+	var events []diagnose.Event
+	for _, recording := range r.covered.Recordings {
+		for _, e := range recording.Events {
+			if p := r.portsByName[diagnose.Port{Host: recording.Host, Device: e.Device}]; e.Device == "" || p != nil && p.QPSet == nil {
+				events = append(events, diagnose.Event{Event: e, Host: recording.Host})
+			}
+		}
+	}
+	slices.SortStableFunc(events, func(a, b diagnose.Event) int { return cmp.Compare(a.TimeNs, b.TimeNs) })
 	for _, e := range events {
 		if e.Kind == schema.ClockStepped && e.Detail == "" {
 			e.Detail = "by " + text.Duration(time.Duration(e.StepNs))
 		}
-		t.add(nil, when.Format(time.Unix(0, e.TimeNs), 3), plain(e.host), plain(e.Device), plain(string(e.Kind)), plain(e.Detail))
+		t.add(nil, when.Format(time.Unix(0, e.TimeNs), 3), verdict.Name(e.Host), verdict.Name(e.Device), verdict.Name(string(e.Kind)), verdict.Name(e.Detail))
 	}
 	return t
 }

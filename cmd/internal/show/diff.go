@@ -1,7 +1,6 @@
 package show
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -10,14 +9,9 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/query/diagnose"
 	"github.com/rdmarec/rdmarec/schema"
 )
-
-// A Run is one side of a diff. Its rows have the 99th percentile, and no other.
-type Run struct {
-	Covered query.Coverage
-	Rows    []query.Row
-}
 
 // A Diff says how the diff command prints.
 type Diff struct {
@@ -25,125 +19,28 @@ type Diff struct {
 	All    bool
 }
 
-// A pair is a series before and after. A run that lacks it has nil.
-type pair [2]*query.Row
-
-// pairUp ignores the host if each run has just one.
-func pairUp(before, after Run) []pair {
-	type key struct {
-		host, device, counter string
-		kind                  schema.Kind
-	}
-	var pairs []pair
-	index := map[key]int{}
-	for side, run := range []Run{before, after} {
-		for i := range run.Rows {
-			r := &run.Rows[i]
-			k := key{r.Host, r.Device, r.Counter, r.Kind}
-			if len(before.Covered.Hosts) == 1 && len(after.Covered.Hosts) == 1 {
-				k.host = ""
-			}
-			if at, ok := index[k]; !ok || pairs[at][side] != nil {
-				index[k], pairs = len(pairs), append(pairs, pair{})
-			}
-			pairs[index[k]][side] = r
-		}
-	}
-	slices.SortStableFunc(pairs, func(a, b pair) int { return cmp.Compare(b.weight(), a.weight()) })
-	return pairs
+func differsInPace(p diagnose.Pair) bool {
+	return p.Before != nil && p.After != nil && p.Before.Resolution != p.After.Resolution
 }
 
-func (p pair) series() *query.Series { return &cmp.Or(p[1], p[0]).Series }
-
-func (p pair) host() string {
-	if p[0] != nil && p[1] != nil && p[0].Host != p[1].Host {
-		return ""
-	}
-	return p.series().Host
+// differsInHosts reports whether the runs add up different numbers of hosts.
+func differsInHosts(p diagnose.Pair) bool {
+	return p.Delta.Change != p.Delta.ChangePerHost && !math.IsNaN(p.Delta.Change) || p.Mean.Change != p.Mean.ChangePerHost && !math.IsNaN(p.Mean.Change)
 }
 
-func (p pair) differsInPace() bool {
-	return p[0] != nil && p[1] != nil && p[0].Resolution != p[1].Resolution
-}
-
-func meanOf(r *query.Row) float64 { return r.Mean }
-
-func p99Of(r *query.Row) float64 { return r.Percentiles[0] }
-
-func deltaOf(r *query.Row) float64 {
-	if r.Delta == nil {
-		return math.NaN()
-	}
-	delta, _ := r.Delta.Float64()
-	return delta
-}
-
-func (p pair) values(of func(*query.Row) float64) (before, after float64) {
-	values := [2]float64{math.NaN(), math.NaN()}
-	for side, r := range p {
-		if r != nil {
-			values[side] = of(r)
-		}
-	}
-	return values[0], values[1]
-}
-
-// change is a share of the value before. From 0 it is infinite.
-func (p pair) change(of func(*query.Row) float64) float64 {
-	before, after := p.values(of)
-	if before == after {
-		return 0
-	}
-	return (after - before) / math.Abs(before)
-}
-
-// movedOnly names the run in which alone the series moved, if there is one.
-// A run that did not record it cannot tell.
-func (p pair) movedOnly() string {
+func recordedOnly(p diagnose.Pair) string {
 	switch {
-	case p[0] == nil || p[1] == nil || p[0].Idle() == p[1].Idle():
-		return ""
-	case p[0].Idle() && hasMoved(p[1]):
+	case p.Before == nil:
 		return "after"
-	case p[1].Idle() && hasMoved(p[0]):
+	case p.After == nil:
 		return "before"
 	}
 	return ""
 }
 
-func hasMoved(r *query.Row) bool { return r.Delta == nil || r.Delta.Sign() > 0 }
-
-func (p pair) recordedOnly() string {
-	switch {
-	case p[0] == nil:
-		return "after"
-	case p[1] == nil:
-		return "before"
-	}
-	return ""
-}
-
-// weight ranks a halving like a doubling. It leaves out the delta, which grows with a run's length.
-func (p pair) weight() float64 {
-	switch {
-	case p.movedOnly() != "":
-		return math.Inf(1)
-	case p.recordedOnly() != "":
-		return -1
-	}
-	weight := 0.0
-	for _, of := range []func(*query.Row) float64{meanOf, p99Of} {
-		before, after := p.values(of)
-		if share := math.Abs(after-before) / max(math.Abs(before), math.Abs(after)); share > weight {
-			weight = share
-		}
-	}
-	return weight
-}
-
-func (p pair) notes() []query.Note {
+func notesOfPair(p diagnose.Pair) []query.Note {
 	var notes []query.Note
-	for _, r := range p {
+	for _, r := range []*query.Row{p.Before, p.After} {
 		if r != nil {
 			notes = append(notes, r.Notes...)
 		}
@@ -152,29 +49,27 @@ func (p pair) notes() []query.Note {
 	return slices.Compact(notes)
 }
 
-func (p pair) delta(side int) any {
-	if p[side] == nil {
+func exactDelta(r *query.Row) any {
+	if r == nil {
 		return nil
 	}
-	return exact(p[side].Delta)
+	return exact(r.Delta)
 }
 
 // Print prints two runs side by side.
-func (d *Diff) Print(w io.Writer, before, after Run) error {
-	pairs := pairUp(before, after)
+func (d *Diff) Print(w io.Writer, c *diagnose.Comparison) error {
 	if d.Format == table.Table {
-		return d.printTable(w, before.Covered, after.Covered, pairs)
+		return d.printTable(w, c)
 	}
 	records := table.NewRecords(w, d.Format, "host", "device", "counter", "kind", "unit",
 		"mean_before", "mean_after", "mean_change", "p99_before", "p99_after", "p99_change",
-		"delta_before", "delta_after", "delta_change", "moved_only", "recorded_only", "notes")
-	for _, p := range pairs {
-		s := p.series()
-		meanBefore, meanAfter := p.values(meanOf)
-		p99Before, p99After := p.values(p99Of)
-		err := records.Write(table.Known(p.host()), s.Device, s.Counter, string(s.Kind), table.Known(string(s.Unit)),
-			meanBefore, meanAfter, p.change(meanOf), p99Before, p99After, p.change(p99Of),
-			p.delta(0), p.delta(1), p.change(deltaOf), table.Known(p.movedOnly()), table.Known(p.recordedOnly()), noteWords(p.notes()))
+		"delta_before", "delta_after", "delta_change", "moved_only", "recorded_only", "notes",
+		"mean_change_per_host", "p99_change_per_host", "delta_change_per_host")
+	for _, p := range c.Pairs {
+		err := records.Write(table.Known(p.Host), p.Device, p.Counter, string(p.Kind), table.Known(string(p.Unit)),
+			p.Mean.Before, p.Mean.After, p.Mean.Change, p.P99.Before, p.P99.After, p.P99.Change,
+			exactDelta(p.Before), exactDelta(p.After), p.Delta.Change, table.Known(p.MovedOnly), table.Known(recordedOnly(p)), noteWords(notesOfPair(p)),
+			p.Mean.ChangePerHost, p.P99.ChangePerHost, p.Delta.ChangePerHost)
 		if err != nil {
 			return err
 		}
@@ -182,51 +77,56 @@ func (d *Diff) Print(w io.Writer, before, after Run) error {
 	return records.Close()
 }
 
-func (d *Diff) printTable(w io.Writer, before, after query.Coverage, pairs []pair) error {
-	all := len(pairs)
-	pairs = slices.DeleteFunc(pairs, func(p pair) bool {
-		return !d.All && (p[0] == nil || isMinor(p[0])) && (p[1] == nil || isMinor(p[1]))
+func (d *Diff) printTable(w io.Writer, c *diagnose.Comparison) error {
+	pairs := slices.DeleteFunc(slices.Clone(c.Pairs), func(p diagnose.Pair) bool {
+		return !d.All && (p.Before == nil || isMinor(p.Before)) && (p.After == nil || isMinor(p.After))
 	})
-	notes := newNoteColumn(len(pairs), func(i int) []query.Note { return pairs[i].notes() })
-	t := diffTable(pairs, len(before.Hosts)+len(after.Hosts) > 2, notes)
+	notes := newNoteColumn(len(pairs), func(i int) []query.Note { return notesOfPair(pairs[i]) })
+	withHost := len(c.Before.Hosts)+len(c.After.Hosts) > 2
+	t := diffTable(pairs, withHost, notes)
 	if t.Width() > tableWidth {
 		notes.brief = true
-		t = diffTable(pairs, len(before.Hosts)+len(after.Hosts) > 2, notes)
+		t = diffTable(pairs, withHost, notes)
 	}
 	footer := notes.footer()
-	if len(pairs) > 0 && pairs[0].series().Host == query.Summed {
+	if len(pairs) > 0 && pairs[0].Host == query.Summed {
 		footer = append(footer, "The runs were on different hosts, so each row adds up a run's hosts.")
 	}
-	if slices.ContainsFunc(pairs, pair.differsInPace) {
+	if slices.ContainsFunc(pairs, differsInPace) {
 		footer = append(footer, "The runs were read at different rates, which alone can change a p99: compare with query --step.")
 	}
-	if len(pairs) < all {
-		footer = append(footer, hiddenLine(all-len(pairs)))
+	if len(pairs) < len(c.Pairs) {
+		footer = append(footer, hiddenLine(len(c.Pairs)-len(pairs)))
 	}
-	return printPage(w, "before: "+Headline(before)+"\nafter:  "+Headline(after), []*table.Text{t}, footer)
+	return printPage(w, "before: "+Headline(c.Before)+"\nafter:  "+Headline(c.After), []*table.Text{t}, footer)
 }
 
 // diffTable gives each series three lines, as nine numbers do not fit one.
-func diffTable(pairs []pair, withHost bool, notes *noteColumn) *table.Text {
-	t := table.NewText("host", "device", "counter", "", ">before", ">after", ">change", "notes")
+func diffTable(pairs []diagnose.Pair, withHost bool, notes *noteColumn) *table.Text {
+	t := table.NewText("host", "device", "counter", "", ">before", ">after", ">change", ">per host", "notes")
+	withPerHost := slices.ContainsFunc(pairs, differsInHosts)
+	perHost := func(f diagnose.Figure) string {
+		if !withPerHost {
+			return ""
+		}
+		return changeCell(f.ChangePerHost)
+	}
 	for _, p := range pairs {
-		s := p.series()
 		var host, remark string
 		if withHost {
-			host = s.Host
+			host = p.Host
 		}
-		if only := p.movedOnly(); only != "" {
-			remark = "moved only " + only
-		} else if only := p.recordedOnly(); only != "" {
+		if p.MovedOnly != "" {
+			remark = "moved only " + p.MovedOnly
+		} else if only := recordedOnly(p); only != "" {
 			remark = "recorded only " + only
 		}
-		remark = strings.Trim(remark+"; "+notes.cell(p.notes()), "; ")
-		before, after := p.values(meanOf)
-		t.Add(host, s.Device, s.Counter, "mean", Rate(s, before), Rate(s, after), changeCell(p.change(meanOf)), remark)
-		before, after = p.values(p99Of)
-		t.Add("", "", "", "p99", Rate(s, before), Rate(s, after), changeCell(p.change(p99Of)))
-		if before, after = p.values(deltaOf); s.Kind != schema.Gauge {
-			t.Add("", "", "", "delta", amount(s.Unit, before), amount(s.Unit, after), changeCell(p.change(deltaOf)))
+		remark = strings.Trim(remark+"; "+notes.cell(notesOfPair(p)), "; ")
+		s := &p.Series
+		t.Add(host, p.Device, p.Counter, "mean", Rate(s, p.Mean.Before), Rate(s, p.Mean.After), changeCell(p.Mean.Change), perHost(p.Mean), remark)
+		t.Add("", "", "", "p99", Rate(s, p.P99.Before), Rate(s, p.P99.After), changeCell(p.P99.Change), perHost(p.P99))
+		if p.Kind != schema.Gauge {
+			t.Add("", "", "", "delta", amount(p.Unit, p.Delta.Before), amount(p.Unit, p.Delta.After), changeCell(p.Delta.Change), perHost(p.Delta))
 		}
 	}
 	return t

@@ -1,0 +1,126 @@
+package verdict
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/show"
+	"github.com/rdmarec/rdmarec/cmd/internal/table"
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/query/diagnose"
+)
+
+const tableWidth = 100
+
+// Foremost returns the first few findings of each kind, so that no kind buries another, and the rest.
+func Foremost(findings []diagnose.Finding, mostOfKind int) (first, rest []*diagnose.Finding) {
+	seen := map[diagnose.Kind]int{}
+	for i := range findings {
+		f := &findings[i]
+		if seen[f.Kind]++; seen[f.Kind] <= mostOfKind {
+			first = append(first, f)
+		} else {
+			rest = append(rest, f)
+		}
+	}
+	return first, rest
+}
+
+// Cost writes the share of the job's time that a finding took, or nothing if that is unknown.
+func Cost(f *diagnose.Finding) string {
+	if math.IsNaN(f.Cost) {
+		return ""
+	}
+	return text.Percent(f.Cost)
+}
+
+// Print prints a diagnosis. Unless all is set, a table keeps to about a screenful.
+func Print(w io.Writer, format table.Format, d *diagnose.Diagnosis, all bool) error {
+	if format == table.Table {
+		return printTable(w, d, all)
+	}
+	records := table.NewRecords(w, format, "kind", "hosts", "devices", "start", "end", "cost", "summary", "simulated")
+	for i := range d.Findings {
+		f := &d.Findings[i]
+		if err := records.Write(string(f.Kind), f.Hosts, f.Devices, f.Start, f.End, f.Cost, Summary(f), f.Simulated); err != nil {
+			return err
+		}
+	}
+	return records.Close()
+}
+
+func printTable(w io.Writer, d *diagnose.Diagnosis, all bool) error {
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, "%s\n\n", show.Headline(d.Covered))
+	mostOfKind := 3
+	if all {
+		mostOfKind = len(d.Findings)
+	}
+	first, rest := Foremost(d.Findings, mostOfKind)
+	if len(first) == 0 {
+		fmt.Fprintln(out, "No findings.")
+	}
+	findings, shortened := table.NewText("kind", ">cost", "finding"), false
+	for _, f := range first {
+		said := sentences(f)
+		if names := Names(f); len(names) > MostNamed && all {
+			said = append(said, "All of them: "+strings.Join(names, ", ")+".")
+		} else if !all {
+			shortened = shortened || len(said) > 3 || len(names) > MostNamed
+			said = said[:min(len(said), 3)]
+		}
+		if f.Simulated && slices.ContainsFunc(d.Findings, func(f diagnose.Finding) bool { return !f.Simulated }) {
+			said[0] += " (simulated)"
+		}
+		addWrapped(findings, []string{string(f.Kind), Cost(f)}, said...)
+	}
+	if err := findings.Print(out); err != nil {
+		return err
+	}
+	if len(rest) > 0 {
+		kinds := lists.Distinct(rest, func(f *diagnose.Finding) string { return string(f.Kind) })
+		fmt.Fprintf(out, "\n--all shows %s: %s.\n", text.Counted(len(rest), "more finding"), strings.Join(kinds, ", "))
+	} else if shortened {
+		fmt.Fprintln(out, "\n--all shows every name, and all the evidence.")
+	}
+	fmt.Fprintln(out)
+	checks := table.NewText("checked", "result")
+	for _, c := range Checks(d) {
+		addWrapped(checks, []string{c.Topic}, c.Sentence)
+	}
+	return cmp.Or(checks.Print(out), out.Flush())
+}
+
+// Names lists all the ports that a finding is about, or else its hosts.
+func Names(f *diagnose.Finding) []string {
+	if len(f.Ports) > 0 {
+		return lists.Map(f.Ports, PortName)
+	}
+	return lists.Map(f.Hosts, Name)
+}
+
+// addWrapped adds a row whose last cell is sentences, on as many lines as they need.
+func addWrapped(t *table.Text, cells []string, sentences ...string) {
+	const room = tableWidth - len("congestion  99.9%  ")
+	add := func(line string) {
+		t.Add(append(cells, line)...)
+		cells = make([]string, len(cells))
+	}
+	for _, sentence := range sentences {
+		line := ""
+		for word := range strings.SplitSeq(sentence, " ") {
+			if line != "" && len(line)+1+len(word) > room {
+				add(line)
+				line = ""
+			}
+			line = strings.TrimPrefix(line+" "+word, " ")
+		}
+		add(line)
+	}
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/exit"
+	"github.com/rdmarec/rdmarec/cmd/internal/table"
+	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
+	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/query/diagnose"
+)
+
+func newDiagnoseCommand() *cobra.Command {
+	var (
+		reading    readFlags
+		format     table.Format
+		check, all bool
+	)
+	cmd := &cobra.Command{
+		Use:   "diagnose CAPTURE...",
+		Short: "Say what held the job back, and which hosts and ports stand out",
+		Example: `  rdmarec diagnose run1
+  rdmarec diagnose run1 --phase steady --check --format json`,
+		Args: needsCaptures,
+	}
+	reading.add(cmd)
+	cmd.Flags().BoolVar(&check, "check", false, "exit with status 4 if there is any finding")
+	cmd.Flags().BoolVar(&all, "all", false, "show every finding, with all its names and evidence")
+	format.AddFlag(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
+			stop := showProgress(c)
+			d, err := diagnose.Diagnose(ctx, c, reading.selection(c))
+			if stop(); err != nil {
+				return err
+			}
+			if err := verdict.Print(cmd.OutOrStdout(), format, d, all); err != nil {
+				return err
+			}
+			if check && len(d.Findings) > 0 {
+				return exit.Status(4)
+			}
+			return nil
+		})
+	}
+	return cmd
+}

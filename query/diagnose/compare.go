@@ -1,0 +1,197 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// A Run is the part of a capture that is compared with another.
+type Run struct {
+	// Name says in an error which run is meant.
+	Name      string
+	Capture   *query.Capture
+	Selection query.Selection
+}
+
+// A Comparison is two runs side by side.
+type Comparison struct {
+	Before, After query.Coverage
+	// Pairs has the largest changes first.
+	Pairs []Pair
+}
+
+// A Pair is one series in two runs.
+type Pair struct {
+	// Series describes both rows. Its Host is empty if each run has one host, and they differ.
+	query.Series
+	// Before or After is nil if that run did not record the series. Their one percentile is the 99th.
+	Before, After    *query.Row
+	Mean, P99, Delta Figure
+	// MovedOnly is "before" or "after" if both runs recorded the series, and it moved in just that one.
+	MovedOnly string
+}
+
+// A Figure is one number in two runs. What is unknown is NaN.
+type Figure struct {
+	Before, After float64
+	// Change is a share of Before: 0.5 is half as much again. From 0 it is infinite.
+	Change float64
+	// ChangePerHost differs from Change only where the runs add up different numbers of hosts.
+	ChangePerHost float64
+}
+
+// Compare pairs the series of two runs: host by host if they have the same hosts, or one
+// each. Otherwise it adds up each run's hosts, and pairs by device and counter.
+func Compare(ctx context.Context, before, after Run, shape query.Shape) (*Comparison, error) {
+	var (
+		runs    = [2]Run{before, after}
+		covered [2]query.Coverage
+		rows    [2][]query.Row
+		err     error
+	)
+	for i, run := range runs {
+		if covered[i], err = run.Capture.Coverage(run.Selection); err != nil {
+			return nil, run.failed(err)
+		}
+	}
+	oneEach := len(covered[0].Hosts)+len(covered[1].Hosts) == 2
+	shape.SumHosts = shape.SumHosts || !oneEach && !slices.Equal(covered[0].Hosts, covered[1].Hosts)
+	for i, run := range runs {
+		if rows[i], err = run.Capture.Summarize(ctx, run.Selection, shape, 99); err == nil {
+			covered[i], err = run.Capture.Coverage(run.Selection) // again, as the read may have found damage
+		}
+		if err != nil {
+			return nil, run.failed(err)
+		}
+	}
+	c := &Comparison{Before: covered[0], After: covered[1]}
+	hostsBefore, hostsAfter := hostCounter(c.Before), hostCounter(c.After)
+	for _, both := range pairUp(rows, oneEach) {
+		c.Pairs = append(c.Pairs, newPair(both[0], both[1], hostsBefore(both[0]), hostsAfter(both[1])))
+	}
+	slices.SortStableFunc(c.Pairs, func(a, b Pair) int { return cmp.Compare(b.weight(), a.weight()) })
+	return c, nil
+}
+
+func (r Run) failed(err error) error {
+	if r.Name == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", r.Name, err)
+}
+
+func pairUp(rows [2][]query.Row, anyHost bool) (pairs [][2]*query.Row) {
+	type key struct {
+		host, device, counter, phase, labels string
+		kind                                 schema.Kind
+	}
+	index := map[key]int{}
+	for side := range rows {
+		for i := range rows[side] {
+			r := &rows[side][i]
+			k := key{r.Host, r.Device, r.Counter, r.Phase, fmt.Sprintf("%q", r.Labels), r.Kind}
+			if anyHost {
+				k.host = ""
+			}
+			if at, ok := index[k]; !ok || pairs[at][side] != nil {
+				index[k], pairs = len(pairs), append(pairs, [2]*query.Row{})
+			}
+			pairs[index[k]][side] = r
+		}
+	}
+	return pairs
+}
+
+// hostCounter returns a function that says how many hosts a row adds up. Not every host need have every device.
+func hostCounter(covered query.Coverage) func(*query.Row) float64 {
+	hosts := map[[2]string]map[string]bool{}
+	for _, recording := range covered.Recordings {
+		for _, s := range recording.Series {
+			for _, key := range [][2]string{{s.Device, s.Counter}, {query.Summed, s.Counter}} {
+				if hosts[key] == nil {
+					hosts[key] = map[string]bool{}
+				}
+				hosts[key][recording.Host] = true
+			}
+		}
+	}
+	return func(r *query.Row) float64 {
+		if r == nil || r.Host != query.Summed {
+			return 1
+		}
+		return float64(len(hosts[[2]string{r.Device, r.Counter}]))
+	}
+}
+
+func newPair(before, after *query.Row, hostsBefore, hostsAfter float64) Pair {
+	figure := func(of func(*query.Row) float64) Figure {
+		f := Figure{Before: math.NaN(), After: math.NaN()}
+		if before != nil {
+			f.Before = of(before)
+		}
+		if after != nil {
+			f.After = of(after)
+		}
+		f.Change, f.ChangePerHost = change(f.Before, f.After), change(f.Before/hostsBefore, f.After/hostsAfter)
+		return f
+	}
+	p := Pair{
+		Series: cmp.Or(after, before).Series, Before: before, After: after,
+		Mean:  figure(func(r *query.Row) float64 { return r.Mean }),
+		P99:   figure(func(r *query.Row) float64 { return r.Percentiles[0] }),
+		Delta: figure(increase),
+	}
+	if before == nil || after == nil {
+		return p
+	}
+	if before.Host != after.Host {
+		p.Host = ""
+	}
+	switch {
+	case before.Idle() && hasMoved(after):
+		p.MovedOnly = "after"
+	case after.Idle() && hasMoved(before):
+		p.MovedOnly = "before"
+	}
+	return p
+}
+
+func increase(r *query.Row) float64 {
+	if r.Delta == nil {
+		return math.NaN()
+	}
+	delta, _ := r.Delta.Float64()
+	return delta
+}
+
+func hasMoved(r *query.Row) bool { return !r.Idle() && (r.Delta == nil || r.Delta.Sign() > 0) }
+
+func change(before, after float64) float64 {
+	if before == after {
+		return 0
+	}
+	return (after - before) / math.Abs(before)
+}
+
+// weight ranks a halving like a doubling. It leaves out the delta, which grows with a run's length.
+func (p *Pair) weight() float64 {
+	switch {
+	case p.MovedOnly != "":
+		return math.Inf(1)
+	case p.Before == nil || p.After == nil:
+		return -1
+	}
+	weight := 0.0
+	for _, change := range []float64{p.Mean.ChangePerHost, p.P99.ChangePerHost} {
+		if share := math.Abs(math.Log1p(change)); share > weight {
+			weight = min(share, math.MaxFloat64)
+		}
+	}
+	return weight
+}

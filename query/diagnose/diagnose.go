@@ -1,0 +1,81 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/internal/peers"
+	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// A Diagnosis holds what was found in a capture, and how far the search reached.
+type Diagnosis struct {
+	// Findings has the costliest first. Those of unknown cost follow, in the order of the kinds.
+	Findings []Finding
+	// Covered says which hosts and what time were looked at.
+	Covered query.Coverage
+	// Checks says what was compared, and what could not be, for Congestion, Errors and Setup.
+	Checks map[Kind]Check
+	// Loop holds the job's steps, if they were looked for.
+	Loop *Loop
+}
+
+// Diagnose looks for what is wrong in the selected part of a capture.
+func Diagnose(ctx context.Context, c *query.Capture, selection query.Selection) (*Diagnosis, error) {
+	rows, err := c.Summarize(ctx, selection, query.Shape{})
+	if err != nil {
+		return nil, err
+	}
+	d := &Diagnosis{Checks: map[Kind]Check{}}
+	if d.Covered, err = c.Coverage(selection); err != nil {
+		return nil, err
+	}
+	keepSelectedEvents(d.Covered, selection, c.Phases())
+	ports := peers.Ports(d.Covered, rows)
+	d.findOutliers(ports)
+	d.findOddSetup(ports)
+	d.findChanges(ports)
+	d.findSaturation(ports)
+	d.findGaps(ports)
+	if err := d.findInJob(ctx, c, selection, rows); err != nil {
+		return nil, err
+	}
+	// This comes last, as any read may find damage.
+	if problems := c.Problems(); len(problems) > 0 {
+		f := d.about(Unreadable, nil)
+		f.Problems = problems
+		d.Findings = append(d.Findings, f)
+	}
+	slices.SortStableFunc(d.Findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(b.Cost, a.Cost), slices.Index(kinds, a.Kind)-slices.Index(kinds, b.Kind))
+	})
+	return d, nil
+}
+
+// about starts a finding about some ports that held for all of the time covered.
+func (d *Diagnosis) about(kind Kind, ports []*peers.Port) Finding {
+	return Finding{
+		Kind: kind, Start: d.Covered.Start, End: d.Covered.End, Cost: math.NaN(),
+		Hosts:     lists.Distinct(ports, func(p *peers.Port) string { return p.Host }),
+		Devices:   lists.Distinct(ports, func(p *peers.Port) string { return p.Device }),
+		Ports:     lists.Distinct(ports, func(p *peers.Port) Port { return Port{p.Host, p.Device} }),
+		Simulated: slices.ContainsFunc(ports, (*peers.Port).Simulated),
+	}
+}
+
+func keepSelectedEvents(covered query.Coverage, s query.Selection, phases []query.Phase) {
+	for i, r := range covered.Recordings {
+		covered.Recordings[i].Events = lists.Filter(r.Events, func(e schema.Event) bool {
+			t := time.Unix(0, e.TimeNs)
+			if t.Before(s.From) || !s.To.IsZero() && t.After(s.To) {
+				return false
+			}
+			return s.Phase == "" || slices.ContainsFunc(phases, func(p query.Phase) bool { return p.Name == s.Phase && !t.Before(p.Start) && !t.After(p.End) })
+		})
+	}
+}
