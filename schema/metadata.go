@@ -34,6 +34,21 @@ type Recording struct {
 	Kernel  string            `json:"kernel,omitempty"`
 	// Version is the recorder's.
 	Version string `json:"version,omitempty"`
+	// Clock is the kernel's view of the wall clock at the start, if it told.
+	Clock *Clock `json:"clock,omitempty"`
+}
+
+// A Clock is what adjtimex(2) says of a host's wall clock. The kernel only
+// repeats what a time service has told it, and not every service does so.
+type Clock struct {
+	// Synchronized reports whether a time service keeps the clock. If none
+	// does, the other fields mean little.
+	Synchronized bool `json:"synchronized"`
+	// EstimatedErrorNs and MaxErrorNs say how far the clock may be from true time.
+	EstimatedErrorNs int64 `json:"estimated_error_ns"`
+	MaxErrorNs       int64 `json:"max_error_ns"`
+	// OffsetNs is the correction that the kernel has yet to add to the clock.
+	OffsetNs int64 `json:"offset_ns"`
 }
 
 // A Port holds the facts of one device. What is unknown is zero.
@@ -109,6 +124,8 @@ type Event struct {
 	Detail string `json:"detail,omitempty"`
 	// StepNs is how far the wall clock moved in a [ClockStepped] event.
 	StepNs int64 `json:"step_ns,omitempty"`
+	// Status is the exit status in a [CommandExited] event: 128 + N after signal N.
+	Status int `json:"status,omitempty"`
 }
 
 // EventKind names what happened. Later releases may add kinds.
@@ -124,6 +141,12 @@ const (
 	ReadsFailing    EventKind = "reads-failing"
 	ReadsResumed    EventKind = "reads-resumed"
 	ClockStepped    EventKind = "clock-stepped"
+	// PaceChanged says that a stream is read more or less often from now on.
+	PaceChanged EventKind = "pace-changed"
+	// DriverTimeWrong says that a driver gave its values a time that cannot be true.
+	DriverTimeWrong EventKind = "driver-time-wrong"
+	// CommandExited says that a wrapped command has ended.
+	CommandExited EventKind = "command-exited"
 )
 
 // A Mark starts a phase for every host of a capture.

@@ -1,14 +1,13 @@
 package sink
 
 import (
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
-	"syscall"
+
+	"github.com/rdmarec/rdmarec/internal/publish"
 )
 
 // A disk is what a sink needs of a file system. Tests have one that fails and forgets.
@@ -41,21 +40,7 @@ func (osDisk) rename(from, to string) error { return os.Rename(from, to) }
 
 func (osDisk) remove(path string) error { return os.Remove(path) }
 
-func (osDisk) syncFolder(dir string) error {
-	if runtime.GOOS == "windows" { // it cannot open a folder for that
-		return nil
-	}
-	folder, err := os.Open(dir)
-	if err == nil {
-		err = folder.Sync()
-		folder.Close()
-	}
-	// Some file systems cannot sync a folder, and a drop box cannot be opened.
-	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission) {
-		return nil
-	}
-	return err
-}
+func (osDisk) syncFolder(dir string) error { return publish.SyncFolder(dir) }
 
 // makeFolder is os.MkdirAll, with each new folder synced into its parent.
 func makeFolder(dir string) error {
@@ -70,31 +55,13 @@ func makeFolder(dir string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	return osDisk{}.syncFolder(parent)
+	return publish.SyncFolder(parent)
 }
 
-// copySuffix ends the names of copies in the making, which no reader opens.
-const copySuffix = ".copy"
-
-func copyPrefix(finished string) string { return "." + filepath.Base(finished) + "~" }
-
-// writeCopy stores the contents, synced, under a new hidden name beside a finished file's.
-func writeCopy(d disk, finished string, contents io.Reader) (string, error) {
-	path := filepath.Join(filepath.Dir(finished), copyPrefix(finished)+randomTag()+copySuffix)
-	out, err := d.create(path)
-	if err != nil {
-		return "", err
+// copyOf returns a function that fills a file with the contents.
+func copyOf(contents io.Reader) func(*os.File) error {
+	return func(f *os.File) error {
+		_, err := io.Copy(f, contents)
+		return err
 	}
-	if _, err = io.Copy(io.NewOffsetWriter(out, 0), contents); err == nil {
-		err = out.Sync()
-	}
-	if closeErr := out.Close(); err == nil {
-		err = closeErr
-	}
-	if err != nil {
-		_ = d.remove(path) // the first error says more
-	}
-	return path, err
 }
-
-func randomTag() string { return rand.Text()[:8] }

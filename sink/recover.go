@@ -3,16 +3,17 @@ package sink
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/publish"
 )
 
 // RecoverOptions adjust [Recover].
@@ -127,17 +128,15 @@ func (result *Recovery) publish(r *capfile.Reader) (capfile.Ending, error) {
 	if done, err := covers(finished); err != nil {
 		return ending, err
 	} else if !done {
-		copyPath, err := writeCopy(osDisk{}, finished, io.MultiReader(r.Prefix(ledger.Size), bytes.NewReader(ledger.Tail(false))))
-		if err != nil {
-			return ending, err
-		}
-		defer os.Remove(copyPath)
-		if err := replaceShorter(copyPath, finished, covers); err != nil {
+		contents := io.MultiReader(r.Prefix(ledger.Size), bytes.NewReader(ledger.Tail(false)))
+		rename := func(draft, finished string) error { return replaceShorter(draft, finished, covers) }
+		if err := publish.FileWith(finished, copyOf(contents), rename); err != nil {
 			return ending, err
 		}
 	}
 	result.Finished, result.Samples = finished, ledger.Rows
-	return ending, osDisk{}.syncFolder(filepath.Dir(finished))
+	// Whoever published a file that was already there may not have synced its name.
+	return ending, publish.SyncFolder(filepath.Dir(finished))
 }
 
 // coversLedger reports whether a whole, finished file has all of the ledger's commits.
@@ -179,7 +178,7 @@ func replaceShorter(copyPath, finished string, covers func(string) (bool, error)
 		if done, err := covers(finished); done || err != nil {
 			return err
 		}
-		aside := capfile.UnfinishedPath(finished, randomTag())
+		aside := capfile.UnfinishedPath(finished, rand.Text()[:8])
 		if err := os.Rename(finished, aside); errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
@@ -232,7 +231,7 @@ func (result *Recovery) deleteOriginal() error {
 	dir := filepath.Dir(result.Path)
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		if name := entry.Name(); strings.HasPrefix(name, copyPrefix(capfile.FinishedPath(result.Path))) && strings.HasSuffix(name, copySuffix) {
+		if name := entry.Name(); publish.IsDraftOf(name, capfile.FinishedPath(result.Path)) {
 			err = errors.Join(err, removeIfThere(filepath.Join(dir, name)))
 		}
 	}

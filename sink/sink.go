@@ -67,6 +67,8 @@ type commit struct {
 	group    *capfile.Group
 	progress schema.Progress
 	queuedAt time.Time
+	// endsFile marks a place in the queue at which the file is finished. It has no rows.
+	endsFile bool
 }
 
 func (c *commit) size() int64 {
@@ -139,11 +141,8 @@ func (s *Sink) Commit(ctx context.Context, progress schema.Progress) error {
 	if isClosed(s.closing) {
 		return errors.New("the sink is closed")
 	}
-	c := &commit{s.encoder.Cut(&progress.Recording), s.sinceLastCommit(progress), time.Now()}
-	s.mu.Lock()
-	s.queue, s.queuedBytes = append(s.queue, c), s.queuedBytes+c.size()
-	s.mu.Unlock()
-	signal(s.queued)
+	c := &commit{s.encoder.Cut(&progress.Recording), s.sinceLastCommit(progress), time.Now(), false}
+	s.enqueue(c)
 	for {
 		s.mu.Lock()
 		full, err := s.queuedBytes > maxQueuedBytes, s.fatal
@@ -160,6 +159,18 @@ func (s *Sink) Commit(ctx context.Context, progress schema.Progress) error {
 		}
 	}
 }
+
+func (s *Sink) enqueue(c *commit) {
+	s.mu.Lock()
+	s.queue, s.queuedBytes = append(s.queue, c), s.queuedBytes+c.size()
+	s.mu.Unlock()
+	signal(s.queued)
+}
+
+// FinishFile ends the current file after the commits so far, so that other
+// Parquet readers can open them. Later commits go to a new file. It does not
+// wait for the disk, and any goroutine may call it.
+func (s *Sink) FinishFile() { s.enqueue(&commit{group: &capfile.Group{}, endsFile: true}) }
 
 func (s *Sink) sinceLastCommit(p schema.Progress) schema.Progress {
 	p.Ports, p.Streams, p.Events = slices.Clone(p.Ports), slices.Clone(p.Streams), slices.Clone(p.Events)

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/publish"
+	"github.com/rdmarec/rdmarec/schema"
 )
 
 // failuresToAbandon is how often a file may fail in a row before a new one is tried.
@@ -27,6 +29,8 @@ type store struct {
 	number   int
 	failures int
 	keeper   keeper
+	// recording is that of the last commit.
+	recording *schema.Recording
 }
 
 // An openFile is the file being written.
@@ -48,9 +52,14 @@ type openFile struct {
 }
 
 func (s *store) append(c *commit) error {
+	if c.endsFile {
+		// If the disk fails, the file stays sealed and the next commit tries again.
+		_ = s.finish(false)
+		return nil
+	}
 	err, host := s.tryAppend(c), c.progress.Recording.Host
 	if err == nil {
-		s.failures = 0
+		s.failures, s.recording = 0, &c.progress.Recording
 		s.current.ticks.Extend(c.group.Ticks())
 		s.keeper.prune(s, host, c.endNs())
 		return nil
@@ -174,6 +183,13 @@ func (f *openFile) cleanUp() error {
 
 // finish gives the current file, if there is one, its footer and its final name.
 func (s *store) finish(last bool) error {
+	if last && s.current == nil && s.recording != nil {
+		// The last file was finished early, and only a footer can say that the recording ended well.
+		if err := s.tryAppend(&commit{group: &capfile.Group{}, progress: schema.Progress{Recording: *s.recording}}); err != nil {
+			s.abandon()
+			return err
+		}
+	}
 	f := s.current
 	if f == nil || f.start != nil {
 		s.abandon()
@@ -212,14 +228,10 @@ func (s *store) rename(f *openFile) error {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	copyPath, err := writeCopy(s.disk, f.path, io.NewSectionReader(f, 0, f.ledger.Size+f.tailSize))
-	if err != nil {
+	if err := makeFolder(s.dir); err != nil {
 		return err
 	}
-	if err = s.disk.rename(copyPath, f.path); err != nil {
-		_ = s.disk.remove(copyPath) // the next try makes another
-	}
-	return err
+	return publish.File(f.path, copyOf(io.NewSectionReader(f, 0, f.ledger.Size+f.tailSize)))
 }
 
 // abandon closes the current file as it is. One that holds no commit is deleted, and its number used again.

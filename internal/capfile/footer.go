@@ -86,7 +86,7 @@ func (l *Ledger) encodeFooter(metadata string) []byte {
 		Version int32                  `thrift:"1,required"`
 		Schema  []format.SchemaElement `thrift:"2,required"`
 		NumRows int64                  `thrift:"3,required"`
-	}{2, parquetSchema(), l.Rows})
+	}{1, parquetSchema(), l.Rows})
 
 	// Thrift stores each field's id as a step from the last, so these become 5 to 7.
 	after := struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/recorder"
+	"github.com/rdmarec/rdmarec/schema"
 	"github.com/rdmarec/rdmarec/sink"
 )
 
@@ -21,6 +22,11 @@ type Plan struct {
 	Recorder recorder.Config
 	Dir      string
 	Sink     sink.Options
+	// Each value from FinishFile makes the samples so far readable by other
+	// engines. The recording goes on in a new file.
+	FinishFile <-chan struct{}
+	// Events are stored with the recording, if they are sent before its context ends.
+	Events <-chan schema.Event
 }
 
 // A Display shows how a recording goes. Any goroutine may call it.
@@ -76,7 +82,12 @@ func (p Plan) Run(ctx context.Context, display Display) error {
 	if display.Live != nil {
 		watchers.Go(func() { showLive(rec, files, display.Live, ended) })
 	}
-	err = rec.Run(ctx, files)
+	runCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	watchers.Go(func() {
+		defer stop()
+		p.serve(ctx, rec, files, ended)
+	})
+	err = rec.Run(runCtx, files)
 	close(ended)
 
 	// A device that is slow to close must not hold up the files, nor a slow disk the device.
@@ -88,6 +99,26 @@ func (p Plan) Run(ctx context.Context, display Display) error {
 		display.Print(line)
 	}
 	return err
+}
+
+// serve passes on the plan's requests until ctx or the recording has ended.
+func (p Plan) serve(ctx context.Context, rec *recorder.Recorder, files *sink.Sink, ended <-chan struct{}) {
+	for {
+		select {
+		case event := <-p.Events:
+			rec.AddEvent(event)
+		case <-p.FinishFile:
+			rec.Flush(ctx)
+			files.FinishFile()
+		case <-ctx.Done():
+			for len(p.Events) > 0 {
+				rec.AddEvent(<-p.Events)
+			}
+			return
+		case <-ended:
+			return
+		}
+	}
 }
 
 func (p Plan) openFiles(streams []recorder.StreamStatus) (*sink.Sink, error) {

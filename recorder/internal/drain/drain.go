@@ -19,6 +19,9 @@ type Drain struct {
 	clock     *clock.Clock
 	recording *schema.Recording
 	ledger
+	// flushes takes a channel to close after the next commit. stopped is closed when Run returns.
+	flushes chan chan struct{}
+	stopped chan struct{}
 
 	// The rest belongs to Run.
 	writer  schema.Writer
@@ -31,29 +34,33 @@ type Drain struct {
 
 // New returns a drain without streams.
 func New(clock *clock.Clock, recording *schema.Recording) *Drain {
-	return &Drain{clock: clock, recording: recording, ledger: newLedger(), series: map[seriesKey]*series{}}
+	return &Drain{clock: clock, recording: recording, ledger: newLedger(), series: map[seriesKey]*series{},
+		flushes: make(chan chan struct{}), stopped: make(chan struct{})}
 }
 
 // Run writes until finished is closed, which must follow the end of every
 // sampler, or until the writer fails. The context is the writer's.
 func (d *Drain) Run(ctx context.Context, w schema.Writer, finished <-chan struct{}) error {
+	defer close(d.stopped)
 	d.writer, d.startNs, d.rows = w, d.clock.Now(), new(rows)
 	commitNs := d.startNs + commitEvery
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for last := false; !last; {
+		var flushed chan struct{}
 		select {
+		case flushed = <-d.flushes:
 		case <-finished:
 			last = true
 		case <-d.added:
 		case <-timer.C:
 		}
 		now := d.clock.Now()
-		committing := last || now >= commitNs
+		committing := last || flushed != nil || now >= commitNs
 		feeds, dueNs := d.liveFeeds(), now+commitEvery
 		for _, f := range feeds {
 			if committing || now >= f.dueNs || f.isFinal() {
-				if err := d.drain(f, committing); err != nil {
+				if err := d.drain(f, committing, flushed != nil); err != nil {
 					return err
 				}
 			}
@@ -63,11 +70,31 @@ func (d *Drain) Run(ctx context.Context, w schema.Writer, finished <-chan struct
 			if err := d.commit(ctx, feeds); err != nil {
 				return err
 			}
-			commitNs += (max(0, now-commitNs)/commitEvery + 1) * commitEvery
+		}
+		if now >= commitNs {
+			commitNs += ((now-commitNs)/commitEvery + 1) * commitEvery
+		}
+		if flushed != nil {
+			close(flushed)
 		}
 		timer.Reset(time.Duration(min(dueNs, commitNs) - d.clock.Now()))
 	}
 	return nil
+}
+
+// Flush makes Run commit every read so far. It returns once that is done, Run has returned, or ctx has ended.
+func (d *Drain) Flush(ctx context.Context) {
+	flushed := make(chan struct{})
+	for request := d.flushes; ; request = nil {
+		select {
+		case request <- flushed:
+			continue
+		case <-flushed:
+		case <-d.stopped:
+		case <-ctx.Done():
+		}
+		return
+	}
 }
 
 // isFinal lets a feed's last rows go before the first of the feed that replaces it.

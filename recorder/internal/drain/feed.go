@@ -35,7 +35,7 @@ type feed struct {
 }
 
 // drain writes what the ring holds.
-func (d *Drain) drain(f *feed, committing bool) error {
+func (d *Drain) drain(f *feed, committing, flushing bool) error {
 	if f.columns == nil {
 		d.makeColumns(f)
 	}
@@ -45,7 +45,7 @@ func (d *Drain) drain(f *feed, committing bool) error {
 	counts, final := f.sampler.Counts()
 	ready := int(counts.Reads - f.counts.Reads)
 	left := ready % blockReads
-	if final || committing && left > 0 && now-int64(ring.Peek(ready - left)[sampler.TickWord]) > mostWait {
+	if final || flushing || committing && left > 0 && now-int64(ring.Peek(ready - left)[sampler.TickWord]) > mostWait {
 		left = 0
 	}
 	for ready > left {

@@ -1,0 +1,32 @@
+package clock
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// KernelState returns the kernel's view of the wall clock, or nil if it will
+// not tell, as under some seccomp filters. It changes nothing.
+func KernelState() *schema.Clock {
+	var timex unix.Timex
+	state, err := unix.Adjtimex(&timex)
+	if err != nil {
+		return nil
+	}
+	return describe(state, &timex)
+}
+
+func describe(state int, timex *unix.Timex) *schema.Clock {
+	const microsecond = 1000
+	offsetUnit := int64(microsecond)
+	if timex.Status&unix.STA_NANO != 0 {
+		offsetUnit = 1
+	}
+	return &schema.Clock{
+		Synchronized:     state != unix.TIME_ERROR,
+		EstimatedErrorNs: int64(timex.Esterror) * microsecond,
+		MaxErrorNs:       int64(timex.Maxerror) * microsecond,
+		OffsetNs:         int64(timex.Offset) * offsetUnit,
+	}
+}

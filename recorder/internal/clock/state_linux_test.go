@@ -1,0 +1,26 @@
+package clock
+
+import (
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// The units are those of adjtimex(2).
+func TestTheKernelsStateIsInNanoseconds(t *testing.T) {
+	for _, c := range []struct {
+		state int
+		timex unix.Timex
+		want  schema.Clock
+	}{
+		{unix.TIME_OK, unix.Timex{Esterror: 2, Maxerror: 30, Offset: -4}, schema.Clock{Synchronized: true, EstimatedErrorNs: 2000, MaxErrorNs: 30_000, OffsetNs: -4000}},
+		{unix.TIME_INS, unix.Timex{Status: unix.STA_NANO, Esterror: 2, Offset: -4}, schema.Clock{Synchronized: true, EstimatedErrorNs: 2000, OffsetNs: -4}},
+		{unix.TIME_ERROR, unix.Timex{Status: unix.STA_UNSYNC, Maxerror: 16_000_000}, schema.Clock{MaxErrorNs: 16e9}},
+	} {
+		if got := describe(c.state, &c.timex); *got != c.want {
+			t.Errorf("got %+v, want %+v", *got, c.want)
+		}
+	}
+}
