@@ -1,0 +1,216 @@
+package loop
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// A job is the traffic in a window that follows one loop.
+type job struct {
+	*window
+	members []int // ports
+	hosts   []*host
+	// total is what all hosts sent and received, on one clock.
+	total      flow
+	quietLevel float32
+	chains     []chain
+}
+
+// A host holds the sum of one host's ports in the job, on the clock of the median host.
+type host struct {
+	name   string
+	tx, rx flow
+	// clockBins is how far its own clock is ahead.
+	clockBins int
+	unknown   []span
+	silences  []silence
+}
+
+func (h *host) knows(s span) bool {
+	return !slices.ContainsFunc(h.unknown, func(u span) bool { return u.overlap(s) > 0 })
+}
+
+// findJob returns the loop that moves the most bytes, or nil if there is none.
+func (w *window) findJob() *job {
+	bytes := make([]float64, len(w.flows))
+	for i, f := range w.flows {
+		bytes[i] = f[:w.bins()].sum()
+		w.hadTraffic = w.hadTraffic || bytes[i] > 0
+	}
+	// A job uses the ports of the same names on all its hosts, and other traffic often has a port of its own.
+	byName := map[string][]int{}
+	for port, p := range w.ports {
+		if bytes[2*port]+bytes[2*port+1] > 0 {
+			byName[p.Device] = append(byName[p.Device], port)
+		}
+	}
+	groups := slices.SortedFunc(maps.Values(byName), func(a, b []int) int {
+		return cmp.Or(cmp.Compare(weight(bytes, b), weight(bytes, a)), a[0]-b[0])
+	})
+
+	const mostTries = 4
+	j, tries := &job{window: w}, 0
+	for _, group := range groups {
+		if tries == mostTries || slices.Contains(j.members, group[0]) {
+			continue
+		}
+		tries++
+		if chains := w.cutGroup(group); len(chains) > 0 {
+			members := w.followers(groups, bytes, chains)
+			if weight(bytes, members) > weight(bytes, j.members) {
+				j.members, j.chains = members, chains
+			}
+		}
+	}
+	if len(j.members) == 0 {
+		return nil
+	}
+	j.sumHosts()
+	j.alignClocks()
+	j.total = make(flow, w.bins())
+	for _, h := range j.hosts {
+		j.total.add(h.tx)
+		j.total.add(h.rx)
+	}
+	j.quietLevel = j.total.quietLevel()
+	if chains := cut(j.total, w.binNs); agree(chains, j.chains) {
+		j.chains = chains
+	}
+	return j
+}
+
+// weight says how likely it is that the traffic of some ports is the job's. That stays among
+// the hosts, while traffic to or from storage mostly goes one way.
+func weight(bytes []float64, ports []int) float64 {
+	tx, rx := sums(bytes, ports)
+	return min(tx, rx) + max(tx, rx)/100
+}
+
+func sums(bytes []float64, ports []int) (tx, rx float64) {
+	for _, port := range ports {
+		tx, rx = tx+bytes[2*port], rx+bytes[2*port+1]
+	}
+	return tx, rx
+}
+
+func (w *window) sumOf(ports ...int) flow {
+	sum := make(flow, w.bins())
+	for _, port := range ports {
+		sum.add(w.tx(port))
+		sum.add(w.rx(port))
+	}
+	return sum
+}
+
+// cutGroup cuts the sum of some ports, and a few of them alone: where hosts take turns,
+// as in a tree, each pauses although the sum hardly does. The cut that most agree with wins.
+func (w *window) cutGroup(ports []int) (best []chain) {
+	const mostAlone = 6
+	cuts := [][]chain{cut(w.sumOf(ports...), w.binNs)}
+	for i := 0; i < min(len(ports), mostAlone) && len(ports) > 1; i++ {
+		cuts = append(cuts, cut(w.sumOf(ports[i*len(ports)/min(len(ports), mostAlone)]), w.binNs))
+	}
+	most := 0
+	for _, chains := range cuts {
+		votes := count(cuts, func(other []chain) bool { return agree(chains, other) })
+		if votes > most || votes == most && votes > 0 && stepsIn(chains) > stepsIn(best)+1 {
+			best, most = chains, votes
+		}
+	}
+	return best
+}
+
+func stepsIn(chains []chain) (steps int) {
+	for _, c := range chains {
+		steps += c.steps()
+	}
+	return steps
+}
+
+func mainChain(chains []chain) *chain {
+	c := slices.MaxFunc(chains, func(a, b chain) int { return cmp.Compare(a.weight, b.weight) })
+	return &c
+}
+
+// agree reports whether a has steps of the same length as b, and about as many or more.
+func agree(a, b []chain) bool {
+	if len(a) == 0 || len(b) == 0 {
+		return false
+	}
+	binsA, binsB := mainChain(a).stepBins(), mainChain(b).stepBins()
+	return 3*abs(binsA-binsB) <= max(binsA, binsB) && stepsIn(a) >= stepsIn(b)-1
+}
+
+// followers returns the ports whose traffic follows the steps.
+func (w *window) followers(groups [][]int, bytes []float64, chains []chain) (members []int) {
+	c := mainChain(chains)
+	var oneWay []int
+	for _, group := range groups {
+		following := keep(group, func(port int) bool { return w.follows(port, c) })
+		// A slow link may be busy all the time. Its bytes still show that it belongs.
+		usual := medianOf(following, func(port int) float64 { return bytes[2*port] + bytes[2*port+1] })
+		if 2*len(following) > len(group) {
+			following = keep(group, func(port int) bool {
+				return slices.Contains(following, port) || abs(bytes[2*port]+bytes[2*port+1]-usual) < usual/10
+			})
+		}
+		if tx, rx := sums(bytes, following); min(tx, rx) < max(tx, rx)/4 {
+			oneWay = append(oneWay, following...)
+		} else {
+			members = append(members, following...)
+		}
+	}
+	if weight(bytes, members) < weight(bytes, oneWay) {
+		members = oneWay
+	}
+	// A management port may tick with the steps too, as when each is logged.
+	most := 0.0
+	for _, port := range members {
+		most = max(most, bytes[2*port]+bytes[2*port+1])
+	}
+	members = keep(members, func(port int) bool { return bytes[2*port]+bytes[2*port+1] > most/100 })
+	slices.Sort(members)
+	return members
+}
+
+// follows reports whether a port moves like bytes in each step, and is always quiet in the same part of it.
+func (w *window) follows(port int, c *chain) bool {
+	const parts, mostSteps = 16, 24
+	var byPart [parts]float64
+	var byStep []float64
+	tx, rx := w.tx(port), w.rx(port)
+	for k := 1; k < c.steps(); k += 1 + c.steps()/mostSteps {
+		step, inStep := c.step(k), 0.0
+		for part := range parts {
+			from, to := step.start+step.bins()*part/parts, step.start+step.bins()*(part+1)/parts
+			if to > from {
+				bytes := tx[from:to].sum() + rx[from:to].sum()
+				byPart[part] += bytes / float64(to-from)
+				inStep += bytes
+			}
+		}
+		byStep = append(byStep, inStep)
+	}
+	byStep = keep(byStep, func(bytes float64) bool { return bytes > 0 })
+	usual := quantile(byStep, 0.5)
+	spread := medianOf(byStep, func(bytes float64) float64 { return abs(bytes - usual) })
+	rates := keep(byPart[:], func(float64) bool { return true })
+	return len(byStep) >= fewestSteps-1 && spread < usual/4 && quantile(rates, 0.1) < quantile(rates, 1)/3
+}
+
+func (j *job) sumHosts() {
+	byName := map[string]*host{}
+	for _, port := range j.members {
+		h := byName[j.ports[port].Host]
+		if h == nil {
+			h = &host{name: j.ports[port].Host, tx: make(flow, j.bins()), rx: make(flow, j.bins())}
+			byName[h.name], j.hosts = h, append(j.hosts, h)
+		}
+		h.tx.add(j.tx(port))
+		h.rx.add(j.rx(port))
+		for _, p := range j.unknown[port] {
+			h.unknown = append(h.unknown, span{j.binAt(p.startNs), j.binAt(p.endNs)})
+		}
+	}
+}

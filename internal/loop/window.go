@@ -1,0 +1,162 @@
+package loop
+
+import (
+	"math"
+	"slices"
+)
+
+// A window holds the latest bins of every port. Whenever it is full, it is
+// searched for steps, and keeps only what the next search needs.
+type window struct {
+	ports []Port
+	binNs int64
+	// timesNs holds each bin's start. Bins follow each other, but that the middle of a long quiet may be left out.
+	timesNs []int64
+	// flows holds each port's sending, and then its receiving.
+	flows []flow
+	// unknown holds, for each port, the times without a rate. Its flows are 0 there.
+	unknown [][]period
+	// passed is the number of bins that the coarser window has been given.
+	passed  int
+	coarser *window
+
+	history    history
+	hadTraffic bool
+}
+
+// A period is the time from startNs up to, but without, endNs.
+type period struct{ startNs, endNs int64 }
+
+func newWindow(ports []Port, binNs int64, capacity int) *window {
+	w := &window{ports: ports, binNs: binNs, timesNs: make([]int64, 0, capacity), unknown: make([][]period, len(ports))}
+	// The odd padding keeps the flows from all falling on the same lines of the processor's cache.
+	stride := capacity | 16 + 32
+	values := make(flow, 2*len(ports)*stride)
+	for i := range 2 * len(ports) {
+		w.flows = append(w.flows, values[i*stride:][:capacity])
+	}
+	return w
+}
+
+func (w *window) bins() int { return len(w.timesNs) }
+
+func (w *window) tx(port int) flow { return w.flows[2*port][:w.bins()] }
+func (w *window) rx(port int) flow { return w.flows[2*port+1][:w.bins()] }
+
+// timeNs returns the start of a bin, or the end of the last.
+func (w *window) timeNs(bin int) int64 {
+	if bin >= w.bins() {
+		return w.timesNs[w.bins()-1] + w.binNs
+	}
+	return w.timesNs[max(bin, 0)]
+}
+
+func (w *window) binAt(timeNs int64) int {
+	bin, _ := slices.BinarySearch(w.timesNs, timeNs)
+	return bin
+}
+
+func (w *window) add(timeNs int64, rates []float64) {
+	bin, seconds := w.open(timeNs), float64(w.binNs)/1e9
+	for i, rate := range rates {
+		if math.IsNaN(rate) {
+			rate = 0
+			w.markUnknown(i/2, period{timeNs, timeNs + w.binNs})
+		}
+		w.flows[i][bin] = float32(rate * seconds)
+	}
+}
+
+// open makes room for the bin that starts at a time, and returns its place.
+func (w *window) open(timeNs int64) int {
+	switch {
+	case w.bins() > 0 && timeNs != w.timeNs(w.bins()):
+		w.flush()
+	case w.bins() == cap(w.timesNs):
+		w.pass()
+		w.drop(w.search(false))
+	}
+	w.timesNs = append(w.timesNs, timeNs)
+	return w.bins() - 1
+}
+
+func (w *window) markUnknown(port int, p period) {
+	if known := w.unknown[port]; len(known) > 0 && known[len(known)-1].endNs >= p.startNs {
+		known[len(known)-1].endNs = max(known[len(known)-1].endNs, p.endNs)
+		return
+	}
+	w.unknown[port] = append(w.unknown[port], p)
+}
+
+// flush searches and empties the window, as nothing follows its last bin.
+func (w *window) flush() {
+	if w.bins() > 0 {
+		w.pass()
+		w.search(true)
+		w.drop([]span{{0, w.bins()}})
+	}
+}
+
+// pass adds the new bins to the coarser window.
+func (w *window) pass() {
+	c := w.coarser
+	for c != nil && w.passed < w.bins() {
+		startNs := w.timesNs[w.passed] - w.timesNs[w.passed]%c.binNs
+		end, bin := w.binAt(startNs+c.binNs), c.bins()-1
+		if bin < 0 || c.timesNs[bin] != startNs {
+			bin = c.open(startNs)
+			for _, f := range c.flows {
+				f[bin] = 0
+			}
+		}
+		for i, f := range w.flows {
+			c.flows[i][bin] += float32(f[w.passed:end].sum())
+		}
+		for port, periods := range w.unknown {
+			for _, p := range periods {
+				if p.startNs < startNs+c.binNs && p.endNs > startNs {
+					c.markUnknown(port, period{startNs, startNs + c.binNs})
+				}
+			}
+		}
+		w.passed = end
+	}
+}
+
+// drop removes spans of bins, which are in order.
+func (w *window) drop(spans []span) {
+	for _, s := range slices.Backward(spans) {
+		for _, f := range w.flows {
+			copy(f[s.start:], f[s.end:w.bins()])
+		}
+		w.timesNs = slices.Delete(w.timesNs, s.start, s.end)
+	}
+	w.passed = w.bins()
+	for port, periods := range w.unknown {
+		w.unknown[port] = slices.DeleteFunc(periods, func(p period) bool { return w.bins() == 0 || p.endNs <= w.timesNs[0] })
+	}
+}
+
+// search adds the window's steps to the history, and returns the bins that the next search can do without.
+func (w *window) search(last bool) []span {
+	half := []span{{0, w.bins() / 2}}
+	j := w.findJob()
+	if j == nil {
+		return half
+	}
+	for i := range j.chains {
+		w.history.add(j.newRun(i), last)
+	}
+
+	// The last few steps stay, so that the next search finds the loop however few follow.
+	c := j.chains[len(j.chains)-1]
+	needless := []span{{0, c.pauses[max(c.steps()-fewestSteps-1, 0)].start}}
+	after := span{c.pauses[c.steps()].start, w.bins()}
+	if quiet, margin := longest(j.total.quiets(after, j.quietLevel)), 2*c.stepBins(); quiet.bins() > 2*margin {
+		needless = append(needless, span{quiet.start + margin, quiet.end - margin})
+	}
+	if needless[0].bins()+needless[len(needless)-1].bins()*(len(needless)-1) < w.bins()/8 {
+		return []span{{0, max(w.bins()/8, needless[0].end)}}
+	}
+	return needless
+}
