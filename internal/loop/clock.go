@@ -1,6 +1,10 @@
 package loop
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/rdmarec/rdmarec/internal/lists"
+)
 
 // alignClocks moves each host's flows onto the clock of the median host.
 func (j *job) alignClocks() {
@@ -36,7 +40,7 @@ func (j *job) lockstepOffsets(c *chain) []int {
 		if from >= to {
 			continue
 		}
-		passes := collect(j.hosts, func(h *host) []int { return append(h.tx[from:to].passes(shares), h.rx[from:to].passes(shares)...) })
+		passes := lists.Map(j.hosts, func(h *host) []int { return append(h.tx[from:to].passes(shares), h.rx[from:to].passes(shares)...) })
 		for i := range passes[0] {
 			middle := medianOf(passes, func(bins []int) int { return bins[i] })
 			for h := range lags {

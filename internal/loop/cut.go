@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+
+	"github.com/rdmarec/rdmarec/internal/lists"
 )
 
 const (
@@ -79,7 +81,7 @@ func (c cutter) bytesBefore(pause span) float64 { return c.before[pause.start] }
 
 // best returns the loop that explains the most bytes.
 func (c cutter) best() (best chain, ok bool) {
-	candidates := keep(c.candidates(), c.isLoop)
+	candidates := lists.Filter(c.candidates(), c.isLoop)
 	if len(candidates) == 0 {
 		return chain{}, false
 	}

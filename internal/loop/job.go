@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"github.com/rdmarec/rdmarec/internal/lists"
 )
 
 // A job is the traffic in a window that follows one loop.
@@ -147,11 +149,11 @@ func (w *window) followers(groups [][]int, bytes []float64, chains []chain) (mem
 	c := mainChain(chains)
 	var oneWay []int
 	for _, group := range groups {
-		following := keep(group, func(port int) bool { return w.follows(port, c) })
+		following := lists.Filter(group, func(port int) bool { return w.follows(port, c) })
 		// A slow link may be busy all the time. Its bytes still show that it belongs.
 		usual := medianOf(following, func(port int) float64 { return bytes[2*port] + bytes[2*port+1] })
 		if 2*len(following) > len(group) {
-			following = keep(group, func(port int) bool {
+			following = lists.Filter(group, func(port int) bool {
 				return slices.Contains(following, port) || abs(bytes[2*port]+bytes[2*port+1]-usual) < usual/10
 			})
 		}
@@ -169,7 +171,7 @@ func (w *window) followers(groups [][]int, bytes []float64, chains []chain) (mem
 	for _, port := range members {
 		most = max(most, bytes[2*port]+bytes[2*port+1])
 	}
-	members = keep(members, func(port int) bool { return bytes[2*port]+bytes[2*port+1] > most/100 })
+	members = lists.Filter(members, func(port int) bool { return bytes[2*port]+bytes[2*port+1] > most/100 })
 	slices.Sort(members)
 	return members
 }
@@ -192,10 +194,10 @@ func (w *window) follows(port int, c *chain) bool {
 		}
 		byStep = append(byStep, inStep)
 	}
-	byStep = keep(byStep, func(bytes float64) bool { return bytes > 0 })
+	byStep = lists.Filter(byStep, func(bytes float64) bool { return bytes > 0 })
 	usual := quantile(byStep, 0.5)
 	spread := medianOf(byStep, func(bytes float64) float64 { return abs(bytes - usual) })
-	rates := keep(byPart[:], func(float64) bool { return true })
+	rates := byPart[:]
 	return len(byStep) >= fewestSteps-1 && spread < usual/4 && quantile(rates, 0.1) < quantile(rates, 1)/3
 }
 

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/rdmarec/rdmarec/internal/lists"
 )
 
 // leastCost is the share of the time that something must take, while it lasts, to be a finding.
@@ -27,7 +29,7 @@ type mark struct {
 // lateHosts finds the hosts that are late in most steps of a stretch, or very late in too many for chance.
 // Some host is last in every step, so being last now and then is no finding.
 func lateHosts(all []Step, hosts int) (findings []Finding) {
-	steps := keep(all, func(s Step) bool { return !s.interrupted && !s.first })
+	steps := lists.Filter(all, func(s Step) bool { return !s.interrupted && !s.first })
 	marks, grossSteps := marksOf(steps)
 	lost := func(name string) (ns int64) {
 		for _, m := range marks[name] {
@@ -97,14 +99,14 @@ func lateSteps(marks []mark, steps, grossSteps, hosts int) []mark {
 		clear[m.step] = m.clear
 	}
 	from, to := densest(steps, 0.5, func(k int) bool { return clear[k] })
-	often := keep(marks, func(m mark) bool { return m.step >= from && m.step < to })
-	gross := keep(marks, func(m mark) bool { return m.gross })
+	often := lists.Filter(marks, func(m mark) bool { return m.step >= from && m.step < to })
+	gross := lists.Filter(marks, func(m mark) bool { return m.gross })
 	// By chance, a host is clearly late in at most about one step of five.
 	isOften := float64(hosts*steps)*tail(count(often, func(m mark) bool { return m.clear }), to-from, min(0.2, 1/float64(hosts))) < chance
 	isGross := len(gross) >= 3 && 4*len(gross) >= 3*grossSteps || float64(hosts)*tail(len(gross), grossSteps, 1/float64(hosts)) < chance
 	switch {
 	case isOften && isGross:
-		return keep(marks, func(m mark) bool { return m.gross || m.step >= from && m.step < to })
+		return lists.Filter(marks, func(m mark) bool { return m.gross || m.step >= from && m.step < to })
 	case isOften:
 		return often
 	case isGross:

@@ -3,6 +3,8 @@ package loop
 import (
 	"cmp"
 	"slices"
+
+	"github.com/rdmarec/rdmarec/internal/lists"
 )
 
 // slowShare is the share of its peers' top rate under which a link counts as slow.
@@ -101,7 +103,7 @@ func (f flow) top(width int) float32 {
 func (l *lane) usualTop() float32 { return quantile(slices.Clone(l.tops), 0.5) }
 
 func (r *run) slowInRail(rail []*lane, width int) (Finding, bool) {
-	peers := quantile(collect(rail, (*lane).usualTop), 0.75)
+	peers := quantile(lists.Map(rail, (*lane).usualTop), 0.75)
 	var slow []plateau
 	for _, l := range rail {
 		from, to := densest(len(l.tops), 0.7, func(k int) bool { return l.tops[k] < slowShare*peers })
@@ -117,11 +119,11 @@ func (r *run) slowInRail(rail []*lane, width int) (Finding, bool) {
 	}
 	// Those that only talk to the slow one carry a part of its bytes. In a ring, its neighbour carries them all.
 	worst := slices.MaxFunc(slow, func(a, b plateau) int { return cmp.Compare(a.bytes, b.bytes) })
-	slow = keep(slow, func(p plateau) bool { return p.bytes > 0.8*worst.bytes })
-	if senders := keep(slow, func(p plateau) bool { return !p.Receives }); worst.Lossy && len(senders) > 0 {
+	slow = lists.Filter(slow, func(p plateau) bool { return p.bytes > 0.8*worst.bytes })
+	if senders := lists.Filter(slow, func(p plateau) bool { return !p.Receives }); worst.Lossy && len(senders) > 0 {
 		slow = senders // a slow receiver would not keep them from ever reaching their full rate
 	}
-	f := r.linkFinding(worst, collect(slow, func(p plateau) Link { return p.Link }))
+	f := r.linkFinding(worst, lists.Map(slow, func(p plateau) Link { return p.Link }))
 	f.LostNs = worst.lostBins(rail, width) * float64(r.binNs)
 	return f, true
 }
@@ -131,7 +133,7 @@ func (r *run) linkFinding(p plateau, links []Link) Finding {
 	f := Finding{
 		Kind: SlowLink, Links: links, Rate: p.bytes / float64(p.bins) * perSecond, PeerRate: float64(p.peers) * perSecond,
 		StartNs: r.timeNs(r.chain.pauses[p.steps.start].end), EndNs: r.timeNs(r.chain.pauses[p.steps.end].start),
-		Steps: p.steps.bins(), OfSteps: p.steps.bins(), Hosts: collect(links, func(l Link) string { return l.Host }),
+		Steps: p.steps.bins(), OfSteps: p.steps.bins(), Hosts: lists.Map(links, func(l Link) string { return l.Host }),
 	}
 	f.Rate = float64(p.top) * perSecond
 	slices.Sort(f.Hosts)
@@ -193,22 +195,22 @@ func (r *run) slowRail(rail []*lane, rails [][]*lane, width int) (Finding, bool)
 	perBin := float64(r.binNs) / 1e9
 	top := medianOf(rail, (*lane).usualTop)
 	claimed := float32(medianOf(rail, func(l *lane) float64 { return l.LinkRate }) * perBin)
-	culprits := keep(rail, func(l *lane) bool {
+	culprits := lists.Filter(rail, func(l *lane) bool {
 		own := float32(l.LinkRate * perBin)
 		return own > 0 && own < slowShare*claimed && l.usualTop() > 0.8*own && top < 1.1*own
 	})
 	peers, sample := claimed*top/max(float32(medianOf(culprits, func(l *lane) float64 { return l.LinkRate })*perBin), 1), rail[0]
 	if len(culprits) == 0 {
-		like := keep(rails, func(other []*lane) bool {
+		like := lists.Filter(rails, func(other []*lane) bool {
 			return other[0].LinkRate == sample.LinkRate && abs(other[0].flow.sum()-sample.flow.sum()) < sample.flow.sum()/10
 		})
-		peers = quantile(collect(like, func(other []*lane) float32 { return medianOf(other, (*lane).usualTop) }), 0.75)
+		peers = quantile(lists.Map(like, func(other []*lane) float32 { return medianOf(other, (*lane).usualTop) }), 0.75)
 	}
 	if top >= slowShare*peers {
 		return Finding{}, false
 	}
 	p, ok := r.plateauOf(sample, span{0, r.chain.steps()}, peers, width)
-	f := r.linkFinding(p, collect(culprits, func(l *lane) Link { return l.Link }))
+	f := r.linkFinding(p, lists.Map(culprits, func(l *lane) Link { return l.Link }))
 	if len(culprits) == 0 {
 		f.Links = []Link{{Port: Port{Device: sample.Device}}}
 	}

@@ -1,6 +1,10 @@
 package loop
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/rdmarec/rdmarec/internal/lists"
+)
 
 type number interface {
 	~int | ~int64 | ~float32 | ~float64
@@ -17,19 +21,7 @@ func quantile[T number](values []T, share float64) T {
 
 // medianOf returns the median of some figure of each item.
 func medianOf[I any, T number](items []I, figure func(I) T) T {
-	return quantile(collect(items, figure), 0.5)
-}
-
-func collect[I, T any](items []I, figure func(I) T) []T {
-	figures := make([]T, len(items))
-	for i, item := range items {
-		figures[i] = figure(item)
-	}
-	return figures
-}
-
-func keep[I any](items []I, wanted func(I) bool) []I {
-	return slices.DeleteFunc(slices.Clone(items), func(item I) bool { return !wanted(item) })
+	return quantile(lists.Map(items, figure), 0.5)
 }
 
 func count[I any](items []I, counts func(I) bool) (n int) {

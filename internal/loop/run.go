@@ -1,6 +1,10 @@
 package loop
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/rdmarec/rdmarec/internal/lists"
+)
 
 // A run is one chain of a job's steps, as it is examined.
 type run struct {
@@ -103,7 +107,7 @@ func (f flow) busyBins(level float32) (bins float64) {
 
 // delayOf returns a wait as the history keeps it.
 func (r *run) delayOf(w wait) delay {
-	hosts := collect(w.late, func(h *host) string { return h.name })
+	hosts := lists.Map(w.late, func(h *host) string { return h.name })
 	slices.Sort(hosts)
 	excess := float64(w.excess-slack) / float64(w.usual)
 	return delay{hosts: hosts, ns: int64(w.bins) * r.binNs, clear: excess > max(0.05, 1.5*r.jitter), gross: excess > max(0.2, 5*r.jitter)}
@@ -112,7 +116,7 @@ func (r *run) delayOf(w wait) delay {
 // lateness returns for each host how many bins after the median one it starts to send in a step.
 func (r *run) lateness(k int) []int {
 	step := r.chain.step(k)
-	joins := collect(r.hosts, func(h *host) int {
+	joins := lists.Map(r.hosts, func(h *host) int {
 		lull := h.lull(step)
 		for _, s := range h.silencesIn(step) {
 			if s.span == lull && s.resumed > 0 && r.idleBefore(s.resumed) {
@@ -122,5 +126,5 @@ func (r *run) lateness(k int) []int {
 		return max(lull.end, step.start)
 	})
 	middle := quantile(slices.Clone(joins), 0.5)
-	return collect(joins, func(bin int) int { return bin - middle })
+	return lists.Map(joins, func(bin int) int { return bin - middle })
 }

@@ -5,7 +5,7 @@ package loop
 func slowdowns(all []Step, others []Finding, binNs int64) []Finding {
 	const leastGrowth, fewest = 0.1, 8
 	usualBytes := medianOf(all, func(s Step) float64 { return s.Bytes })
-	steps := keep(all, func(s Step) bool {
+	steps := lists.Filter(all, func(s Step) bool {
 		return !s.interrupted && !s.first && abs(s.Bytes-usualBytes) < looseShare*usualBytes
 	})
 	length := func(s Step) int64 { return s.Ns() }

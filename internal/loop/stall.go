@@ -3,6 +3,8 @@ package loop
 import (
 	"slices"
 	"time"
+
+	"github.com/rdmarec/rdmarec/internal/lists"
 )
 
 // longestUnnamedStall is the time after which a pause for which nobody waited is taken for the gap between two jobs.
@@ -61,7 +63,7 @@ func (r *run) hang() *Finding {
 	}
 	// A host whose recording stops with its traffic may have died, so it is among the suspects.
 	watched := span{r.after.start, min(dueBin+r.stepBins, quiet.end)}
-	absent := keep(r.hosts, func(h *host) bool {
+	absent := lists.Filter(r.hosts, func(h *host) bool {
 		return !slices.ContainsFunc(h.silencesIn(watched), func(s silence) bool {
 			return s.bySending && s.end < watched.end && 2*s.bins() > r.lullBins
 		})
@@ -76,7 +78,7 @@ func (r *run) hang() *Finding {
 	f.LostNs = float64(f.Ns)
 	switch {
 	case len(absent) > 0 && len(absent) < len(r.hosts) && 3*joinedOnTime >= len(r.hosts) && share < 0.9:
-		f.Hosts = collect(absent, func(h *host) string { return h.name })
+		f.Hosts = lists.Map(absent, func(h *host) string { return h.name })
 		slices.Sort(f.Hosts)
 	case !onTime || share < 0.1 || share > 0.9:
 		return nil
@@ -86,7 +88,7 @@ func (r *run) hang() *Finding {
 
 // withoutCheckpoints leaves out stalls that come after every so many steps.
 func withoutCheckpoints(stalls []Finding, steps []Step) []Finding {
-	places := collect(stalls, func(f Finding) int {
+	places := lists.Map(stalls, func(f Finding) int {
 		k, _ := slices.BinarySearchFunc(steps, f.StartNs, func(s Step, ns int64) int { return int(min(max(s.StartNs-ns, -1), 1)) })
 		return k
 	})

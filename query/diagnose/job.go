@@ -1,19 +1,85 @@
 package diagnose
 
 import (
-	"context"
+	"math"
+	"slices"
+	"time"
 
+	"github.com/rdmarec/rdmarec/internal/loop"
 	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/schema"
 )
 
 // JobEvidence is the evidence of a finding about the job's steps.
-type JobEvidence struct{}
+type JobEvidence struct {
+	// It showed in Steps of the OfSteps steps between the finding's start and end.
+	Steps, OfSteps int
+	// Amount is how late a host joins, how long a stall held the job up, how
+	// much longer the steps became, or how far a clock is ahead.
+	Amount time.Duration
+	// Lost is the time that the job lost by it in all.
+	Lost time.Duration
+	// Hang is set for a stall after which the loop never went on.
+	Hang bool
+	// Links are those of which one is slow. It carries at most Rate, where its peers reach
+	// PeerRate, in bytes a second. A link with no host stands for that device on any host.
+	Links          []Link
+	Rate, PeerRate float64
+	// Moved lists the congestion and error counters that rose with it, the most telling first.
+	Moved []query.Row
+	// Clock is the kernel's own view of a clock that is off, if it was recorded.
+	Clock *schema.Clock
+}
 
-// A Loop holds the steps of a job.
-type Loop struct{}
+// A Link is a port, in one or both directions.
+type Link struct {
+	Port
+	Tx, Rx bool
+}
 
-// findInJob adds the job's loop and the findings about it. The findings about
-// ports and gaps are there already, and all are sorted afterwards.
-func (d *Diagnosis) findInJob(_ context.Context, _ *query.Capture, _ query.Selection, _ []query.Row) error {
-	return nil
+var loopKinds = map[loop.Kind]Kind{loop.LateHost: LateHost, loop.SlowLink: SlowLink, loop.Stall: Stall, loop.Slowdown: Slowdown, loop.Clock: Clock}
+
+// finding describes what was found in a job that took jobNs.
+func (l *Loop) finding(found loop.Finding, jobNs int64) Finding {
+	f := Finding{
+		Kind: loopKinds[found.Kind], Hosts: found.Hosts, Start: time.Unix(0, found.StartNs), End: time.Unix(0, found.EndNs),
+		Cost: min(found.LostNs/float64(jobNs), 1), Simulated: l.Simulated,
+		Job: &JobEvidence{
+			Steps: found.Steps, OfSteps: found.OfSteps, Amount: time.Duration(found.Ns), Lost: time.Duration(found.LostNs),
+			Hang: found.Hang, Rate: found.Rate, PeerRate: found.PeerRate,
+		},
+	}
+	if f.Kind == Clock {
+		f.Cost = math.NaN()
+	}
+	var links []Link
+	for _, lane := range found.Links {
+		port := Port{lane.Host, lane.Device}
+		i := slices.IndexFunc(links, func(link Link) bool { return link.Port == port })
+		if i < 0 {
+			i, links = len(links), append(links, Link{Port: port})
+		}
+		links[i].Tx, links[i].Rx = links[i].Tx || !lane.Receives, links[i].Rx || lane.Receives
+	}
+	f.setLinks(links)
+	return f
+}
+
+// setLinks makes the finding be about these links, if there are any.
+func (f *Finding) setLinks(links []Link) {
+	if f.Job.Links = links; len(links) == 0 {
+		return
+	}
+	f.Hosts, f.Devices, f.Ports = nil, nil, nil
+	for _, link := range links {
+		if !slices.Contains(f.Devices, link.Device) {
+			f.Devices = append(f.Devices, link.Device)
+		}
+		if link.Host == "" {
+			continue
+		}
+		if f.Ports = append(f.Ports, link.Port); !slices.Contains(f.Hosts, link.Host) {
+			f.Hosts = append(f.Hosts, link.Host)
+		}
+	}
 }

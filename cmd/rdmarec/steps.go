@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/table"
+	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
+	"github.com/rdmarec/rdmarec/internal/usage"
+	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/query/diagnose"
+)
+
+func newStepsCommand() *cobra.Command {
+	var (
+		reading readFlags
+		steps   verdict.Steps
+		by      string
+	)
+	cmd := &cobra.Command{
+		Use:   "steps CAPTURE...",
+		Short: "Find the job's loop in its bytes: how long each step took, and who was last",
+		Example: `  rdmarec steps run1
+  rdmarec steps run1 --by host
+  rdmarec steps run1 --last 10m --format csv`,
+		Args: needsCaptures,
+	}
+	reading.add(cmd)
+	cmd.Flags().StringVar(&by, "by", "", "give a row to each `host`, and not to each step")
+	cmd.Flags().BoolVar(&steps.All, "all", false, "list every step or host")
+	steps.Format.AddFlag(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		if steps.ByHost = by == "host"; by != "" && !steps.ByHost {
+			return usage.Errorf("steps cannot go --by %q: use --by host, or leave it out", by)
+		}
+		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
+			selection, stop := reading.selection(c), showProgress(c)
+			loop, err := diagnose.Steps(ctx, c, selection)
+			if stop(); err != nil {
+				return err
+			}
+			covered, err := c.Coverage(selection)
+			if err != nil {
+				return err
+			}
+			if len(loop.Steps) == 0 && steps.Format != table.Table {
+				warn(verdict.NoSteps(loop))
+			}
+			origin, _ := c.Span()
+			return steps.Print(cmd.OutOrStdout(), covered, origin, loop)
+		})
+	}
+	return cmd
+}

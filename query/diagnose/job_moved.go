@@ -1,0 +1,78 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// findInJob adds the job's loop and the findings about it. The rows sum up the selection.
+func (d *Diagnosis) findInJob(ctx context.Context, c *query.Capture, selection query.Selection, rows []query.Row) (err error) {
+	if d.Loop, err = Steps(ctx, c, selection); err != nil {
+		return err
+	}
+	moved := lists.Filter(rows, func(r query.Row) bool {
+		return (r.Group == schema.Congestion || r.Group == schema.Errors) && r.Delta != nil && r.Delta.Sign() > 0
+	})
+	// Each finding may take another read, so only the costliest get one.
+	const mostRead = 8
+	for i, f := range d.Loop.Findings {
+		if f.Kind == Clock {
+			d.addKernelClock(f)
+		} else if i < mostRead {
+			if f.Job.Moved, err = d.movedWith(ctx, c, selection, f, moved); err != nil {
+				return err
+			}
+		}
+	}
+	d.Findings = append(d.Findings, d.Loop.Findings...)
+	return nil
+}
+
+func (d *Diagnosis) addKernelClock(f Finding) {
+	for _, r := range d.Covered.Recordings {
+		if len(f.Hosts) == 1 && r.Host == f.Hosts[0] && r.Start.Before(f.End) {
+			f.Job.Clock = r.Clock
+		}
+	}
+}
+
+// movedWith returns the rows that rose while a finding held. If it held for most of the time, they are those of
+// its hosts. Else they are those of any host that rose at over twice their rate at other times.
+func (d *Diagnosis) movedWith(ctx context.Context, c *query.Capture, selection query.Selection, f Finding, moved []query.Row) ([]query.Row, error) {
+	named := func(r query.Row) bool { return slices.Contains(f.Hosts, r.Host) }
+	steps := d.Loop.Steps
+	if len(moved) == 0 || f.End.Sub(f.Start) > steps[len(steps)-1].End.Sub(steps[0].Start)*3/4 {
+		return mostTelling(lists.Filter(moved, func(r query.Row) bool { return named(r) || len(f.Hosts) == 0 }), named), nil
+	}
+	selection.From, selection.To, selection.Phase = f.Start, f.End, ""
+	selection.Counters = lists.Distinct(moved, func(r query.Row) string { return r.Counter })
+	during, err := c.Summarize(ctx, selection, query.Shape{})
+	if err != nil {
+		return nil, err
+	}
+	overall := map[[3]string]query.Row{}
+	for _, r := range moved {
+		overall[[3]string{r.Host, r.Device, r.Counter}] = r
+	}
+	return mostTelling(lists.Filter(during, func(r query.Row) bool {
+		all, ok := overall[[3]string{r.Host, r.Device, r.Counter}]
+		return ok && r.Mean > 0 && r.Mean*(all.Seconds-r.Seconds) > 2*(all.Mean*all.Seconds-r.Mean*r.Seconds)
+	}), named), nil
+}
+
+// mostTelling keeps the fastest row of each counter, and puts those of the named hosts first.
+func mostTelling(rows []query.Row, named func(query.Row) bool) []query.Row {
+	rank := func(r query.Row) int {
+		if named(r) {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(rows, func(a, b query.Row) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(b.Mean, a.Mean)) })
+	return lists.Map(lists.GroupBy(rows, func(r query.Row) string { return r.Counter }), func(same []query.Row) query.Row { return same[0] })
+}

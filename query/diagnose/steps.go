@@ -1,0 +1,251 @@
+package diagnose
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rdmarec/rdmarec/internal/loop"
+	"github.com/rdmarec/rdmarec/query"
+)
+
+// A Loop holds the steps of a job, as its bytes show them.
+type Loop struct {
+	// Steps are in time order. If there are none, Absence says why.
+	Steps   []Step
+	Absence Absence
+	// Hosts and Ports are those whose traffic follows the loop.
+	Hosts []Host
+	Ports []Port
+	// Findings are of the kinds LateHost, SlowLink, Stall, Slowdown and Clock, the costliest first.
+	Findings []Finding
+	// Resolution is the length of the windows in which the bytes were looked at.
+	Resolution time.Duration
+	Simulated  bool
+}
+
+// An Absence says why a loop has no steps. Later releases may add reasons.
+type Absence string
+
+// The reasons for which there are no steps.
+const (
+	// NoBytes means that no selected port has counters of the bytes that it sends and receives.
+	NoBytes Absence = "no-bytes"
+	// NoTraffic means that those counters stood still.
+	NoTraffic Absence = "no-traffic"
+	// TooCoarse means that they were read, or refreshed, too seldom to show the steps of most jobs.
+	TooCoarse Absence = "too-coarse"
+	// NoLoop means that no pause came back after equal bytes at least five times.
+	NoLoop Absence = "no-loop"
+)
+
+// A Step is one turn of the job's loop. It starts where the loop's longest
+// quiet stretch starts, so it holds the computing and then the traffic.
+type Step struct {
+	Start, End time.Time
+	// Network is the time in which the job's traffic flowed, and Bytes what all hosts sent.
+	Network time.Duration
+	Bytes   int64
+	// LastHost joined last, and the others waited for it for Wait. It is empty if that cannot be told.
+	LastHost string
+	Wait     time.Duration
+}
+
+// Length returns how long the step took.
+func (s Step) Length() time.Duration { return s.End.Sub(s.Start) }
+
+// A Host sums up one host's part in the loop.
+type Host struct {
+	Name string
+	// Late is how long after the median host it usually starts to send. It is negative if it starts before.
+	Late time.Duration
+	// Last counts the steps whose LastHost it is, and Wait adds up how long the others waited in them.
+	Last int
+	Wait time.Duration
+	// TxRate and RxRate are in bytes a second, while it sends and while it receives.
+	TxRate, RxRate float64
+	// ClockOffset is how far its clock is ahead of the median host's, as far as the traffic shows.
+	// The times of steps and findings are on the median host's clock.
+	ClockOffset time.Duration
+}
+
+// Percentile returns the length that this percentage of the steps stay at or under, or 0 if there are none.
+// Percentile(50) is the usual step time.
+func (l *Loop) Percentile(p float64) time.Duration {
+	if len(l.Steps) == 0 {
+		return 0
+	}
+	lengths := make([]time.Duration, len(l.Steps))
+	for i, s := range l.Steps {
+		lengths[i] = s.Length()
+	}
+	slices.Sort(lengths)
+	return lengths[min(max(int(math.Ceil(p/100*float64(len(lengths))))-1, 0), len(lengths)-1)]
+}
+
+// Steps finds the job's loop in the selected ports and time. It reads their
+// bytes, whichever counters the selection names. Traffic with no loop is no error.
+//
+// Select all hosts of one job. A host that waits for one which is left out may look late itself.
+func Steps(ctx context.Context, c *query.Capture, selection query.Selection) (*Loop, error) {
+	selection.Counters = nil
+	covered, err := c.Coverage(selection)
+	if err != nil {
+		return nil, err
+	}
+	if selection.Counters = byteCounters(covered); len(selection.Counters) == 0 {
+		return &Loop{Absence: NoBytes, Simulated: covered.Simulated}, nil
+	}
+	grid, err := c.Grid(ctx, selection, query.Shape{})
+	if err != nil {
+		return nil, err
+	}
+	if step := resolutionOf(grid.Series); step != grid.Step {
+		if grid, err = c.Grid(ctx, selection, query.Shape{Step: step}); err != nil {
+			return nil, err
+		}
+	}
+	series, repeats := slices.Clone(grid.Series), repeatedPorts(covered)
+	for i, s := range series {
+		if repeats[Port{s.Host, s.Device}] {
+			series[i].Counter = ""
+		}
+	}
+	errStop := errors.New("no more rows are wanted")
+	found := StepsIn(series, grid.Step, covered.End.Sub(covered.Start), func(yield func(query.GridRow) bool) {
+		err = grid.Rows(ctx, func(row query.GridRow) error {
+			if !yield(row) {
+				return errStop
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
+// StepsIn finds the loop in rates that do not come from a capture. The rows lie on the multiples of
+// step, in time order, and cover at most length. Of the series it uses tx_bytes and rx_bytes, or an
+// interface's net.tx_bytes and net.rx_bytes, unless their Resolution is coarser than step.
+func StepsIn(series []query.Series, step, length time.Duration, rows iter.Seq[query.GridRow]) *Loop {
+	ports, columns := portsOf(series, step)
+	l := &Loop{Resolution: step, Simulated: slices.ContainsFunc(columns, func(i int) bool { return series[i].Simulated })}
+	if len(ports) == 0 {
+		l.Absence = NoBytes
+		return l
+	}
+	finder, rates := loop.NewFinder(ports, step, length), make([]float64, len(columns))
+	for row := range rows {
+		for i, column := range columns {
+			rates[i] = row.Rates[column]
+		}
+		finder.Add(row.Time.UnixNano(), rates)
+	}
+	l.take(finder.Finish())
+	return l
+}
+
+func (l *Loop) take(r *loop.Result) {
+	// Steps of 200 ms, which are common, need at least ten windows.
+	const coarsest = 20 * time.Millisecond
+	switch {
+	case len(r.Steps) > 0:
+		l.Resolution = time.Duration(r.BinNs)
+	case !r.HadTraffic:
+		l.Absence = NoTraffic
+	case l.Resolution > coarsest:
+		l.Absence = TooCoarse
+	default:
+		l.Absence = NoLoop
+	}
+	places := map[string]int{}
+	for i, h := range r.Hosts {
+		places[h.Name] = i
+		l.Hosts = append(l.Hosts, Host{Name: h.Name, Late: time.Duration(h.LateNs), TxRate: h.TxRate, RxRate: h.RxRate, ClockOffset: time.Duration(h.ClockNs)})
+	}
+	l.Steps = slices.Grow(l.Steps, len(r.Steps))
+	for _, s := range r.Steps {
+		wait := time.Duration(s.WaitNs)
+		l.Steps = append(l.Steps, Step{time.Unix(0, s.StartNs), time.Unix(0, s.EndNs), time.Duration(s.NetworkNs), int64(s.Bytes), s.LastHost, wait})
+		if s.LastHost != "" {
+			h := &l.Hosts[places[s.LastHost]]
+			h.Last, h.Wait = h.Last+1, h.Wait+wait
+		}
+	}
+	for _, p := range r.Ports {
+		l.Ports = append(l.Ports, Port{p.Host, p.Device})
+	}
+	for _, f := range r.Findings {
+		l.Findings = append(l.Findings, l.finding(f, r.Ns()))
+	}
+}
+
+// The counters of a port's bytes, sent and received, and then those of an interface's.
+var byteNames = []string{"tx_bytes", "rx_bytes", "net.tx_bytes", "net.rx_bytes"}
+
+func byteCounters(covered query.Coverage) (names []string) {
+	for _, r := range covered.Recordings {
+		for _, s := range r.Series {
+			if slices.Contains(byteNames, s.Counter) && !slices.Contains(names, s.Counter) {
+				names = append(names, s.Counter)
+			}
+		}
+	}
+	return names
+}
+
+// repeatedPorts returns the devices whose bytes a port has counted already.
+func repeatedPorts(covered query.Coverage) map[Port]bool {
+	repeats := map[Port]bool{}
+	for _, r := range covered.Recordings {
+		for _, p := range r.Ports {
+			if p.QPSet != nil {
+				repeats[Port{r.Host, p.Device}] = true
+			}
+		}
+	}
+	return repeats
+}
+
+// resolutionOf returns the finest step that suits the ports. It passes over
+// those that are far coarser than the rest, such as one that is down.
+func resolutionOf(series []query.Series) time.Duration {
+	const finest = 100 * time.Microsecond
+	var all []time.Duration
+	for _, s := range series {
+		all = append(all, max(s.Resolution, finest))
+	}
+	slices.Sort(all)
+	usable, _ := slices.BinarySearch(all, 10*all[(len(all)-1)/8]+1)
+	return all[usable-1]
+}
+
+// portsOf returns the ports that count both directions, and for each the places of its two series.
+func portsOf(series []query.Series, step time.Duration) (ports []loop.Port, columns []int) {
+	type key struct {
+		Port
+		counter string
+	}
+	places := map[key]int{}
+	for i, s := range series {
+		if s.Resolution <= step {
+			places[key{Port{s.Host, s.Device}, s.Counter}] = i
+		}
+	}
+	for i, s := range series {
+		name, port := slices.Index(byteNames, s.Counter), Port{s.Host, s.Device}
+		if _, hasOwn := places[key{port, byteNames[0]}]; name != 0 && (name != 2 || hasOwn) || s.Resolution > step {
+			continue
+		}
+		if rx, ok := places[key{port, byteNames[name+1]}]; ok {
+			ports = append(ports, loop.Port{Host: s.Host, Device: s.Device, LinkRate: s.Full(), Lossy: name == 2})
+			columns = append(columns, i, rx)
+		}
+	}
+	return ports, columns
+}
