@@ -54,6 +54,7 @@ func newRootCommand() *cobra.Command {
 		newQueryCommand(),
 		newExportCommand(),
 		newBurstsCommand(),
+		newStepsCommand(),
 		newDiagnoseCommand(),
 		newDiffCommand(),
 		newReportCommand(),

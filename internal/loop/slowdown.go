@@ -1,5 +1,7 @@
 package loop
 
+import "github.com/rdmarec/rdmarec/internal/lists"
+
 // slowdowns finds the stretch in which steps of the same bytes took longer than they had before,
 // unless the other findings already explain that.
 func slowdowns(all []Step, others []Finding, binNs int64) []Finding {
