@@ -61,7 +61,9 @@ func list(config Config, registry []registration) ([]PortListing, error) {
 	var listings []PortListing
 	var offered []string
 	for _, port := range ports {
-		port = s.census.Describe(port)
+		if port = s.census.Describe(port); port.Vacant() {
+			continue
+		}
 		listing := PortListing{Port: port.Port}
 		for _, one := range s.planner.Sources {
 			listing.Sources = append(listing.Sources, s.listSource(port, one)...)

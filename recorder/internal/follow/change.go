@@ -36,6 +36,9 @@ func (f *Follower) reconcile(census []source.Port) {
 	}
 	f.drop(slices.Concat(removed, renamed)...)
 	for _, p := range removed {
+		if p.Vacant() {
+			continue
+		}
 		f.note(schema.DeviceRemoved, p.Device, "")
 		if p.Class == source.RDMA || p.Class == source.CXI {
 			f.Planner.Warn("%s is gone: it is recorded again if it returns", p.Device)

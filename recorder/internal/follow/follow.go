@@ -115,8 +115,10 @@ func (f *Follower) Open(found []source.Port) []Opened {
 	}
 	var opened []Opened
 	for _, p := range f.ports {
-		opened = append(opened, Opened{p.Port, p.plan})
-		f.announce(p)
+		if !p.Vacant() {
+			opened = append(opened, Opened{p.Port, p.plan})
+			f.announce(p)
+		}
 	}
 	return opened
 }

@@ -91,6 +91,9 @@ func (f *Follower) opened(p *port, described source.Port, planned *plan.Plan) {
 	}
 	p.Port, p.plan = described, planned
 	switch {
+	case p.Vacant():
+		p.dueAt = time.Now().Add(lastRetry)
+		return
 	case p.hasStreams():
 		p.dueAt = time.Now().Add(describeEvery)
 	case slices.ContainsFunc(planned.Refusals, func(r plan.Refusal) bool { return r.Tried }):

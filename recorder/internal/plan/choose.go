@@ -82,7 +82,7 @@ func bestSources(port source.Port, offers []*offer) ([]*choice, map[string]*choi
 // portable returns the portable counters whose parts one source has.
 func portable(port source.Port, byName map[string]*choice) []sum {
 	var sums []sum
-	for _, recipe := range catalog.Recipes(port.Driver, func(name string) bool { return byName[name] != nil }) {
+	for _, recipe := range catalog.Recipes(port.Driver, func(name string) bool { return byName[name] != nil && !byName[name].Off }) {
 		var parts []*choice
 		var facts []schema.Series
 		for _, name := range recipe.Parts {

@@ -107,6 +107,9 @@ type offer struct {
 // Open plans a described port. What a source turns out not to deliver is struck
 // from its offer and the port planned anew, so that the next source gets a turn.
 func (p *Planner) Open(port source.Port) *Plan {
+	if port.Vacant() {
+		return new(Plan)
+	}
 	offers, refusals := p.gather(port)
 	for {
 		plan := p.choose(port, offers)

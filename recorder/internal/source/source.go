@@ -50,7 +50,12 @@ type Port struct {
 	SetID uint32
 	// OnRequest is set if the port is recorded only when it is named.
 	OnRequest bool
+	// Switchdev is set for the ports of a device that has one for every possible virtual port.
+	Switchdev bool
 }
+
+// Vacant reports whether a described port only holds a place, and is passed over.
+func (p Port) Vacant() bool { return p.Switchdev && p.Interface == "" }
 
 // Class is a kind of [Port].
 type Class int
