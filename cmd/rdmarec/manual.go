@@ -56,6 +56,12 @@ Wrong usage.
 .TP
 3
 Answered, but part of the input could not be read.
+.TP
+4
+A check that was asked for did not hold.
+.TP
+130, 143
+Ended by SIGINT or SIGTERM while reading.
 .PP
 With a COMMAND, record exits with that command's status.
 .SH SEE ALSO

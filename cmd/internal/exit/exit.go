@@ -16,6 +16,8 @@ const (
 	Failed  Status = 1
 	Usage   Status = 2
 	Partial Status = 3
+	// CheckFailed says that a check that was asked for did not hold.
+	CheckFailed Status = 4
 )
 
 func (s Status) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
