@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/rivo/uniseg"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 )
@@ -36,7 +37,7 @@ func (t *Text) Add(cells ...string) {
 	for i, cell := range cells {
 		if cell != "" {
 			row[i] = text.Safe(cell)
-			t.widths[i] = max(t.widths[i], width(row[i]), width(t.headings[i]))
+			t.widths[i] = max(t.widths[i], uniseg.StringWidth(row[i]), uniseg.StringWidth(t.headings[i]))
 		}
 	}
 	t.rows = append(t.rows, row)
@@ -86,7 +87,7 @@ func (t *Text) line(cells []string) string {
 		if t.widths[i] == 0 {
 			continue
 		}
-		padding := strings.Repeat(" ", t.widths[i]-width(cell))
+		padding := strings.Repeat(" ", t.widths[i]-uniseg.StringWidth(cell))
 		if t.right[i] {
 			line.WriteString(padding + cell + gutter)
 		} else {
@@ -95,5 +96,3 @@ func (t *Text) line(cells []string) string {
 	}
 	return strings.TrimRight(line.String(), " ")
 }
-
-func width(cell string) int { return utf8.RuneCountInString(cell) }
