@@ -26,7 +26,7 @@ type filter struct {
 func (c *Capture) newFilter(s Selection, byPhase bool) (*filter, error) {
 	f := &filter{phases: newPhases(c.set.Marks)}
 	var err error
-	if f.hosts, err = selector.New("host", s.Hosts); err != nil {
+	if f.hosts, err = selector.NewHosts(s.Hosts); err != nil {
 		return nil, err
 	}
 	if f.devices, err = selector.NewDevices(s.Devices); err != nil {

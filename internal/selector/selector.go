@@ -4,7 +4,6 @@ package selector
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -23,66 +22,109 @@ type Selector struct {
 }
 
 type pattern struct {
-	text string
-	glob *regexp.Regexp
+	// A name that equals text, or the whole list that text came in, always matches.
+	text, list string
+	glob       *regexp.Regexp
 }
 
-// New compiles globs of *, ? and [...], of which those that start with !
-// exclude. The noun names what they select in errors.
+// maxPatternBytes is what Linux allows one argument.
+const maxPatternBytes = 128 << 10
+
+// New compiles globs of *, ?, [a-f] and numbers such as [0-15,20]. Those that
+// start with ! exclude. The noun names what they select in errors.
 func New(noun string, globs []string) (*Selector, error) {
 	s := &Selector{noun: noun}
 	for _, text := range globs {
 		body, excludes := strings.CutPrefix(text, "!")
-		glob, err := compile(body)
-		if err != nil || body == "" {
-			return nil, usage.Errorf(`%s %q is no name or pattern: use *, ? and [0-9], and \ before one that is meant as it stands`, noun, text)
-		}
-		if excludes {
-			s.exclude = append(s.exclude, pattern{body, glob})
-		} else {
-			s.include = append(s.include, pattern{body, glob})
+		if err := s.add(pattern{text: body, list: body}, excludes, body, ""); err != nil {
+			return nil, err
 		}
 	}
 	return s, nil
 }
 
-// NewDevices is like New, but a pattern that matches a device also matches
-// what lies under it: its ports, and their per-QP sets.
-func NewDevices(globs []string) (*Selector, error) {
-	s, err := New("device", globs)
-	if err == nil {
-		s.byParent = true
-	}
-	return s, err
-}
-
-// compile does not use path.Match, whose * stops at the / in a port's name.
-func compile(glob string) (*regexp.Regexp, error) {
-	var expr strings.Builder
-	for i := 0; i < len(glob); i++ {
-		switch c := glob[i]; {
-		case c == '*':
-			expr.WriteString(".*")
-		case c == '?':
-			expr.WriteByte('.')
-		case c == '[':
-			class, _, closed := strings.Cut(glob[i+1:], "]")
-			if !closed {
-				return nil, errors.New("no closing bracket")
+// NewHosts is like New, but also takes Slurm's host lists: node[01-16],login1.
+// As Slurm leaves out the domain, node01 matches node01.example.org too.
+func NewHosts(lists []string) (*Selector, error) {
+	s := &Selector{noun: "host"}
+	for _, list := range lists {
+		list, excludesAll := strings.CutPrefix(list, "!")
+		for _, item := range items(list) {
+			item, excludes := strings.CutPrefix(item, "!")
+			domain := `(?:\.[^0-9].*)?`
+			if strings.ContainsAny(item, "*?") {
+				domain = ""
 			}
-			i += len(class) + 1
-			if rest, negated := strings.CutPrefix(class, "!"); negated {
-				class = "^" + rest
+			if err := s.add(pattern{text: item, list: list}, excludesAll || excludes, item, domain); err != nil {
+				return nil, err
 			}
-			expr.WriteString("[" + strings.NewReplacer(`\`, `\\`, `[`, `\[`).Replace(class) + "]")
-		case c == '\\' && i+1 < len(glob):
-			i++
-			fallthrough
-		default:
-			expr.WriteString(regexp.QuoteMeta(glob[i : i+1]))
 		}
 	}
-	return regexp.Compile("^(?s:" + expr.String() + ")$")
+	return s, nil
+}
+
+var ncclPort = regexp.MustCompile(`:([0-9]+|\*|\[[-0-9,]+\])$`)
+
+// NewDevices is like New, but a pattern that matches a device also matches what
+// lies under it: its ports, and their per-QP sets. It also takes lists as
+// NCCL_IB_HCA has them: mlx5_0:1,mlx5_1:1, after an optional ^ and =.
+func NewDevices(lists []string) (*Selector, error) {
+	s := &Selector{noun: "device", byParent: true}
+	for _, list := range lists {
+		list, excludesAll := strings.CutPrefix(list, "!")
+		list, ncclExcludes := strings.CutPrefix(list, "^")
+		list, exact := strings.CutPrefix(list, "=")
+		for _, item := range items(list) {
+			item, excludes := strings.CutPrefix(item, "!")
+			device, port := item, ""
+			if at := ncclPort.FindStringIndex(item); at != nil {
+				device, port = item[:at[0]], "[:/]"+item[at[0]+1:] // an interface may be named eth0:1
+			}
+			if ncclExcludes && !exact && device != "" {
+				device += "*" // to NCCL, a name without = is a prefix
+			}
+			if err := s.add(pattern{text: item, list: list}, excludesAll || ncclExcludes || excludes, device+port, ""); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return s, nil
+}
+
+// items forgives spaces around commas, and a comma too many.
+func items(list string) []string {
+	var found []string
+	for _, item := range splitList(list) {
+		if trimmed := strings.TrimSpace(item); strings.HasSuffix(trimmed, `\`) {
+			found = append(found, item)
+		} else if trimmed != "" {
+			found = append(found, trimmed)
+		}
+	}
+	if len(found) == 0 {
+		return []string{list}
+	}
+	return found
+}
+
+// add compiles a glob that the regular expression suffix follows.
+func (s *Selector) add(p pattern, excludes bool, glob, suffix string) error {
+	if len(p.list) > maxPatternBytes {
+		return usage.Errorf("a %s pattern is over %d KiB long: give several shorter ones", s.noun, maxPatternBytes>>10)
+	}
+	expr, err := expression(glob)
+	if err == nil {
+		p.glob, err = regexp.Compile("^(?s:" + expr + suffix + ")$")
+	}
+	switch {
+	case err != nil || glob == "":
+		return usage.Errorf(`%s %q is no name or pattern: use *, ? and rising numbers such as [0-15,20], a leading ! to exclude, and \ before a sign that is meant as it stands`, s.noun, p.text)
+	case excludes:
+		s.exclude = append(s.exclude, p)
+	default:
+		s.include = append(s.include, p)
+	}
+	return nil
 }
 
 // Match reports whether a thing that goes by any of these names is selected.
@@ -113,7 +155,7 @@ func (s *Selector) anyMatches(patterns []pattern, names []string) bool {
 	for _, p := range patterns {
 		for _, name := range names {
 			for {
-				if name == p.text || p.glob.MatchString(name) {
+				if name == p.text || name == p.list || p.glob.MatchString(name) {
 					return true
 				}
 				slash := strings.LastIndexByte(name, '/')
