@@ -44,7 +44,7 @@ func (c *Cursor) Close() { c.walker.close() }
 func (c *Cursor) Next(yield func(*Run)) (more bool, err error) {
 	w := c.walker
 	if w.recording.Foreign {
-		return c.nextForeign(yield), nil
+		return c.nextForeign(yield)
 	}
 	return w.step(c.breakAll, func(decoder *capfile.Decoder, group capfile.GroupEntry) error {
 		if group.Rows > 0 {
@@ -70,7 +70,7 @@ func (c *Cursor) breakAll() {
 }
 
 // nextForeign yields a second of rows, in whatever order the files held them.
-func (c *Cursor) nextForeign(yield func(*Run)) bool {
+func (c *Cursor) nextForeign(yield func(*Run)) (more bool, err error) {
 	const stepNs = 1e9
 	earliest, more := int64(math.MaxInt64), false
 	for i := range c.foreign {
@@ -79,7 +79,7 @@ func (c *Cursor) nextForeign(yield func(*Run)) bool {
 		}
 	}
 	if !more {
-		return false
+		return false, nil
 	}
 	until := earliest + min(stepNs, math.MaxInt64-earliest)
 	var block foreign.Block
@@ -89,6 +89,9 @@ func (c *Cursor) nextForeign(yield func(*Run)) bool {
 			c.run = Run{c.walker.selection.Series[slot], false, block.TimeNs, block.ReadNs, block.Value}
 			yield(&c.run)
 		}
+		if err := c.foreign[slot].Err(); err != nil {
+			return false, err
+		}
 	}
-	return true
+	return true, nil
 }

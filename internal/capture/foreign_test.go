@@ -39,6 +39,11 @@ func TestRowsSurviveARoundThroughDuckDB(t *testing.T) {
 		{"FROM t ORDER BY time_ns", "(COMPRESSION zstd, PARQUET_VERSION v2, ROW_GROUP_SIZE 2048)"},
 		{"SELECT {'value': 1} AS extra, * EXCLUDE (recording, tick_ns) FROM t ORDER BY counter, time_ns", "(COMPRESSION gzip)"},
 		{"SELECT * REPLACE (read_ns::INT AS read_ns) FROM t", "(COMPRESSION uncompressed, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0)"},
+		{"SELECT * REPLACE (read_ns::DOUBLE AS read_ns, make_timestamp_ns(time_ns) AS time_ns) FROM t", "(COMPRESSION lz4)"},
+		{`SELECT host AS "HOST", device AS "Device", counter, time_ns AS "TIME_NS", read_ns, value AS "value " FROM t`, "(COMPRESSION brotli)"},
+		{"FROM t", "(FORMAT parquet, PARTITION_BY (host, device))"},
+		{"FROM t ORDER BY hash(value)", "(ROW_GROUP_SIZE 2048)"},
+		{"FROM t ORDER BY time_ns DESC", "(ROW_GROUP_SIZE 2048)"},
 		{"FROM t UNION ALL (SELECT * REPLACE (NULL AS value) FROM t LIMIT 99)", ""},
 	} {
 		name := fmt.Sprint(i, ".parquet")
@@ -57,12 +62,12 @@ func TestAForeignFileThatCannotBeUsedSaysWhy(t *testing.T) {
 	dir := t.TempDir()
 	capturetest.Write(t, filepath.Join(dir, "own"), steady())
 	for copied, want := range map[string]string{
-		"(FROM t ORDER BY time_ns DESC) TO 'x.parquet'":                            "ORDER BY time_ns",
 		"(SELECT host, value FROM t) TO 'x.parquet'":                               "lacks the columns device, counter, time_ns",
-		"(SELECT * REPLACE (value / 2 AS value) FROM t) TO 'x.parquet'":            "value does not hold plain integers",
-		"(SELECT * REPLACE (now() AS time_ns) FROM t) TO 'x.parquet'":              "times in nanoseconds",
+		"(SELECT * REPLACE (value / 7 AS value) FROM t) TO 'x.parquet'":            "no whole number",
+		"(SELECT * REPLACE (value::DOUBLE + 1e18 AS value) FROM t) TO 'x.parquet'": "lost their last digits",
+		"(SELECT * REPLACE (today() AS time_ns) FROM t) TO 'x.parquet'":            "times in nanoseconds",
+		"(SELECT * REPLACE (time_ns // 1000 AS time_ns) FROM t) TO 'x.parquet'":    "looks like microseconds",
 		"(SELECT * REPLACE (NULL::VARCHAR AS device) FROM t) TO 'x.parquet'":       "device holds a null",
-		"t TO 'x.parquet' (COMPRESSION brotli)":                                    "write it with snappy",
 		`t TO 'x.parquet' (KV_METADATA {rdmarec: '{"format_version":9,"new":1}'})`: "format version 9",
 	} {
 		duckdb(t, dir, "CREATE VIEW t AS FROM 'own/*.parquet'; COPY "+copied)

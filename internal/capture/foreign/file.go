@@ -1,33 +1,34 @@
 // Package foreign reads Parquet files that other programs wrote, such as a part
 // of a capture that DuckDB cut out.
 //
-// Their series can lie in any order, so their rows are packed into memory.
-// Pages are taken apart here because parquet-go's reader allocates whatever a
-// damaged page asks for.
+// Their series can lie in any order. So [Read] goes through a file once, to check
+// it and to note which row groups hold each series. [Rows] then holds one row
+// group at a time, which it shares with the other readers that are in it.
 package foreign
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"slices"
 
-	"github.com/parquet-go/parquet-go/format"
+	"github.com/parquet-go/parquet-go"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
 const (
-	maxRows        = 200_000_000
-	maxPackedBytes = 2 << 30
-	maxNameBytes   = 1024
+	maxNameBytes = 1024
+	// maxUnsortedRows is the most rows that are held at once to sort a series.
+	maxUnsortedRows = 20_000_000
 )
 
 // SortAdvice is the cure for rows that are out of order.
 const SortAdvice = "sort the rows into one file, in DuckDB with COPY (FROM 'in.parquet' ORDER BY time_ns) TO 'out.parquet'"
 
-// A File holds the rows of one Parquet file.
+// A File describes one Parquet file. Several goroutines may read its rows.
 type File struct {
 	capfile.Span
 	Path   string
@@ -36,144 +37,150 @@ type File struct {
 	// Metadata is set if the writer kept rdmarec's footer key.
 	Metadata schema.Metadata
 
-	byNames     map[[nameColumns]string]*Series
-	facts       map[[2]string]schema.Series
-	latest      *Series
-	packedBytes int64
+	// in is open only while a row group is read.
+	in      *reopened
+	parquet *parquet.File
+	fields  [columnCount]field
+	byNames map[names]*Series
+	facts   map[[2]string]schema.Series
 }
 
-// Read reads a whole file.
+// names are a series' host, recording, device and counter.
+type names [nameColumns]string
+
+// A Series describes the rows that one file has of one series.
+type Series struct {
+	Host, Recording string
+	Facts           schema.Series
+	AssumedKind     bool
+	capfile.Span
+
+	names  names
+	pieces []piece
+}
+
+// A piece is the rows of one series in one row group, or in several that overlap in time.
+type piece struct {
+	groups []*group
+	capfile.Span
+}
+
+// orderPieces is needed as DuckDB and Spark keep no order when they partition.
+func (s *Series) orderPieces() error {
+	slices.SortStableFunc(s.pieces, func(a, b piece) int { return cmp.Compare(a.FirstNs, b.FirstNs) })
+	joined := s.pieces[:1]
+	for _, p := range s.pieces[1:] {
+		last := &joined[len(joined)-1]
+		if p.FirstNs >= last.LastNs {
+			joined = append(joined, p)
+			continue
+		}
+		last.groups = append(last.groups, p.groups...)
+		last.Extend(p.Span)
+		var rows int64
+		for _, g := range last.groups {
+			rows += g.file.parquet.RowGroups()[g.index].NumRows()
+		}
+		if rows > maxUnsortedRows {
+			return fmt.Errorf("its rows of %s %s are too far out of time order: %s", s.Facts.Device, s.Facts.Counter, SortAdvice)
+		}
+	}
+	s.pieces = joined
+	return nil
+}
+
+// Read checks a whole file, and describes it.
 func Read(ctx context.Context, path string) (*File, error) {
-	in, size, err := capfile.OpenRegular(path)
-	if err != nil {
+	f := &File{Path: path, in: &reopened{path: path}}
+	if err := f.in.open(); err != nil {
 		return nil, err
 	}
-	defer in.Close()
-	f := &File{Path: path, Size: size}
-	return f, f.read(ctx, in)
+	defer f.in.close()
+	f.Size = f.in.info.Size()
+	return f, f.read(ctx, f.in)
+}
+
+// catchDamage is deferred, as parquet-go's decoders panic on some damaged input.
+func catchDamage(err *error) {
+	if recover() != nil {
+		*err = errDamaged
+	}
 }
 
 func (f *File) read(ctx context.Context, in io.ReaderAt) (err error) {
-	defer func() {
-		// parquet-go's decoders panic on some damaged input.
-		if recover() != nil {
-			err = errDamaged
+	defer catchDamage(&err)
+	if f.parquet, err = openGuarded(in, f.Size); err != nil {
+		return err
+	}
+	if footer, found := f.parquet.Lookup(schema.FooterKey); found {
+		if err := capfile.ParseMetadata([]byte(footer), &f.Metadata); err != nil {
+			return err
 		}
-	}()
-	footer, err := readFooter(in, f.Size)
-	if err != nil {
+	}
+	f.byNames, f.facts = map[names]*Series{}, map[[2]string]schema.Series{}
+	for _, series := range f.Metadata.Series {
+		f.facts[[2]string{series.Device, series.Counter}] = series
+	}
+	if f.fields, err = findFields(f.parquet, f.Path); err != nil {
 		return err
 	}
-	if err := f.readMetadata(footer); err != nil {
-		return err
-	}
-	fields, err := findFields(footer.Schema)
-	if err != nil {
-		return err
-	}
-	f.byNames = map[[nameColumns]string]*Series{}
-	for i := range footer.RowGroups {
-		if err := f.readRowGroup(ctx, io.NewSectionReader(in, 0, f.Size), &footer.RowGroups[i], fields); err != nil {
+	for index := range f.parquet.RowGroups() {
+		if err := f.addGroup(ctx, in, &group{file: f, index: index}); err != nil {
 			return err
 		}
 	}
 	f.byNames, f.facts = nil, nil
-	return nil
-}
-
-func (f *File) readMetadata(footer *format.FileMetaData) error {
-	for _, pair := range footer.KeyValueMetadata {
-		if pair.Key != schema.FooterKey {
-			continue
-		}
-		if err := capfile.ParseMetadata([]byte(pair.Value), &f.Metadata); err != nil {
+	for _, series := range f.Series {
+		if err := series.orderPieces(); err != nil {
 			return err
 		}
 	}
-	f.facts = map[[2]string]schema.Series{}
-	for _, series := range f.Metadata.Series {
-		f.facts[[2]string{series.Device, series.Counter}] = series
+	if unit := CoarserUnit(f.FirstNs); unit != "" && unit == CoarserUnit(f.LastNs) {
+		return fmt.Errorf("its time_ns, such as %d, looks like %s: give nanoseconds since 1970", f.FirstNs, unit)
 	}
 	return nil
 }
 
-func (f *File) readRowGroup(ctx context.Context, in *io.SectionReader, group *format.RowGroup, fields [columnCount]*field) error {
-	var columns [columnCount]*column
-	for i, field := range fields {
-		if field != nil && group.NumRows > 0 {
-			var err error
-			if columns[i], err = openColumn(in, group, field); err != nil {
-				return err
-			}
-		}
-	}
-	var cells [columnCount]cell
-	for n := range group.NumRows {
-		if n%(1<<16) == 0 && ctx.Err() != nil {
-			return ctx.Err()
-		}
-		for i, column := range columns {
-			if column == nil {
-				continue
-			}
-			if err := column.next(&cells[i]); err != nil {
+func (f *File) addGroup(ctx context.Context, in io.ReaderAt, g *group) error {
+	meta := &f.parquet.Metadata().RowGroups[g.index]
+	for i, field := range f.fields {
+		if field.index >= 0 && meta.NumRows > 0 {
+			if err := checkPages(in, &meta.Columns[field.index].MetaData, field.nullable); err != nil {
 				return fmt.Errorf("column %s: %w", columnNames[i], err)
 			}
-			if cells[i].null && i != valueColumn && !isOptional(i) {
-				return fmt.Errorf("column %s holds a null: leave out those rows", columnNames[i])
-			}
-		}
-		if !cells[valueColumn].null { // an absent value is no row
-			if err := f.addRow(&cells); err != nil {
-				return err
-			}
 		}
 	}
-	return nil
-}
-
-func (f *File) addRow(cells *[columnCount]cell) error {
-	series, err := f.seriesOf(cells)
+	rows, err := g.decode(ctx)
 	if err != nil {
 		return err
 	}
-	r := row{cells[timeColumn].number, cells[readColumn].number, cells[valueColumn].number}
-	switch {
-	case r.timeNs < 0 || r.readNs < 0:
-		return errors.New("it holds a negative time_ns or read_ns")
-	case r.timeNs < series.LastNs:
-		return fmt.Errorf("its rows of %s %s are out of time order: %s", series.Facts.Device, series.Facts.Counter, SortAdvice)
+	for _, packed := range rows.inOrder {
+		series, err := f.seriesOf(packed.names)
+		if err != nil {
+			return err
+		}
+		series.pieces = append(series.pieces, piece{[]*group{g}, packed.Span})
+		series.Extend(packed.Span)
+		f.Extend(packed.Span)
 	}
-	if f.packedBytes += int64(series.add(r)); f.packedBytes > maxPackedBytes {
-		return fmt.Errorf("its rows take over %d GiB of memory: cut out fewer", maxPackedBytes>>30)
-	}
-	f.Extend(capfile.Span{FirstNs: r.timeNs, LastNs: r.timeNs, Rows: 1})
+	g.keepIfRoom(rows)
 	return nil
 }
 
-func (f *File) seriesOf(cells *[columnCount]cell) (*Series, error) {
-	if s := f.latest; s != nil && string(cells[counterColumn].text) == s.Facts.Counter && string(cells[deviceColumn].text) == s.Facts.Device &&
-		string(cells[hostColumn].text) == s.Host && string(cells[recordingColumn].text) == s.Recording {
-		return s, nil
-	}
-	var names [nameColumns]string
-	for i := range names {
-		if len(cells[i].text) > maxNameBytes {
-			return nil, fmt.Errorf("column %s holds a name of over %d bytes", columnNames[i], maxNameBytes)
-		}
-		names[i] = string(cells[i].text)
-	}
-	if f.latest = f.byNames[names]; f.latest != nil {
-		return f.latest, nil
+var errSeriesLimit = fmt.Errorf("it has over %d series: cut out fewer", capfile.MaxSeries)
+
+func (f *File) seriesOf(n names) (*Series, error) {
+	if series := f.byNames[n]; series != nil {
+		return series, nil
 	}
 	if len(f.Series) == capfile.MaxSeries {
-		return nil, fmt.Errorf("it has over %d series: cut out fewer", capfile.MaxSeries)
+		return nil, errSeriesLimit
 	}
-	facts, known := f.facts[[2]string{names[deviceColumn], names[counterColumn]}]
+	facts, known := f.facts[[2]string{n[deviceColumn], n[counterColumn]}]
 	if !known {
-		facts = schema.Series{Device: names[deviceColumn], Counter: names[counterColumn], Kind: schema.Counter, Bits: 64}
+		facts = schema.Series{Device: n[deviceColumn], Counter: n[counterColumn], Kind: schema.Counter, Bits: 64}
 	}
-	f.latest = &Series{Host: names[hostColumn], Recording: names[recordingColumn], Facts: facts, AssumedKind: !known}
-	f.byNames[names], f.Series = f.latest, append(f.Series, f.latest)
-	return f.latest, nil
+	series := &Series{Host: n[hostColumn], Recording: n[recordingColumn], Facts: facts, AssumedKind: !known, names: n}
+	f.byNames[n], f.Series = series, append(f.Series, series)
+	return series, nil
 }

@@ -3,8 +3,14 @@ package foreign
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/metrics"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
@@ -30,6 +36,7 @@ func written(t testing.TB) (files [][]byte) {
 		{parquet.DataPageVersion(1)},
 		{parquet.DataPageVersion(2), parquet.MaxRowsPerRowGroup(4)},
 		{parquet.Compression(&parquet.Snappy)},
+		{parquet.Compression(&parquet.Lz4Raw), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.DeltaByteArray)},
 		{parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(1)},
 		{parquet.KeyValueMetadata("rdmarec", `{"format_version":1,"later":[],"series":[{"device":"d","counter":"c","bits":32}]}`)},
 	} {
@@ -44,6 +51,7 @@ func written(t testing.TB) (files [][]byte) {
 
 func readBytes(data []byte) (*File, error) {
 	f := &File{Size: int64(len(data))}
+	f.in = &reopened{users: 1} // it is never opened
 	return f, f.read(context.Background(), bytes.NewReader(data))
 }
 
@@ -62,6 +70,74 @@ func TestReadsWhatParquetGoWrites(t *testing.T) {
 		}
 		if s, hasFacts := f.Series[0], i == len(files)-1; s.AssumedKind == hasFacts || (s.Facts.Bits == 32) != hasFacts {
 			t.Errorf("file %d: %+v", i, s.Facts)
+		}
+	}
+}
+
+func TestRowsAreReadAgainWhenThereIsNoRoom(t *testing.T) {
+	roomToKeep.Add(-1 << 40)
+	defer roomToKeep.Add(1 << 40)
+	var all []plainRow
+	for i := range int64(3000) {
+		all = append(all, plainRow{"h", "d", fmt.Sprint("c", i%3), i / 3, 0, new(i)})
+	}
+	path := filepath.Join(t.TempDir(), "x.parquet")
+	if err := parquet.WriteFile(path, all, parquet.MaxRowsPerRowGroup(100)); err != nil {
+		t.Fatal(err)
+	}
+	f, err := Read(t.Context(), path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var readers sync.WaitGroup
+	for i := range f.Series {
+		readers.Go(func() {
+			var b Block
+			rows := NewRows(f.Series[i : i+1])
+			for n := range int64(1000) {
+				if !rows.Read(&b, n) || !slices.Equal(b.Value, []int64{3*n + int64(i)}) {
+					t.Errorf("row %d of series %d is %v, %v", n, i, b.Value, rows.Err())
+					return
+				}
+			}
+		})
+	}
+	readers.Wait()
+
+	runtime.GC()
+	if err := os.WriteFile(path, []byte("other"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	if rows := NewRows(f.Series[:1]); rows.Read(new(Block), 1000) || !errors.Is(rows.Err(), errChanged) {
+		t.Errorf("a changed file gives %v", rows.Err())
+	}
+}
+
+// A run of 0xff bytes makes whichever size it hits huge.
+func TestDamageCostsLittleMemory(t *testing.T) {
+	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	for i, whole := range written(t)[:2] {
+		for at := range len(whole) - 4 {
+			data := slices.Clone(whole)
+			copy(data[at:], "\xfe\xff\xff\x7f")
+			metrics.Read(allocated)
+			before := allocated[0].Value.Uint64()
+			_, _ = readBytes(data)
+			if metrics.Read(allocated); allocated[0].Value.Uint64()-before > 160<<20 {
+				t.Fatalf("damage at byte %d of file %d takes %d MiB", at, i, (allocated[0].Value.Uint64()-before)>>20)
+			}
+		}
+	}
+}
+
+func TestGuardAddsUpRuns(t *testing.T) {
+	for runs, want := range map[string]bool{
+		"\x14\x01":                 true,  // 10 times a 1
+		"\x03\xff\x04\x00":         true,  // 8 packed values, then two zeros
+		"\x02\x01\xfe\xff\x7f\x01": false, // a million times a 1
+	} {
+		if runsFit([]byte(runs), 1, 10) != want {
+			t.Errorf("%q: want %t", runs, want)
 		}
 	}
 }
