@@ -15,17 +15,17 @@ import (
 
 func TestAMarkSurvivesATornLineBeforeIt(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new")
-	check(t, Mark(dir, "a\nb", time.Unix(1, 0)))
+	check(t, Mark(dir, "a\nb", time.Unix(1e9, 0)))
 	marks, err := os.OpenFile(filepath.Join(dir, names(t, dir)[0]), os.O_APPEND|os.O_WRONLY, 0)
 	check(t, err)
 	_, err = marks.WriteString(`{"time_ns":15`)
 	check(t, err)
 	check(t, marks.Close())
-	check(t, Mark(dir, "c", time.Unix(2, 0)))
+	check(t, Mark(dir, "c", time.Unix(2e9, 0)))
 
 	check(t, onDisk(t, dir, Options{}, working()).run(1).Close())
 	set := capturetest.Load(t, dir)
-	if want := []schema.Mark{{TimeNs: 1e9, Name: "a\nb"}, {TimeNs: 2e9, Name: "c"}}; !slices.Equal(set.Marks, want) || len(set.BadMarks) != 1 {
+	if want := []schema.Mark{{TimeNs: 1e18, Name: "a\nb"}, {TimeNs: 2e18, Name: "c"}}; !slices.Equal(set.Marks, want) || len(set.BadMarks) != 1 {
 		t.Errorf("got %v and %v", set.Marks, set.BadMarks)
 	}
 }

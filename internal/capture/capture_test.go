@@ -220,11 +220,11 @@ func TestOfTwoFilesWithOneNumberTheLongerCounts(t *testing.T) {
 func TestMarks(t *testing.T) {
 	dir := t.TempDir()
 	paths := capturetest.Write(t, dir, steady())
-	write(t, filepath.Join(dir, "_marks-a.jsonl"), []byte("\ufeff{\"time_ns\":30,\"name\":\"c\",\"by\":1}\r\n\r\n{\"time_ns\":1\n{\"name\":\"x\"}\n{\"time_ns\":10,\"name\":\"a\"}"))
-	write(t, filepath.Join(dir, "_marks-b.jsonl"), []byte(`{"time_ns":20,"name":"b"}`))
+	write(t, filepath.Join(dir, "_marks-a.jsonl"), []byte("\ufeff{\"time_ns\":3e18,\"name\":\"c\",\"by\":1}\r\n\r\n{\"time_ns\":1\n{\"name\":\"x\"}\n{\"time_ns\":1e18,\"name\":\"a\"}"))
+	write(t, filepath.Join(dir, "_marks-b.jsonl"), []byte(`{"time_ns":2e18,"name":"b"}`))
 	for _, path := range []string{dir, paths[0]} {
 		set := capturetest.Load(t, path)
-		if want := []schema.Mark{{TimeNs: 10, Name: "a"}, {TimeNs: 20, Name: "b"}, {TimeNs: 30, Name: "c"}}; !slices.Equal(set.Marks, want) {
+		if want := []schema.Mark{{TimeNs: 1e18, Name: "a"}, {TimeNs: 2e18, Name: "b"}, {TimeNs: 3e18, Name: "c"}}; !slices.Equal(set.Marks, want) {
 			t.Errorf("got %v, want %v", set.Marks, want)
 		}
 		if len(set.BadMarks) != 2 || !strings.Contains(set.BadMarks[0].Error(), "_marks-a.jsonl: line 3") {

@@ -8,11 +8,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"math/big"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/capture/foreign"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -21,6 +28,9 @@ const (
 	maxMarksBytes    = 64 << 20
 	// maxBadLines are named in a file; the rest are counted.
 	maxBadLines = 10
+	// earliestMarkNs is in 1973. A time in seconds, milliseconds or microseconds
+	// lies before it, and its phase would cover the whole capture.
+	earliestMarkNs = 1e17
 )
 
 // CheckMark refuses a mark that readers would pass over.
@@ -36,9 +46,14 @@ func CheckMark(mark schema.Mark) error {
 	return nil
 }
 
-func readMarks(paths []string) (marks []schema.Mark, problems []Problem) {
+// readMarks needs the recordings only to see whether a host's clock was in 1970.
+func readMarks(paths []string, recordings []*Recording) (marks []schema.Mark, problems []Problem) {
+	earliestNs := int64(earliestMarkNs)
+	if slices.ContainsFunc(recordings, func(r *Recording) bool { return r.Rows > 0 && r.FirstNs < earliestMarkNs }) {
+		earliestNs = 0
+	}
 	for _, path := range paths {
-		good, bad := readMarksFile(path)
+		good, bad := readMarksFile(path, earliestNs)
 		marks = append(marks, good...)
 		for _, err := range bad {
 			problems = append(problems, Problem{path, err})
@@ -48,7 +63,7 @@ func readMarks(paths []string) (marks []schema.Mark, problems []Problem) {
 	return slices.Compact(marks), problems
 }
 
-func readMarksFile(path string) ([]schema.Mark, []error) {
+func readMarksFile(path string, earliestNs int64) ([]schema.Mark, []error) {
 	file, size, err := capfile.OpenRegular(path)
 	if err != nil {
 		return nil, []error{err}
@@ -57,11 +72,12 @@ func readMarksFile(path string) ([]schema.Mark, []error) {
 	if size > maxMarksBytes {
 		return nil, []error{fmt.Errorf("it is over the limit of %d MiB", maxMarksBytes>>20)}
 	}
-	return parseMarks(io.LimitReader(file, size))
+	return parseMarks(io.LimitReader(file, size), earliestNs)
 }
 
-func parseMarks(in io.Reader) (marks []schema.Mark, bad []error) {
-	lines := bufio.NewScanner(in)
+func parseMarks(in io.Reader, earliestNs int64) (marks []schema.Mark, bad []error) {
+	// PowerShell and Notepad save with a byte order mark, and often as UTF-16.
+	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxMarksBytes+1)
 	badLines := 0
 	for number := 1; lines.Scan(); number++ {
@@ -69,11 +85,7 @@ func parseMarks(in io.Reader) (marks []schema.Mark, bad []error) {
 		if len(line) == 0 {
 			continue
 		}
-		var mark schema.Mark
-		err := errors.New(`it is not like {"time_ns":1798177517000000000,"name":"warmup"}`)
-		if json.Unmarshal(line, &mark) == nil {
-			err = CheckMark(mark)
-		}
+		mark, err := parseMark(line, earliestNs)
 		if err == nil {
 			marks = append(marks, mark)
 		} else if badLines++; badLines <= maxBadLines {
@@ -87,4 +99,58 @@ func parseMarks(in io.Reader) (marks []schema.Mark, bad []error) {
 		bad = append(bad, err)
 	}
 	return marks, bad
+}
+
+func parseMark(line []byte, earliestNs int64) (schema.Mark, error) {
+	var fields struct {
+		TimeNs json.RawMessage `json:"time_ns"`
+		Name   json.RawMessage `json:"name"`
+	}
+	if !utf8.Valid(line) {
+		return schema.Mark{}, errors.New("it is not UTF-8: save the file in that encoding")
+	}
+	if json.Unmarshal(line, &fields) != nil {
+		return schema.Mark{}, errors.New(`it is not like {"time_ns":1798177517000000000,"name":"warmup"}, with one whole mark on each line`)
+	}
+	timeNs, err := parseMarkTime(scalar(fields.TimeNs), earliestNs)
+	if err != nil {
+		return schema.Mark{}, err
+	}
+	mark := schema.Mark{TimeNs: timeNs, Name: scalar(fields.Name)}
+	return mark, CheckMark(mark)
+}
+
+// scalar returns the text of a JSON string or number, without the spaces around it.
+func scalar(raw json.RawMessage) string {
+	var text string
+	var number json.Number
+	if json.Unmarshal(raw, &text) != nil && json.Unmarshal(raw, &number) == nil {
+		text = number.String()
+	}
+	return strings.TrimSpace(text)
+}
+
+// parseMarkTime takes floats too, and keeps every digit that they have.
+func parseMarkTime(text string, earliestNs int64) (int64, error) {
+	if text == "" {
+		return 0, errors.New("a mark needs a time_ns")
+	}
+	const longest = 40
+	rough, err := strconv.ParseFloat(text, 64)
+	if err != nil || len(text) > longest || !(rough > 0 && rough < math.MaxInt64) {
+		return 0, fmt.Errorf("time_ns %.*q is no number of nanoseconds since 1970, as date +%%s%%N prints it", longest, text)
+	}
+	if rough < float64(earliestNs) {
+		cause := "lies in the early 1970s"
+		if unit := foreign.CoarserUnit(int64(rough)); unit != "" {
+			cause = "looks like " + unit
+		}
+		return 0, fmt.Errorf("time_ns %s %s: give nanoseconds since 1970, as date +%%s%%N prints them", text, cause)
+	}
+	exact, _, err := big.ParseFloat(text, 0, 128, big.ToNearestEven)
+	if err != nil {
+		return 0, err
+	}
+	timeNs, _ := exact.Int64()
+	return timeNs, nil
 }
