@@ -3,13 +3,18 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/internal/version"
 )
@@ -38,9 +43,8 @@ func newRootCommand() *cobra.Command {
 
 		SuggestionsMinimumDistance: 2,
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return usage.Errorf("%w: see %s --help", err, cmd.CommandPath())
-	})
+	root.Flags().SetInterspersed(false) // the flags after an unknown command are not the fault
+	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
 		newListCommand(),
 
@@ -67,9 +71,24 @@ func runRoot(cmd *cobra.Command, args []string) error {
 		return cmd.Help()
 	}
 	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		return usage.Errorf("unknown command %q: did you mean %s?", args[0], near[0])
+		return usage.Errorf("unknown command %q: did you mean %s?", args[0], selector.Nearest(args[0], near, 1)[0])
 	}
 	return usage.Errorf("unknown command %q: see rdmarec --help", args[0])
+}
+
+func explainFlagError(cmd *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+		var names []string
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			if !flag.Hidden && levenshtein.ComputeDistance(flag.Name, unknown.GetSpecifiedName()) <= min(2, len(flag.Name)/2) {
+				names = append(names, flag.Name)
+			}
+		})
+		if len(names) > 0 {
+			return usage.Errorf("%w: did you mean --%s?", err, strings.Join(selector.Nearest(unknown.GetSpecifiedName(), names, 2), " or --"))
+		}
+	}
+	return usage.Errorf("%w: see %s --help", err, cmd.CommandPath())
 }
 
 // warn prints one line on standard error.

@@ -23,20 +23,21 @@ import (
 
 // readFlags are SELECT, RANGE and --catalog, which the reading commands share.
 type readFlags struct {
-	names    query.Selection
-	from, to when.Time
-	catalog  string
+	names   query.Selection
+	during  when.Range
+	catalog string
 }
 
 func (f *readFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringArrayVar(&f.names.Hosts, "host", nil, "only hosts that match this `GLOB`; repeat for more; a leading ! excludes")
+	flags.StringArrayVar(&f.names.Hosts, "host", nil, "only hosts that match this `GLOB`, or a Slurm list such as node[0-15,20]; repeat for more; a leading ! excludes")
 	flags.StringArrayVar(&f.names.Devices, "device", nil, "only devices that match this `GLOB`")
 	flags.StringArrayVar(&f.names.Counters, "counter", nil, "only counters that match this `GLOB`")
 	flags.StringArrayVar(&f.names.Labels, "label", nil, "only recordings with this label, as `KEY=GLOB`")
-	flags.Var(&f.from, "from", `start here: 90s since the capture's start, RFC 3339, or local "2026-12-24 03:10"`)
-	flags.Var(&f.to, "to", "end here")
+	flags.Var(&f.during.From, "from", `start here: 90s since the capture's start, RFC 3339, or local "2026-12-24 03:10"`)
+	flags.Var(&f.during.To, "to", "end here; +4s counts from --from")
+	flags.Var(&f.during.Last, "last", "only the end of the capture, such as 10s")
 	flags.StringVar(&f.names.Phase, "phase", "", "only the time of the phase with this `NAME`")
 	f.addCatalog(cmd)
 }
@@ -47,21 +48,23 @@ func (f *readFlags) addCatalog(cmd *cobra.Command) {
 
 // selection counts relative times from the capture's start.
 func (f *readFlags) selection(c *query.Capture) query.Selection {
-	start, _ := c.Span()
 	selection := f.names
-	selection.From, selection.To = f.from.Resolve(start), f.to.Resolve(start)
+	selection.From, selection.To = f.during.Resolve(c.Span())
+	selection.Phase = strings.TrimSpace(selection.Phase) // as the names of marks are
 	return selection
 }
 
-// read opens a capture and calls answer, whose context ends at Ctrl-C. It then
+// read opens a capture and calls answer, whose context ends at a signal. It then
 // names what could not be read, and returns the status that goes with it.
 func (f *readFlags) read(ctx context.Context, paths []string, answer func(context.Context, *query.Capture) error) error {
-	if f.names.Phase != "" && (f.from.IsSet() || f.to.IsSet()) {
-		return usage.Errorf("--phase is a range of its own: drop it, or drop --from and --to")
+	switch {
+	case f.names.Phase != "" && f.during.IsSet():
+		return usage.Errorf("--phase is a range of its own: drop it, or drop --from, --to and --last")
+	case f.during.Last > 0 && f.during.From.IsSet():
+		return usage.Errorf("--last and --from both say where to start: drop one")
 	}
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := cancelOnSignal(ctx)
 	defer stop()
-	context.AfterFunc(ctx, stop) // so that a second signal ends a command that is stuck on its output
 
 	c, err := query.Open(ctx, paths...)
 	if err == nil {
@@ -71,8 +74,8 @@ func (f *readFlags) read(ctx context.Context, paths []string, answer func(contex
 		err = answer(ctx, c)
 	}
 	switch {
-	case errors.Is(err, context.Canceled):
-		return exit.Status(128 + syscall.SIGINT)
+	case err != nil && ctx.Err() != nil:
+		return context.Cause(ctx)
 	case c == nil:
 		return err
 	}
@@ -86,6 +89,26 @@ func (f *readFlags) read(ctx context.Context, paths []string, answer func(contex
 		return exit.Partial
 	}
 	return err
+}
+
+// cancelOnSignal returns a context that a signal ends. Its cause is then the
+// status that a shell would give: 130 for SIGINT, 143 for SIGTERM.
+func cancelOnSignal(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		defer signal.Stop(signals) // so that a second signal ends a command that is stuck on its output
+		select {
+		case received := <-signals:
+			cancel(exit.Status(128 + received.(syscall.Signal)))
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
 }
 
 // needsCaptures checks the arguments of a command that takes CAPTURE...

@@ -2,10 +2,14 @@ package main
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -13,6 +17,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/exit"
 	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
@@ -173,4 +178,27 @@ func FuzzParseThreshold(f *testing.F) {
 			t.Errorf("%q is %+v", input, got)
 		}
 	})
+}
+
+func TestASignalGivesItsStatusAndLeavesNoFile(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no signals to send")
+	}
+	dir, out := t.TempDir(), t.TempDir()
+	capturetest.Write(t, dir, portOfRun("node1", "a", 0, 0))
+	self, _ := os.FindProcess(os.Getpid())
+	for sent, want := range map[os.Signal]exit.Status{os.Interrupt: 130, syscall.SIGTERM: 143} {
+		err := new(readFlags).read(t.Context(), []string{dir}, func(ctx context.Context, _ *query.Capture) error {
+			return writeOutput(filepath.Join(out, "rates.csv"), func(*os.File) error {
+				if err := self.Signal(sent); err != nil {
+					return err
+				}
+				<-ctx.Done()
+				return ctx.Err()
+			})
+		})
+		if left, _ := os.ReadDir(out); !errors.Is(err, want) || len(left) > 0 {
+			t.Errorf("%v gives %v, and leaves %v", sent, err, left)
+		}
+	}
 }

@@ -1,4 +1,4 @@
-// Package when reads the TIME of --from, --to and --at, and writes times for people.
+// Package when reads the TIME of --from, --to and --at, and the LENGTH of --last, and writes times for people.
 package when
 
 import (
@@ -6,12 +6,15 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/option"
 )
 
 // A Time is a moment as the user gave it. It serves as a flag's value.
 type Time struct {
 	text   string
 	offset time.Duration
+	plus   bool
 	moment time.Time
 }
 
@@ -25,8 +28,13 @@ var layouts = []string{
 // or one that [Format] wrote.
 func (t *Time) Set(s string) error {
 	trimmed := strings.TrimSpace(s)
-	if offset, err := time.ParseDuration(trimmed); err == nil && offset >= 0 {
-		*t = Time{text: s, offset: offset}
+	length, plus := strings.CutPrefix(trimmed, "+")
+	offset, err := time.ParseDuration(length)
+	if err != nil {
+		offset, err = option.Duration(length) // which knows days, but not 0
+	}
+	if err == nil && offset >= 0 {
+		*t = Time{text: s, offset: offset, plus: plus}
 		return nil
 	}
 	spaced := strings.NewReplacer(" UTC", "Z", "T", " ").Replace(strings.ToUpper(trimmed))
@@ -62,6 +70,47 @@ func (t *Time) String() string { return t.text }
 
 // Type names the flag's value in the help.
 func (*Time) Type() string { return "TIME" }
+
+// A Length is a time above 0, which may have days. It serves as a flag's value.
+type Length time.Duration
+
+// Set implements the flag.
+func (l *Length) Set(s string) error {
+	d, err := option.Duration(s)
+	*l = Length(d)
+	return err
+}
+
+func (l *Length) String() string { return time.Duration(*l).String() }
+
+// Type names the flag's value in the help.
+func (*Length) Type() string { return "LENGTH" }
+
+// A Range holds --from, --to and --last.
+type Range struct {
+	From, To Time
+	Last     Length
+}
+
+// IsSet reports whether any part was given.
+func (r *Range) IsSet() bool { return r.From.IsSet() || r.To.IsSet() || r.Last > 0 }
+
+// Resolve returns the range in a capture that runs from start to end. An open
+// side is the zero time. To counts from From if it starts with +, and Last
+// counts back from To or else from the end.
+func (r *Range) Resolve(start, end time.Time) (from, to time.Time) {
+	from, to = r.From.Resolve(start), r.To.Resolve(start)
+	if r.To.plus && r.From.IsSet() {
+		to = r.To.Resolve(from)
+	}
+	if r.Last > 0 {
+		if r.To.IsSet() {
+			end = to
+		}
+		from = end.Add(-time.Duration(r.Last))
+	}
+	return from, to
+}
 
 // Format writes a local time with its zone, and with as many digits of a second as asked for.
 func Format(t time.Time, digits int) string {
