@@ -1,9 +1,11 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"math/big"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/rdmarec/rdmarec/query/internal/axis"
@@ -24,6 +26,8 @@ type Burst struct {
 	// Moved lists the port's congestion and error counters that rose during the burst.
 	// Near lists those that rose around it, and were read too slowly to tell more.
 	Moved, Near []Movement
+	// Uncertain is set if it spans three or more missed reads in a row, so that it may have been shorter and higher.
+	Uncertain bool
 }
 
 // A Movement is what a counter rose by.
@@ -49,7 +53,7 @@ type BurstSummary struct {
 // yield's first error. It looks at the counters that the selection names, else
 // at the bytes of traffic, else at all counters.
 func (c *Capture) Bursts(ctx context.Context, selection Selection, threshold Threshold, yield func(Burst) error) ([]BurstSummary, error) {
-	p, err := c.plan(ctx, selection, Shape{}, func(s *schema.Series) bool { return isWitness(s.Kind, s.Group) })
+	p, err := c.plan(ctx, selection, Shape{}, (*schema.Series).IsTrouble)
 	if err != nil {
 		return nil, err
 	}
@@ -58,18 +62,37 @@ func (c *Capture) Bursts(ctx context.Context, selection Selection, threshold Thr
 	if err != nil {
 		return nil, err
 	}
-	h := newHunt(p, tracks, thresholds, threshold.Below)
-	settled := func(ns int64) error { return h.settle(ns, yield) }
-	p.expect(h.read)
-	if err := p.newScan(h.read, h.take).InStep(ctx, roundNs(h.read), runtime.GOMAXPROCS(0), settled); err != nil {
+	search := newBurstSearch(p, tracks, thresholds, threshold.Below)
+	settled := func(ns int64) error { return search.settle(ns, yield) }
+	p.expect(search.read)
+	if err := p.newScan(search.read, search.take).InStep(ctx, roundNs(search.read), runtime.GOMAXPROCS(0), settled); err != nil {
 		return nil, err
 	}
 	if err := settled(axis.MaxNs + 1); err != nil {
 		return nil, err
 	}
-	return h.summaries(), nil
+	return search.summaries(), nil
 }
 
-func isWitness(kind schema.Kind, group schema.Group) bool {
-	return kind != schema.Gauge && (group == schema.Congestion || group == schema.Errors)
+// LargestBursts keeps the largest of the bursts that it is given. The zero value keeps none.
+type LargestBursts struct {
+	// Most is how many it keeps. ByLength ranks them by length, as suits stalls, and not by increase.
+	Most     int
+	ByLength bool
+	// Bursts has the largest first, and of equals the earliest.
+	Bursts []Burst
+}
+
+// Add takes a burst.
+func (l *LargestBursts) Add(b Burst) {
+	size := func(b Burst) float64 {
+		if l.ByLength {
+			return b.End.Sub(b.Start).Seconds()
+		}
+		return b.End.Sub(b.Start).Seconds() * b.Mean
+	}
+	i, _ := slices.BinarySearchFunc(l.Bursts, b, func(x, y Burst) int { return cmp.Or(cmp.Compare(size(y), size(x)), x.Start.Compare(y.Start)) })
+	if i < l.Most {
+		l.Bursts = slices.Insert(l.Bursts[:min(len(l.Bursts), l.Most-1)], i, b)
+	}
 }

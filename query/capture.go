@@ -109,6 +109,14 @@ type Recording struct {
 	Files   []File
 }
 
+// MissingFiles counts the files that must have come before the last one, and are not there.
+func (r *Recording) MissingFiles() int {
+	if r.Foreign || len(r.Files) == 0 {
+		return 0
+	}
+	return r.Files[len(r.Files)-1].Number - len(r.Files)
+}
+
 // A File is one file of a recording.
 type File struct {
 	Path string

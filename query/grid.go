@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
-	"github.com/rdmarec/rdmarec/query/internal/interval"
 )
 
 // A Grid holds several series side by side, with one step.
@@ -60,12 +60,12 @@ func (g *Grid) Rows(ctx context.Context, yield func(GridRow) error) error {
 		spans = append(spans, t.running()...)
 	}
 	running, grid := axis.Union(spans), axis.Grid{Axis: p.time, StepNs: int64(g.Step)}
-	pending, taken := make([][]interval.Interval, len(g.Series)), make([]int, len(g.Series))
+	pending, taken := make([][]series.Interval, len(g.Series)), make([]int, len(g.Series))
 	rates := make([]float64, len(g.Series))
 	window := grid.FirstIn(running, 0)
 
 	p.expect(p.tracks)
-	keep := consumer{rates: func(t *track, windows []interval.Interval) {
+	keep := consumer{rates: func(t *track, windows []series.Interval) {
 		column := g.columns[t.index]
 		pending[column], taken[column] = append(slices.Delete(pending[column], 0, taken[column]), windows...), 0
 	}}
@@ -88,7 +88,7 @@ func (g *Grid) Rows(ctx context.Context, yield func(GridRow) error) error {
 
 // rateBefore returns the mean rate of the windows that start before ns. There are
 // several only where one run of a sum ends and the next starts within a step.
-func rateBefore(windows []interval.Interval, ns int64) float64 {
+func rateBefore(windows []series.Interval, ns int64) float64 {
 	if len(windows) == 0 || windows[0].StartNs >= ns {
 		return math.NaN()
 	}

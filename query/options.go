@@ -61,6 +61,19 @@ type Series struct {
 	Simulated bool
 }
 
+// IsThroughput reports whether the series counts bytes of traffic, and is not a part of another that does.
+func (s *Series) IsThroughput() bool { return s.facts().IsThroughput() && !s.Part }
+
+// IsTrouble reports whether the series counts congestion or errors.
+func (s *Series) IsTrouble() bool { return s.facts().IsTrouble() }
+
+// Direction returns "tx" or "rx" for the bytes that a port or interface sent or received, and "" for any other series.
+func (s *Series) Direction() string { return s.facts().Direction() }
+
+func (s *Series) facts() *schema.Series {
+	return &schema.Series{Counter: s.Counter, Kind: s.Kind, Unit: s.Unit, Group: s.Group}
+}
+
 // Full returns the rate that stands for 100%: the link's speed for bytes, and all
 // of the time for a counter of time. It is 0 if there is none.
 func (s *Series) Full() float64 {
@@ -83,6 +96,8 @@ type Note string
 const (
 	NoteWrapped        Note = "wrapped"
 	NoteReset          Note = "reset"
+	NoteFalseReading   Note = "false-reading"
+	NoteUnknownRate    Note = "unknown-rate"
 	NoteSaturated      Note = "saturated"
 	NoteGaps           Note = "gaps"
 	NotePartial        Note = "partial"

@@ -12,9 +12,9 @@ import (
 
 	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/internal/selector"
+	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
-	"github.com/rdmarec/rdmarec/query/internal/interval"
 	"github.com/rdmarec/rdmarec/query/internal/scan"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -109,9 +109,9 @@ func (p *plan) members(r *capture.Recording, extra func(*schema.Series) bool) []
 	if !p.matchesRecording(r) {
 		return nil
 	}
-	streams := map[int]interval.Sampling{}
+	streams := map[int]series.Pace{}
 	for _, s := range r.Streams {
-		streams[s.ID] = interval.Sampling{IntervalNs: min(s.IntervalNs, int64(longestStep)), UsualReadNs: max(s.UsualReadNs, 0), Paced: true}
+		streams[s.ID] = series.Pace{IntervalNs: s.IntervalNs, UsualReadNs: s.UsualReadNs}
 	}
 	var members []*scan.Member
 	for i, s := range r.Series {
@@ -121,14 +121,14 @@ func (p *plan) members(r *capture.Recording, extra func(*schema.Series) bool) []
 		if !wanted || s.Rows == 0 || !p.devices.Match(s.Device) || !p.time.Overlaps(s.FirstNs, s.LastNs+1) {
 			continue
 		}
-		sampling := streams[s.Stream]
-		if sampling.IntervalNs <= 0 {
-			sampling = interval.Sampling{IntervalNs: meanIntervalNs(s.Span)}
+		intervalNs := min(streams[s.Stream].IntervalNs, int64(longestStep))
+		if intervalNs <= 0 {
+			intervalNs = meanIntervalNs(s.Span)
 		}
-		if sampling.Once = s.Kind == schema.Gauge && s.FirstNs == s.LastNs; sampling.Once {
+		if s.Kind == schema.Gauge && s.FirstNs == s.LastNs {
 			s.LastNs++
 		}
-		members = append(members, &scan.Member{Recording: r, Index: i, Series: s.Series, Sampling: sampling, StartNs: s.FirstNs, EndNs: s.LastNs})
+		members = append(members, &scan.Member{Recording: r, Index: i, Series: s.Series, IntervalNs: intervalNs, Pace: streams[s.Stream], StartNs: s.FirstNs, EndNs: s.LastNs})
 	}
 	return members
 }
@@ -235,9 +235,9 @@ func (t *track) add(m *scan.Member, over link) {
 	m.Track, t.members = t.index, append(t.members, m)
 	over.bitsPerSecond = max(over.bitsPerSecond, before.link.bitsPerSecond)
 	t.ports[key] = port{before.startNs, m.EndNs, before.pauses, over}
-	t.Resolution = max(t.Resolution, time.Duration(max(m.Sampling.IntervalNs, m.Series.RefreshNs)))
+	t.Resolution = max(t.Resolution, time.Duration(max(m.IntervalNs, m.Series.RefreshNs)))
 	t.Simulated = t.Simulated || m.Series.Source == schema.SourceSim
-	t.slowRefresh = t.slowRefresh || interval.RefreshNs(&m.Series) > m.Sampling.IntervalNs
+	t.slowRefresh = t.slowRefresh || series.RefreshNs(&m.Series) > m.IntervalNs
 }
 
 // link adds up the speeds of the members' links, each once.

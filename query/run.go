@@ -8,17 +8,17 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
-	"github.com/rdmarec/rdmarec/query/internal/interval"
 	"github.com/rdmarec/rdmarec/query/internal/scan"
 )
 
 // A consumer gets what a plan reads. Calls for one track do not overlap; those for several may.
 type consumer struct {
 	// batch, if set, gets what each member gives.
-	batch func(*track, *interval.Batch)
+	batch func(*track, *series.Batch)
 	// rates gets a track's intervals in order, or its windows if it has a step.
-	rates func(*track, []interval.Interval)
+	rates func(*track, []series.Interval)
 	// done follows all of a track's rates.
 	done func(*track)
 }
@@ -48,7 +48,7 @@ func (p *plan) runTask(ctx context.Context, tracks []*track, workers int, c cons
 	if tracks[0].Step > 0 {
 		return p.resample(ctx, tracks, workers, c, func(int64) error { return nil })
 	}
-	return p.newScan(tracks, func(m *scan.Member, b *interval.Batch) {
+	return p.newScan(tracks, func(m *scan.Member, b *series.Batch) {
 		if c.batch != nil {
 			c.batch(p.tracks[m.Track], b)
 		}
@@ -87,7 +87,7 @@ func split(all []*track, workers int) [][]*track {
 	return tasks
 }
 
-func (p *plan) newScan(tracks []*track, take func(*scan.Member, *interval.Batch)) *scan.Scan {
+func (p *plan) newScan(tracks []*track, take func(*scan.Member, *series.Batch)) *scan.Scan {
 	s := &scan.Scan{Take: take, Samples: &p.capture.samplesRead}
 	s.FromNs, s.ToNs = p.bounds()
 	for _, t := range tracks {
@@ -131,7 +131,7 @@ func (p *plan) resample(ctx context.Context, tracks []*track, workers int, c con
 	for _, t := range tracks {
 		resamplers[t.index] = t.newResampler(p.time)
 	}
-	var windows []interval.Interval
+	var windows []series.Interval
 	flush := func(ns int64) error {
 		for _, t := range tracks {
 			windows = resamplers[t.index].Flush(ns, windows[:0])
@@ -139,7 +139,7 @@ func (p *plan) resample(ctx context.Context, tracks []*track, workers int, c con
 		}
 		return flushed(ns)
 	}
-	err := p.newScan(tracks, func(m *scan.Member, b *interval.Batch) {
+	err := p.newScan(tracks, func(m *scan.Member, b *series.Batch) {
 		if c.batch != nil {
 			c.batch(p.tracks[m.Track], b)
 		}

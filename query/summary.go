@@ -9,10 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
-	"github.com/rdmarec/rdmarec/query/internal/interval"
-	"github.com/rdmarec/rdmarec/query/internal/stats"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -61,9 +60,9 @@ func (c *Capture) Summarize(ctx context.Context, selection Selection, shape Shap
 // A tally gathers one row.
 type tally struct {
 	samples int64
-	delta   stats.Total
-	flags   interval.Flags
-	rates   stats.Distribution
+	delta   series.Total
+	flags   series.Flags
+	rates   series.Distribution
 	windows *axis.Joiner
 	// Each member's time counts in recordedNs, and that of its lapses in lapsedNs.
 	recordedNs, lapsedNs float64
@@ -72,7 +71,7 @@ type tally struct {
 // Lapses are gaps once they take this share of the time.
 const mostLapsed = 0.05
 
-func (t *tally) addRates(intervals []interval.Interval, whole, withPercentiles bool) {
+func (t *tally) addRates(intervals []series.Interval, whole, withPercentiles bool) {
 	if withPercentiles {
 		t.rates.Add(intervals, whole)
 	} else {
@@ -80,9 +79,9 @@ func (t *tally) addRates(intervals []interval.Interval, whole, withPercentiles b
 	}
 }
 
-func (t *tally) addWindows(windows []interval.Interval, step time.Duration, withPercentiles bool) {
+func (t *tally) addWindows(windows []series.Interval, step time.Duration, withPercentiles bool) {
 	if t.windows == nil {
-		t.windows = &axis.Joiner{StepNs: int64(step), Take: func(joined []interval.Interval) { t.addRates(joined, false, withPercentiles) }}
+		t.windows = &axis.Joiner{StepNs: int64(step), Take: func(joined []series.Interval) { t.addRates(joined, false, withPercentiles) }}
 	}
 	t.windows.Add(windows)
 }
@@ -103,9 +102,9 @@ func (p *plan) summarize(ctx context.Context, percentiles []float64) ([]Row, err
 		all[i] = tallies{}
 	}
 	err := p.run(ctx, p.tracks, consumer{
-		batch: func(t *track, b *interval.Batch) { p.count(all[t.index], b, t.Step > 0) },
-		rates: func(t *track, intervals []interval.Interval) {
-			p.time.Share(intervals, func(slot int, part []interval.Interval, whole bool) {
+		batch: func(t *track, b *series.Batch) { p.count(all[t.index], b, t.Step > 0) },
+		rates: func(t *track, intervals []series.Interval) {
+			p.time.Share(intervals, func(slot int, part []series.Interval, whole bool) {
 				if tally := all[t.index].of(slot); t.Step > 0 {
 					tally.addWindows(part, t.Step, len(percentiles) > 0)
 				} else {
@@ -127,12 +126,12 @@ func (p *plan) summarize(ctx context.Context, percentiles []float64) ([]Row, err
 }
 
 // count tallies what does not pass through windows.
-func (p *plan) count(ts tallies, b *interval.Batch, increases bool) {
+func (p *plan) count(ts tallies, b *series.Batch, increases bool) {
 	p.time.Count(b.SampleNs, func(slot, count int) { ts.of(slot).samples += int64(count) })
 	for _, event := range b.Events {
 		for s := range p.time.Within(event.StartNs, event.EndNs) {
 			tally := ts.of(s.Slot)
-			if tally.flags |= event.Flags; event.Flags == interval.Lapse {
+			if tally.flags |= event.Flags; event.Flags == series.Lapse {
 				tally.lapsedNs += float64(s.EndNs - s.StartNs)
 			}
 		}
@@ -143,7 +142,7 @@ func (p *plan) count(ts tallies, b *interval.Batch, increases bool) {
 		}
 	}
 	if increases {
-		p.time.Share(b.Intervals, func(slot int, part []interval.Interval, _ bool) { ts.of(slot).delta.Add(part...) })
+		p.time.Share(b.Intervals, func(slot int, part []series.Interval, _ bool) { ts.of(slot).delta.Add(part...) })
 	}
 }
 
@@ -152,7 +151,7 @@ func (p *plan) rows(t *track, ts tallies, percentiles []float64) []Row {
 		for _, pause := range port.pauses {
 			for s := range p.time.Within(pause.StartNs, pause.EndNs) {
 				if ts[s.Slot] != nil {
-					ts[s.Slot].flags |= interval.Gap
+					ts[s.Slot].flags |= series.Gap
 				}
 			}
 		}
@@ -165,7 +164,7 @@ func (p *plan) rows(t *track, ts tallies, percentiles []float64) []Row {
 			tally.windows.Finish()
 		}
 		if tally.lapsedNs > mostLapsed*tally.recordedNs {
-			tally.flags |= interval.Gap
+			tally.flags |= series.Gap
 		}
 		rates := &tally.rates
 		row := Row{
@@ -185,7 +184,7 @@ func (p *plan) rows(t *track, ts tallies, percentiles []float64) []Row {
 	return rows
 }
 
-func (t *track) notes(flags interval.Flags, highest float64, partial bool) []Note {
+func (t *track) notes(flags series.Flags, highest float64, partial bool) []Note {
 	const rounding = 1 + 1e-9
 	var notes []Note
 	add := func(note Note, applies bool) {
@@ -193,10 +192,11 @@ func (t *track) notes(flags interval.Flags, highest float64, partial bool) []Not
 			notes = append(notes, note)
 		}
 	}
-	add(NoteWrapped, flags&interval.Wrapped != 0)
-	add(NoteReset, flags&interval.Reset != 0)
-	add(NoteSaturated, flags&interval.Saturated != 0)
-	add(NoteGaps, flags&interval.Gap != 0)
+	add(NoteWrapped, flags&series.Wrapped != 0)
+	add(NoteReset, flags&series.Reset != 0)
+	add(NoteFalseReading, flags&series.FalseReading != 0)
+	add(NoteSaturated, flags&series.Saturated != 0)
+	add(NoteGaps, flags&series.Gap != 0)
 	add(NotePartial, partial)
 	add(NoteOverlap, t.overlap)
 	add(NoteSlowRefresh, t.slowRefresh)

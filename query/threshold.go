@@ -5,9 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/internal/usage"
-	"github.com/rdmarec/rdmarec/query/internal/interval"
-	"github.com/rdmarec/rdmarec/query/internal/stats"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -43,7 +42,7 @@ func (p *plan) burstTracks() []*track {
 		case t.Named:
 			named = append(named, t)
 		case t.Part || t.Kind == schema.Gauge || !p.counters.Match(t.Counter):
-		case t.Group == schema.Traffic && t.Unit == schema.Bytes:
+		case t.IsThroughput():
 			traffic = append(traffic, t)
 		default:
 			counters = append(counters, t)
@@ -98,10 +97,10 @@ func (p *plan) thresholds(ctx context.Context, tracks []*track, threshold Thresh
 
 // peaks returns the highest rate of each track, or 0 if it has none.
 func (p *plan) peaks(ctx context.Context, tracks []*track) (map[*track]float64, error) {
-	rates := make([]stats.Rates, len(p.tracks))
+	rates := make([]series.Rates, len(p.tracks))
 	err := p.run(ctx, tracks, consumer{
-		rates: func(t *track, intervals []interval.Interval) {
-			p.time.Share(intervals, func(_ int, part []interval.Interval, whole bool) { rates[t.index].Add(part, whole) })
+		rates: func(t *track, intervals []series.Interval) {
+			p.time.Share(intervals, func(_ int, part []series.Interval, whole bool) { rates[t.index].Add(part, whole) })
 		},
 		done: func(*track) {},
 	})

@@ -5,10 +5,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
-	"github.com/rdmarec/rdmarec/query/internal/interval"
-	"github.com/rdmarec/rdmarec/query/internal/stats"
 )
 
 // A Window is a stretch of a series' timeline.
@@ -45,8 +44,8 @@ func (c *Capture) Timeline(ctx context.Context, selection Selection, shape Shape
 		}}
 	}
 	return p.run(ctx, p.tracks, consumer{
-		rates: func(t *track, intervals []interval.Interval) {
-			p.time.Share(intervals, func(_ int, part []interval.Interval, _ bool) { lines[t.index].add(part) })
+		rates: func(t *track, intervals []series.Interval) {
+			p.time.Share(intervals, func(_ int, part []series.Interval, _ bool) { lines[t.index].add(part) })
 		},
 		done: func(t *track) { lines[t.index].flush() },
 	})
@@ -57,11 +56,11 @@ type timeline struct {
 	grid   axis.Grid
 	yield  func(Window)
 	window axis.Window
-	rates  stats.Rates
+	rates  series.Rates
 }
 
 // add takes intervals that lie in one span of the axis.
-func (l *timeline) add(intervals []interval.Interval) {
+func (l *timeline) add(intervals []series.Interval) {
 	for len(intervals) > 0 {
 		inside := 0
 		for inside < len(intervals) && intervals[inside].EndNs <= l.window.EndNs {
@@ -79,7 +78,7 @@ func (l *timeline) add(intervals []interval.Interval) {
 }
 
 // cross takes an interval that ends after the window.
-func (l *timeline) cross(v interval.Interval) {
+func (l *timeline) cross(v series.Interval) {
 	for v.StartNs < v.EndNs {
 		if v.StartNs >= l.window.EndNs {
 			l.flush()
@@ -87,7 +86,7 @@ func (l *timeline) cross(v interval.Interval) {
 				l.window = l.grid.At(v.StartNs)
 			}
 		}
-		l.rates.Add([]interval.Interval{{StartNs: v.StartNs, EndNs: min(v.EndNs, l.window.EndNs), Rate: v.Rate}}, false)
+		l.rates.Add([]series.Interval{{StartNs: v.StartNs, EndNs: min(v.EndNs, l.window.EndNs), Rate: v.Rate}}, false)
 		v.StartNs = l.window.EndNs
 	}
 }
@@ -96,5 +95,5 @@ func (l *timeline) flush() {
 	if r := &l.rates; r.Ns > 0 {
 		l.yield(Window{time.Unix(0, l.window.StartNs), time.Unix(0, l.window.EndNs), float64(r.Ns) / 1e9, r.Min(), r.Mean(), r.Max()})
 	}
-	l.rates = stats.Rates{}
+	l.rates = series.Rates{}
 }

@@ -126,3 +126,23 @@ func (s *Series) mask() uint64 {
 	}
 	return 1<<s.Bits - 1
 }
+
+// IsThroughput reports whether the series counts bytes of traffic.
+func (s *Series) IsThroughput() bool { return s.Kind != Gauge && s.Group == Traffic && s.Unit == Bytes }
+
+// IsTrouble reports whether the series counts congestion or errors.
+func (s *Series) IsTrouble() bool {
+	return s.Kind != Gauge && (s.Group == Congestion || s.Group == Errors)
+}
+
+// Direction returns "tx" or "rx" for the bytes that a port or interface sent or
+// received, and "" for any other series.
+func (s *Series) Direction() string {
+	switch s.Counter {
+	case "tx_bytes", "net.tx_bytes":
+		return "tx"
+	case "rx_bytes", "net.rx_bytes":
+		return "rx"
+	}
+	return ""
+}

@@ -1,7 +1,6 @@
 package show
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -19,13 +18,12 @@ type Bursts struct {
 	w       io.Writer
 	records *table.Records
 	below   bool
-	top     int
-	largest []query.Burst
+	largest query.LargestBursts
 }
 
 // NewBursts starts the output. The table lists the top largest.
 func NewBursts(w io.Writer, format table.Format, below bool, top int) *Bursts {
-	b := &Bursts{w: w, below: below, top: top}
+	b := &Bursts{w: w, below: below, largest: query.LargestBursts{Most: top, ByLength: below}}
 	if format != table.Table {
 		b.records = table.NewRecords(w, format,
 			"host", "device", "counter", "unit", "start", "end", "seconds", "threshold", "peak", "mean", "delta", "phase", "moved", "near", "notes")
@@ -46,21 +44,8 @@ func (b *Bursts) Add(burst query.Burst) error {
 		return b.records.Write(s.Host, s.Device, s.Counter, table.Known(string(s.Unit)), burst.Start, burst.End, burst.End.Sub(burst.Start).Seconds(),
 			burst.Threshold, burst.Peak, burst.Mean, exact(burst.Delta), table.Known(burst.Phase), countersOf(burst.Moved), countersOf(burst.Near), noteWords(notes))
 	}
-	if i, _ := slices.BinarySearchFunc(b.largest, burst, b.compare); i < b.top {
-		b.largest = slices.Insert(b.largest[:min(len(b.largest), b.top-1)], i, burst)
-	}
+	b.largest.Add(burst)
 	return nil
-}
-
-// compare puts the larger first: a burst by its increase, and a stall by its length.
-func (b *Bursts) compare(x, y query.Burst) int {
-	size := func(burst query.Burst) float64 {
-		if b.below {
-			return burst.End.Sub(burst.Start).Seconds()
-		}
-		return burst.End.Sub(burst.Start).Seconds() * burst.Mean
-	}
-	return cmp.Or(cmp.Compare(size(y), size(x)), x.Start.Compare(y.Start))
 }
 
 func countersOf(movements []query.Movement) []string {
@@ -77,10 +62,10 @@ func (b *Bursts) Close(covered query.Coverage, start time.Time, summaries []quer
 		return b.records.Close()
 	}
 	var footer []string
-	if len(b.largest) > 0 {
+	if len(b.largest.Bursts) > 0 {
 		footer = append(footer, "Starts count from "+when.Format(start, 6)+", as --from does. --format csv lists all.")
 	}
-	if slices.ContainsFunc(b.largest, func(burst query.Burst) bool { return len(burst.Near) > 0 }) {
+	if slices.ContainsFunc(b.largest.Bursts, func(burst query.Burst) bool { return len(burst.Near) > 0 }) {
 		footer = append(footer, "A counter that is only near was read too slowly to tell whether it moved just then.")
 	}
 	return printPage(b.w, Headline(covered), []*table.Text{b.seriesTable(covered, summaries), b.largestTable(covered, start)}, footer)
@@ -111,7 +96,7 @@ func (b *Bursts) largestTable(covered query.Coverage, start time.Time) *table.Te
 		peak = ">lowest"
 	}
 	t := table.NewText("host", "device", "counter", ">start", ">length", peak, ">delta", "phase", "moved")
-	for _, burst := range b.largest {
+	for _, burst := range b.largest.Bursts {
 		s := burst.Series
 		var moved []string
 		for _, m := range burst.Moved {

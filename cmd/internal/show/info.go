@@ -66,13 +66,6 @@ func unfinishedFiles(r query.Recording) (n int) {
 	return n
 }
 
-func missingFiles(r query.Recording) int {
-	if r.Foreign || len(r.Files) == 0 {
-		return 0
-	}
-	return r.Files[len(r.Files)-1].Number - len(r.Files)
-}
-
 func stateOf(r query.Recording) string {
 	switch {
 	case r.Foreign:
@@ -97,7 +90,7 @@ func recordingsTable(covered query.Coverage) *table.Text {
 	t := table.NewText("host", "recording", "start", ">length", ">series", ">samples", ">files", ">size", "state")
 	for _, r := range covered.Recordings {
 		files := text.Count(int64(len(r.Files)))
-		if missing := missingFiles(r); missing > 0 {
+		if missing := r.MissingFiles(); missing > 0 {
 			files += " of " + text.Count(int64(len(r.Files)+missing))
 		}
 		t.Add(r.Host, r.ID, when.Format(cmp.Or(r.Start, time.Unix(0, r.StartNs)), 0), text.Duration(r.End.Sub(r.Start)),
@@ -191,7 +184,7 @@ func printStreams(w io.Writer, format table.Format, recordings []query.Recording
 		"driver", "firmware", "guid", "port_state", "link_layer", "bits_per_second", "width", "mtu", "interface", "pci_address", "pci_link")
 	for _, r := range recordings {
 		recording := []any{
-			r.Host, table.Known(r.ID), r.Start, r.End, stateOf(r), len(r.Files), unfinishedFiles(r), missingFiles(r), sizeOf(r), r.Samples,
+			r.Host, table.Known(r.ID), r.Start, r.End, stateOf(r), len(r.Files), unfinishedFiles(r), r.MissingFiles(), sizeOf(r), r.Samples,
 			r.Command, r.Labels, table.Known(r.Kernel), table.Known(r.Version),
 		}
 		series := seriesByStream(r)

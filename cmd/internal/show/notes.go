@@ -10,6 +10,7 @@ import (
 
 var noteLetters = map[query.Note]string{
 	query.NoteWrapped: "w", query.NoteReset: "R", query.NoteSaturated: "S", query.NoteGaps: "g", query.NotePartial: "p", query.NoteOverlap: "o",
+	query.NoteFalseReading: "F", query.NoteUnknownRate: "u",
 	query.NoteSlowRefresh: "f", query.NoteAboveLinkSpeed: "L", query.NoteAssumedKind: "k", query.NoteSimulated: "s",
 }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/rdmarec/rdmarec/query/internal/interval"
+	"github.com/rdmarec/rdmarec/internal/series"
 )
 
 // MaxNs is later than any sample, and leaves room to add to it. No sample is before 0.
@@ -69,7 +69,7 @@ func (a Axis) Overlaps(fromNs, toNs int64) bool {
 
 // Share hands intervals, which are in order, to the spans that they lie in.
 // One that crosses an edge is cut, and its parts are handed over as not whole.
-func (a Axis) Share(intervals []interval.Interval, take func(slot int, part []interval.Interval, whole bool)) {
+func (a Axis) Share(intervals []series.Interval, take func(slot int, part []series.Interval, whole bool)) {
 	if len(intervals) == 0 {
 		return
 	}
@@ -77,7 +77,7 @@ func (a Axis) Share(intervals []interval.Interval, take func(slot int, part []in
 		intervals = intervals[sort.Search(len(intervals), func(i int) bool { return intervals[i].EndNs > s.StartNs }):]
 		inside := intervals[:sort.Search(len(intervals), func(i int) bool { return intervals[i].StartNs >= s.EndNs })]
 		if len(inside) > 0 && inside[0].StartNs < s.StartNs {
-			take(s.Slot, []interval.Interval{inside[0].Cut(s.StartNs, s.EndNs)}, false)
+			take(s.Slot, []series.Interval{inside[0].Cut(s.StartNs, s.EndNs)}, false)
 			inside = inside[1:]
 		}
 		whole := len(inside)
@@ -88,7 +88,7 @@ func (a Axis) Share(intervals []interval.Interval, take func(slot int, part []in
 			take(s.Slot, inside[:whole], true)
 		}
 		if whole < len(inside) {
-			take(s.Slot, []interval.Interval{inside[whole].Cut(s.StartNs, s.EndNs)}, false)
+			take(s.Slot, []series.Interval{inside[whole].Cut(s.StartNs, s.EndNs)}, false)
 		}
 	}
 }

@@ -1,20 +1,20 @@
 package axis
 
-import "github.com/rdmarec/rdmarec/query/internal/interval"
+import "github.com/rdmarec/rdmarec/internal/series"
 
 // A Joiner keeps a sliver of a window from passing for a whole one. A window that
 // has a rate for under half the step is joined to the next, and the last such to
 // the one before. What it gives out has the right rates and lengths, but not times.
 type Joiner struct {
 	StepNs int64
-	Take   func([]interval.Interval)
+	Take   func([]series.Interval)
 
 	// last waits in case the sliver, which follows it, ends the series.
-	last, sliver interval.Interval
+	last, sliver series.Interval
 }
 
 // Add takes the next windows of a [Resampler].
-func (j *Joiner) Add(windows []interval.Interval) {
+func (j *Joiner) Add(windows []series.Interval) {
 	for len(windows) > 0 {
 		whole := 0
 		for j.sliver.Ns() == 0 && whole < len(windows) && j.isWhole(&windows[whole]) {
@@ -32,16 +32,16 @@ func (j *Joiner) Add(windows []interval.Interval) {
 
 // Finish gives out what is held back.
 func (j *Joiner) Finish() {
-	j.last, j.sliver = Join(j.last, j.sliver), interval.Interval{}
-	j.hold(interval.Interval{})
+	j.last, j.sliver = Join(j.last, j.sliver), series.Interval{}
+	j.hold(series.Interval{})
 }
 
 // Only where nothing moved can a resampler's interval cross the grid.
-func (j *Joiner) isWhole(v *interval.Interval) bool {
+func (j *Joiner) isWhole(v *series.Interval) bool {
 	return v.Ns() == j.StepNs && v.HasRate() && (v.Rate != 0 || v.StartNs%j.StepNs == 0)
 }
 
-func (j *Joiner) addStepByStep(v interval.Interval) {
+func (j *Joiner) addStepByStep(v series.Interval) {
 	for v.Ns() > 0 {
 		part := v
 		part.EndNs = min(v.EndNs, v.StartNs-v.StartNs%j.StepNs+j.StepNs)
@@ -50,21 +50,21 @@ func (j *Joiner) addStepByStep(v interval.Interval) {
 		}
 		if j.sliver = Join(j.sliver, part); 2*j.sliver.Ns() >= j.StepNs {
 			j.hold(j.sliver)
-			j.sliver = interval.Interval{}
+			j.sliver = series.Interval{}
 		}
 		v.StartNs = part.EndNs
 	}
 }
 
-func (j *Joiner) hold(v interval.Interval) {
+func (j *Joiner) hold(v series.Interval) {
 	if j.last.Ns() > 0 {
-		j.Take([]interval.Interval{j.last})
+		j.Take([]series.Interval{j.last})
 	}
 	j.last = v
 }
 
 // Join returns an interval as long as both, with their mean rate.
-func Join(a, b interval.Interval) interval.Interval {
+func Join(a, b series.Interval) series.Interval {
 	switch {
 	case a.Ns() == 0:
 		return b
@@ -72,5 +72,5 @@ func Join(a, b interval.Interval) interval.Interval {
 		return a
 	}
 	ns := a.Ns() + b.Ns()
-	return interval.Interval{EndNs: ns, Rate: (a.Rate*float64(a.Ns()) + b.Rate*float64(b.Ns())) / float64(ns)}
+	return series.Interval{EndNs: ns, Rate: (a.Rate*float64(a.Ns()) + b.Rate*float64(b.Ns())) / float64(ns)}
 }

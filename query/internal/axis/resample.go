@@ -3,7 +3,7 @@ package axis
 import (
 	"math"
 
-	"github.com/rdmarec/rdmarec/query/internal/interval"
+	"github.com/rdmarec/rdmarec/internal/series"
 )
 
 // A Resampler adds up the intervals of one or more series, window by window.
@@ -20,7 +20,7 @@ type Resampler struct {
 	cells []cell
 	// Intervals beyond horizonNs wait in the backlog, as a long one would need many cells.
 	horizonNs int64
-	backlog   []interval.Interval
+	backlog   []series.Interval
 }
 
 type cell struct {
@@ -47,14 +47,14 @@ func (r *Resampler) moveTo(ns int64) {
 }
 
 // Add takes intervals that lie after the windows given out so far.
-func (r *Resampler) Add(intervals []interval.Interval) {
+func (r *Resampler) Add(intervals []series.Interval) {
 	var w Window
 	for _, v := range intervals {
 		if v.Rate == 0 {
 			continue
 		}
 		if v.EndNs > r.horizonNs {
-			r.backlog = append(r.backlog, interval.Interval{StartNs: max(v.StartNs, r.horizonNs), EndNs: v.EndNs, Rate: v.Rate})
+			r.backlog = append(r.backlog, series.Interval{StartNs: max(v.StartNs, r.horizonNs), EndNs: v.EndNs, Rate: v.Rate})
 			if v.EndNs = r.horizonNs; v.Ns() <= 0 {
 				continue
 			}
@@ -90,7 +90,7 @@ func (r *Resampler) cell(w Window) *cell {
 // Flush appends to out the windows that end by toNs, up to which all intervals
 // must have been added. Each becomes an interval that lies within it and is as
 // long as its time with a rate. Windows in which nothing moved may be joined.
-func (r *Resampler) Flush(toNs int64, out []interval.Interval) []interval.Interval {
+func (r *Resampler) Flush(toNs int64, out []series.Interval) []series.Interval {
 	for r.next.EndNs <= toNs {
 		untilNs := min(toNs, r.grid.Floor(r.horizonNs))
 		w := r.next
@@ -100,7 +100,7 @@ func (r *Resampler) Flush(toNs int64, out []interval.Interval) []interval.Interv
 		if w.EndNs <= untilNs {
 			flatUntilNs := max(w.EndNs, r.grid.Floor(untilNs))
 			for s := range r.running.Within(w.StartNs, flatUntilNs) {
-				out = append(out, interval.Interval{StartNs: s.StartNs, EndNs: s.EndNs})
+				out = append(out, series.Interval{StartNs: s.StartNs, EndNs: s.EndNs})
 			}
 			w.StartNs = flatUntilNs
 		}
@@ -112,7 +112,7 @@ func (r *Resampler) Flush(toNs int64, out []interval.Interval) []interval.Interv
 	return out
 }
 
-func (r *Resampler) appendWindow(out []interval.Interval, w Window, c cell) []interval.Interval {
+func (r *Resampler) appendWindow(out []series.Interval, w Window, c cell) []series.Interval {
 	startNs, ns := w.StartNs, w.EndNs-w.StartNs
 	if first := r.running[0]; w.StartNs < first.StartNs || w.EndNs > first.EndNs {
 		startNs, ns = w.EndNs, 0
@@ -124,8 +124,8 @@ func (r *Resampler) appendWindow(out []interval.Interval, w Window, c cell) []in
 	case ns == 0:
 		return out
 	case c.unratedNs >= ns || c.unratedNs > 0 && r.sum:
-		return append(out, interval.Interval{StartNs: startNs, EndNs: startNs + ns, Rate: math.NaN()})
+		return append(out, series.Interval{StartNs: startNs, EndNs: startNs + ns, Rate: math.NaN()})
 	}
 	ns -= c.unratedNs
-	return append(out, interval.Interval{StartNs: startNs, EndNs: startNs + ns, Rate: c.amount / float64(ns)})
+	return append(out, series.Interval{StartNs: startNs, EndNs: startNs + ns, Rate: c.amount / float64(ns)})
 }

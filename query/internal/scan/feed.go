@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
-	"github.com/rdmarec/rdmarec/query/internal/interval"
+	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -17,9 +17,11 @@ import (
 type Member struct {
 	Recording *capture.Recording
 	// Index is its place among the recording's series.
-	Index    int
-	Series   schema.Series
-	Sampling interval.Sampling
+	Index  int
+	Series schema.Series
+	// IntervalNs is the longest sampling interval in the range.
+	IntervalNs int64
+	Pace       series.Pace
 	// It counts from StartNs to EndNs: from its first sample to its last, unless
 	// another recording has the same series for the first part of that time.
 	StartNs, EndNs int64
@@ -33,7 +35,7 @@ type Scan struct {
 	FromNs, ToNs int64
 	// Take gets each member's batches in order, and may not keep them.
 	// They may reach beyond the range. Its calls do not overlap.
-	Take func(*Member, *interval.Batch)
+	Take func(*Member, *series.Batch)
 	// Samples counts what has been read.
 	Samples *atomic.Int64
 }
@@ -44,7 +46,7 @@ func Selection(members []*Member, fromNs, toNs int64) capture.Selection {
 	var leadNs int64
 	for _, m := range members {
 		indexes = append(indexes, m.Index)
-		leadNs = max(leadNs, interval.LeadNs(&m.Series, m.Sampling))
+		leadNs = max(leadNs, series.LeadNs(&m.Series, m.IntervalNs))
 	}
 	slices.Sort(indexes)
 	return capture.Selection{Series: indexes, FromNs: fromNs - leadNs, ToNs: toNs + min(leadNs, math.MaxInt64-toNs)}
@@ -85,7 +87,7 @@ func (s *Scan) InTurn(ctx context.Context) error {
 // A reader holds the state of one member.
 type reader struct {
 	*Member
-	builder *interval.Builder
+	builder *series.Builder
 	// lastNs is the time of the last sample, and peekedNs of the last that came ahead of the feed's cursor.
 	lastNs, peekedNs int64
 	ended            bool
@@ -104,14 +106,14 @@ type feed struct {
 
 // An outlet is where one goroutine puts its batches.
 type outlet struct {
-	batch interval.Batch
-	take  func(*Member, *interval.Batch)
+	batch series.Batch
+	take  func(*Member, *series.Batch)
 }
 
 func (s *Scan) newFeed(members []*Member) *feed {
 	f := &feed{scan: s, recording: members[0].Recording, selection: Selection(members, s.FromNs, s.ToNs), startNs: math.MaxInt64}
 	for _, m := range members {
-		f.readers = append(f.readers, &reader{Member: m, builder: interval.NewBuilder(&m.Series, m.Sampling), lastNs: -1, peekedNs: -1})
+		f.readers = append(f.readers, &reader{Member: m, builder: series.NewBuilder(&m.Series), lastNs: -1, peekedNs: -1})
 		f.startNs = min(f.startNs, m.StartNs)
 	}
 	return f
@@ -161,7 +163,7 @@ func (r *reader) add(run *capture.Run, out *outlet) {
 		return
 	}
 	out.batch.Clear()
-	r.builder.Add(run, &out.batch)
+	r.builder.Add(&series.Run{Break: run.Break, TimeNs: run.TimeNs, ReadNs: run.ReadNs, Value: run.Value, Pace: r.Pace}, &out.batch)
 	r.pass(out)
 	if r.lastNs = run.TimeNs[len(run.TimeNs)-1]; r.lastNs >= r.EndNs {
 		r.finish(out)
@@ -181,11 +183,11 @@ func (r *reader) finish(out *outlet) {
 func (r *reader) pass(out *outlet) {
 	b := &out.batch
 	if r.StartNs > r.Recording.Series[r.Index].FirstNs {
-		b.Intervals = slices.DeleteFunc(b.Intervals, func(v interval.Interval) bool { return v.EndNs <= r.StartNs })
+		b.Intervals = slices.DeleteFunc(b.Intervals, func(v series.Interval) bool { return v.EndNs <= r.StartNs })
 		if len(b.Intervals) > 0 {
 			b.Intervals[0] = b.Intervals[0].Cut(r.StartNs, r.EndNs)
 		}
-		b.Events = slices.DeleteFunc(b.Events, func(e interval.Event) bool { return e.EndNs <= r.StartNs })
+		b.Events = slices.DeleteFunc(b.Events, func(e series.Event) bool { return e.EndNs <= r.StartNs })
 		early, _ := slices.BinarySearch(b.SampleNs, r.StartNs+1)
 		b.SampleNs = b.SampleNs[early:]
 	}

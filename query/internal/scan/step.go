@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
-	"github.com/rdmarec/rdmarec/query/internal/interval"
+	"github.com/rdmarec/rdmarec/internal/series"
 )
 
 // feedSamplesPerSecond bounds what one goroutine holds of a row group.
@@ -35,7 +35,7 @@ func (s *Scan) InStep(ctx context.Context, roundNs int64, workers int, settled f
 	for _, m := range s.Members {
 		endNs = max(endNs, min(m.EndNs+1, s.ToNs))
 	}
-	crew := newCrew(workers, s.Take)
+	pool := newWorkerPool(workers, s.Take)
 	for nowNs := s.FromNs; nowNs < endNs; {
 		active = slices.DeleteFunc(active, func(f *feed) bool { return f.closeIfPast(nowNs) })
 		if len(active) == 0 && len(waiting) > 0 {
@@ -45,7 +45,7 @@ func (s *Scan) InStep(ctx context.Context, roundNs int64, workers int, settled f
 		for len(waiting) > 0 && waiting[0].startNs < nowNs {
 			active, waiting = append(active, waiting[0]), waiting[1:]
 		}
-		if err := cmp.Or(ctx.Err(), crew.advance(ctx, active, nowNs)); err != nil {
+		if err := cmp.Or(ctx.Err(), pool.advance(ctx, active, nowNs)); err != nil {
 			return err
 		}
 		if err := settled(nowNs); err != nil {
@@ -61,7 +61,7 @@ func (s *Scan) feeds(small bool) []*feed {
 	for _, members := range ByRecording(s.Members) {
 		first, load := 0, 0.0
 		for i, m := range members {
-			if load += 1e9 / float64(m.Sampling.IntervalNs); i+1 == len(members) || small && load >= feedSamplesPerSecond {
+			if load += 1e9 / float64(m.IntervalNs); i+1 == len(members) || small && load >= feedSamplesPerSecond {
 				feeds = append(feeds, s.newFeed(members[first:i+1]))
 				first, load = i+1, 0
 			}
@@ -91,7 +91,7 @@ func (f *feed) isBehind(ns int64) bool {
 func (f *feed) advance(ctx context.Context, ns int64, out *outlet) error {
 	const patienceNs = 3e9
 	if f.cursor == nil || slices.ContainsFunc(f.readers, func(r *reader) bool {
-		return r.isBehind(ns) && f.cursor.TimeNs() < ns+patienceNs+4*interval.RefreshNs(&r.Series)
+		return r.isBehind(ns) && f.cursor.TimeNs() < ns+patienceNs+4*series.RefreshNs(&r.Series)
 	}) {
 		return f.read(ctx, out)
 	}
@@ -130,67 +130,67 @@ func (f *feed) peek(ctx context.Context, ns int64, out *outlet) error {
 	return nil
 }
 
-// A crew reads several feeds at once, and hands their batches on in the feeds' order.
-type crew struct {
-	direct outlet
-	holds  []*hold
+// A workerPool reads several feeds at once, and hands their batches on in the feeds' order.
+type workerPool struct {
+	direct  outlet
+	buffers []*buffer
 }
 
-// A hold keeps the batches of one worker until its turn.
-type hold struct {
+// A buffer keeps the batches of one worker until its turn.
+type buffer struct {
 	outlet
-	all   interval.Batch
+	all   series.Batch
 	parts []part
 }
 
-// A part is one member's batch in a hold, by where its lists end.
+// A part is one member's batch in a buffer, by where its lists end.
 type part struct {
 	member                     *Member
 	intervals, events, samples int
 }
 
-func newCrew(workers int, take func(*Member, *interval.Batch)) *crew {
-	c := &crew{direct: outlet{take: take}}
+func newWorkerPool(workers int, take func(*Member, *series.Batch)) *workerPool {
+	c := &workerPool{direct: outlet{take: take}}
 	for range workers - 1 {
-		h := new(hold)
+		h := new(buffer)
 		h.take = h.keep
-		c.holds = append(c.holds, h)
+		c.buffers = append(c.buffers, h)
 	}
 	return c
 }
 
 // advance reads until every feed has settled beyond ns.
-func (c *crew) advance(ctx context.Context, feeds []*feed, ns int64) error {
+func (c *workerPool) advance(ctx context.Context, feeds []*feed, ns int64) error {
 	for behind := slices.Clone(feeds); ; {
 		if behind = slices.DeleteFunc(behind, func(f *feed) bool { return !f.isBehind(ns) }); len(behind) == 0 {
 			return nil
 		}
-		for shift := range slices.Chunk(behind, len(c.holds)+1) {
+		for turn := range slices.Chunk(behind, len(c.buffers)+1) {
 			var others errgroup.Group
-			for i, f := range shift[1:] {
-				others.Go(func() error { return f.advance(ctx, ns, &c.holds[i].outlet) })
+			for i, f := range turn[1:] {
+				others.Go(func() error { return f.advance(ctx, ns, &c.buffers[i].outlet) })
 			}
-			if err := cmp.Or(shift[0].advance(ctx, ns, &c.direct), others.Wait()); err != nil {
+			if err := cmp.Or(turn[0].advance(ctx, ns, &c.direct), others.Wait()); err != nil {
 				return err
 			}
-			for _, h := range c.holds {
+			for _, h := range c.buffers {
 				h.release(c.direct.take)
 			}
 		}
 	}
 }
 
-func (h *hold) keep(m *Member, b *interval.Batch) {
+func (h *buffer) keep(m *Member, b *series.Batch) {
 	h.all.Intervals = append(h.all.Intervals, b.Intervals...)
 	h.all.Events = append(h.all.Events, b.Events...)
 	h.all.SampleNs = append(h.all.SampleNs, b.SampleNs...)
 	h.parts = append(h.parts, part{m, len(h.all.Intervals), len(h.all.Events), len(h.all.SampleNs)})
 }
 
-func (h *hold) release(take func(*Member, *interval.Batch)) {
+func (h *buffer) release(take func(*Member, *series.Batch)) {
 	var from part
 	for _, to := range h.parts {
-		take(to.member, &interval.Batch{
+		take(to.member, &series.Batch{
 			Intervals: h.all.Intervals[from.intervals:to.intervals],
 			Events:    h.all.Events[from.events:to.events],
 			SampleNs:  h.all.SampleNs[from.samples:to.samples],

@@ -1,10 +1,4 @@
-// Package interval turns the samples of a series into intervals. It holds the
-// rules for repeats, breaks, stalled reads, slow refreshes and gauges, and every
-// answer is made from its output.
-//
-// A series' intervals tile the time from its first sample to its last, and do
-// not depend on how the samples arrive, but that equal flat ones may be joined.
-package interval
+package series
 
 import (
 	"math"
@@ -50,6 +44,10 @@ const (
 	Gap
 	// Lapse is a short run of missed reads, as any busy machine has now and then.
 	Lapse
+	// FalseReading covers readings that were left out, as a [Counter] tells them.
+	FalseReading
+	// Unrated covers an increase whose rate is unknown.
+	Unrated
 )
 
 // An Event is a stretch of time to which flags apply.
@@ -58,7 +56,7 @@ type Event struct {
 	Flags          Flags
 }
 
-// A Batch is what some samples gave, each list in time order.
+// A Batch is what some samples gave. Its intervals and samples are in time order.
 type Batch struct {
 	Intervals []Interval
 	Events    []Event
@@ -73,6 +71,9 @@ type Batch struct {
 func (b *Batch) Clear() { b.Intervals, b.Events, b.SampleNs = b.Intervals[:0], b.Events[:0], nil }
 
 func (b *Batch) add(v Interval) {
+	if v.Increase > 0 && !v.HasRate() {
+		b.flag(v.StartNs, v.EndNs, Unrated)
+	}
 	if n := len(b.Intervals); n > 0 && v.Increase == 0 {
 		if last := &b.Intervals[n-1]; last.Increase == 0 && math.Float64bits(last.Rate) == math.Float64bits(v.Rate) {
 			last.EndNs = v.EndNs
@@ -90,4 +91,5 @@ func (b *Batch) flag(startNs, endNs int64, flags Flags) {
 	b.Events = append(b.Events, Event{startNs, endNs, flags})
 }
 
-func rate(increase uint64, ns int64) float64 { return float64(increase) * 1e9 / float64(ns) }
+// Rate returns an increase over a time, in units a second.
+func Rate(increase uint64, ns int64) float64 { return float64(increase) * 1e9 / float64(ns) }

@@ -1,17 +1,15 @@
-package stats
+package series
 
 import (
 	"math/big"
 	"math/bits"
-
-	"github.com/rdmarec/rdmarec/query/internal/interval"
 )
 
 // A Total is an exact sum of increases, which may pass 2^64.
 type Total struct{ high, low uint64 }
 
 // Add adds the intervals' increases.
-func (t *Total) Add(intervals ...interval.Interval) {
+func (t *Total) Add(intervals ...Interval) {
 	high, low := t.high, t.low
 	for i := range intervals {
 		var carry uint64

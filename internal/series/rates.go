@@ -1,11 +1,8 @@
-// Package stats sums intervals up, in memory that does not grow with their number.
-package stats
+package series
 
 import (
 	"math"
 	"slices"
-
-	"github.com/rdmarec/rdmarec/query/internal/interval"
 )
 
 // Rates holds the statistics of the intervals that have a rate. The zero value is empty.
@@ -19,7 +16,7 @@ type Rates struct {
 
 // Add takes intervals. If whole is set their increases are exact, and not
 // rounded shares or absent, and the mean is taken from them.
-func (r *Rates) Add(intervals []interval.Interval, whole bool) {
+func (r *Rates) Add(intervals []Interval, whole bool) {
 	s := *r
 	if s.Ns == 0 {
 		s.lowest, s.highest = math.Inf(1), math.Inf(-1)
@@ -83,7 +80,7 @@ type Distribution struct {
 }
 
 // Add is like [Rates.Add].
-func (d *Distribution) Add(intervals []interval.Interval, whole bool) {
+func (d *Distribution) Add(intervals []Interval, whole bool) {
 	d.Rates.Add(intervals, whole)
 	for i := range intervals {
 		if v := &intervals[i]; v.Rate > 0 {

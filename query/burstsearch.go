@@ -8,41 +8,39 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
-	"github.com/rdmarec/rdmarec/query/internal/burst"
-	"github.com/rdmarec/rdmarec/query/internal/interval"
+	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/query/internal/scan"
-	"github.com/rdmarec/rdmarec/query/internal/stats"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
-// A hunt reads the series whose bursts are sought in step with their witnesses:
+// A burstSearch reads the searched series in step with their related counters:
 // the congestion and error counters of their ports.
-type hunt struct {
-	plan      *plan
-	read      []*track
-	totals    []*burstTotals
-	quarries  []*quarry
-	quarryOf  map[*scan.Member]*quarry
-	witnessOf map[*scan.Member]*witness
+type burstSearch struct {
+	plan       *plan
+	read       []*track
+	totals     []*burstTotals
+	searched   []*searchedSeries
+	searchedOf map[*scan.Member]*searchedSeries
+	relatedOf  map[*scan.Member]*relatedCounter
 }
 
-// A quarry is a recorded series whose bursts are sought.
-type quarry struct {
-	burst.Finder
-	totals    *burstTotals
-	witnesses []*witness
+// A searchedSeries is a recorded series whose bursts are sought.
+type searchedSeries struct {
+	series.BurstFinder
+	totals  *burstTotals
+	related []*relatedCounter
 }
 
-type witness struct {
+type relatedCounter struct {
 	series *schema.Series
 	// moved holds the intervals in which it rose, and that the finders have not seen.
-	moved []interval.Interval
+	moved []series.Interval
 }
 
 type burstTotals struct {
 	BurstSummary
 	ratedNs, burstNs int64
-	delta            stats.Total
+	delta            series.Total
 	burstDelta       big.Int
 }
 
@@ -61,12 +59,12 @@ func portOf(m *scan.Member) recordedPort {
 	return recordedPort{m.Recording, m.Series.Device}
 }
 
-func newHunt(p *plan, tracks []*track, thresholds []float64, below bool) *hunt {
-	h := &hunt{plan: p, quarryOf: map[*scan.Member]*quarry{}, witnessOf: map[*scan.Member]*witness{}}
+func newBurstSearch(p *plan, tracks []*track, thresholds []float64, below bool) *burstSearch {
+	h := &burstSearch{plan: p, searchedOf: map[*scan.Member]*searchedSeries{}, relatedOf: map[*scan.Member]*relatedCounter{}}
 	candidates := map[recordedPort][]*scan.Member{}
 	for _, t := range p.sortedTracks() {
 		for _, m := range t.members {
-			if port := (recordedPort{m.Recording, t.Device}); isWitness(t.Kind, t.Group) {
+			if port := (recordedPort{m.Recording, t.Device}); t.IsTrouble() {
 				candidates[port] = append(candidates[port], m)
 			}
 		}
@@ -76,43 +74,43 @@ func newHunt(p *plan, tracks []*track, thresholds []float64, below bool) *hunt {
 		h.totals = append(h.totals, totals)
 		for _, m := range t.members {
 			if !math.IsNaN(totals.Threshold) {
-				h.addQuarry(m, &quarry{Finder: burst.Finder{Threshold: totals.Threshold, Below: below}, totals: totals}, candidates[portOf(m)])
+				h.addSearched(m, &searchedSeries{BurstFinder: series.BurstFinder{Threshold: totals.Threshold, Below: below}, totals: totals}, candidates[portOf(m)])
 			}
 		}
 	}
 	for _, t := range p.tracks {
-		if slices.ContainsFunc(t.members, func(m *scan.Member) bool { return h.quarryOf[m] != nil || h.witnessOf[m] != nil }) {
+		if slices.ContainsFunc(t.members, func(m *scan.Member) bool { return h.searchedOf[m] != nil || h.relatedOf[m] != nil }) {
 			h.read = append(h.read, t)
 		}
 	}
 	return h
 }
 
-func (h *hunt) addQuarry(m *scan.Member, q *quarry, witnesses []*scan.Member) {
-	q.SlackNs = max(m.Sampling.IntervalNs, m.Series.RefreshNs)
-	for _, w := range witnesses {
+func (h *burstSearch) addSearched(m *scan.Member, q *searchedSeries, related []*scan.Member) {
+	q.SlackNs = max(m.IntervalNs, m.Series.RefreshNs)
+	for _, w := range related {
 		if w == m {
 			continue
 		}
-		if h.witnessOf[w] == nil {
-			h.witnessOf[w] = &witness{series: &w.Series}
+		if h.relatedOf[w] == nil {
+			h.relatedOf[w] = &relatedCounter{series: &w.Series}
 		}
-		q.witnesses = append(q.witnesses, h.witnessOf[w])
+		q.related = append(q.related, h.relatedOf[w])
 	}
-	h.quarries, h.quarryOf[m] = append(h.quarries, q), q
+	h.searched, h.searchedOf[m] = append(h.searched, q), q
 }
 
-func (h *hunt) take(m *scan.Member, b *interval.Batch) {
-	if q := h.quarryOf[m]; q != nil {
-		h.plan.time.Share(b.Intervals, func(_ int, part []interval.Interval, whole bool) {
-			var rates stats.Rates
+func (h *burstSearch) take(m *scan.Member, b *series.Batch) {
+	if q := h.searchedOf[m]; q != nil {
+		h.plan.time.Share(b.Intervals, func(_ int, part []series.Interval, whole bool) {
+			var rates series.Rates
 			rates.Add(part, whole)
 			q.totals.ratedNs += rates.Ns
 			q.totals.delta.Add(part...)
 			q.Add(part, whole && m.Series.Kind != schema.Gauge)
 		})
 	}
-	if w := h.witnessOf[m]; w != nil {
+	if w := h.relatedOf[m]; w != nil {
 		for _, v := range b.Intervals {
 			if v.Increase > 0 {
 				w.moved = append(w.moved, v)
@@ -122,18 +120,18 @@ func (h *hunt) take(m *scan.Member, b *interval.Batch) {
 }
 
 // endingBy counts the intervals of moved that end by ns.
-func (w *witness) endingBy(ns int64) int {
+func (w *relatedCounter) endingBy(ns int64) int {
 	return sort.Search(len(w.moved), func(i int) bool { return w.moved[i].EndNs > ns })
 }
 
 // settle yields the bursts of which all is known, once every series has been read beyond ns.
-func (h *hunt) settle(ns int64, yield func(Burst) error) error {
+func (h *burstSearch) settle(ns int64, yield func(Burst) error) error {
 	var found []Burst
-	for _, q := range h.quarries {
+	for _, q := range h.searched {
 		knownNs := ns
-		for i, w := range q.witnesses {
+		for i, w := range q.related {
 			seen := w.endingBy(ns)
-			q.Witness(i, w.moved[:seen])
+			q.AddRelated(i, w.moved[:seen])
 			if seen < len(w.moved) {
 				knownNs = min(knownNs, w.moved[seen].StartNs)
 			}
@@ -143,7 +141,7 @@ func (h *hunt) settle(ns int64, yield func(Burst) error) error {
 			q.totals.add(&found[len(found)-1])
 		}
 	}
-	for _, w := range h.witnessOf {
+	for _, w := range h.relatedOf {
 		w.moved = slices.Delete(w.moved, 0, w.endingBy(ns))
 	}
 	slices.SortStableFunc(found, func(a, b Burst) int { return a.Start.Compare(b.Start) })
@@ -155,7 +153,7 @@ func (h *hunt) settle(ns int64, yield func(Burst) error) error {
 	return nil
 }
 
-func (h *hunt) describe(q *quarry, found *burst.Burst) Burst {
+func (h *burstSearch) describe(q *searchedSeries, found *series.Burst) Burst {
 	b := Burst{
 		Series: q.totals.Series, Start: time.Unix(0, found.StartNs), End: time.Unix(0, found.EndNs),
 		Phase:     h.plan.phases.during(found.StartNs, found.EndNs),
@@ -167,12 +165,12 @@ func (h *hunt) describe(q *quarry, found *burst.Burst) Burst {
 	if b.Series.Kind != schema.Gauge {
 		b.Delta = found.Increase.Int()
 	}
-	slices.SortFunc(found.Moves, func(a, b burst.Move) int { return a.Witness - b.Witness })
+	slices.SortFunc(found.Moves, func(a, b series.Move) int { return a.Related - b.Related })
 	for _, move := range found.Moves {
-		if series := q.witnesses[move.Witness].series; move.During.IsZero() {
-			b.Near = append(b.Near, Movement{series.Counter, series.Unit, move.Near.Int()})
+		if facts := q.related[move.Related].series; move.During.IsZero() {
+			b.Near = append(b.Near, Movement{facts.Counter, facts.Unit, move.Near.Int()})
 		} else {
-			b.Moved = append(b.Moved, Movement{series.Counter, series.Unit, move.During.Int()})
+			b.Moved = append(b.Moved, Movement{facts.Counter, facts.Unit, move.During.Int()})
 		}
 	}
 	return b
@@ -189,7 +187,7 @@ func (t *burstTotals) add(b *Burst) {
 	}
 }
 
-func (h *hunt) summaries() []BurstSummary {
+func (h *burstSearch) summaries() []BurstSummary {
 	var summaries []BurstSummary
 	for _, t := range h.totals {
 		part, _ := t.burstDelta.Float64()
