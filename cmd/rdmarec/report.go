@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +19,7 @@ func newReportCommand() *cobra.Command {
 	var (
 		reading readFlags
 		output  string
+		step    time.Duration
 	)
 	cmd := &cobra.Command{
 		Use:   "report CAPTURE... -o FILE.html",
@@ -28,6 +30,7 @@ func newReportCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the HTML `FILE` to write")
 	reading.add(cmd)
+	cmd.Flags().DurationVar(&step, "step", 0, "draw rates over windows of this `LENGTH`, such as 100ms")
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if !slices.Contains([]string{".html", ".htm"}, strings.ToLower(filepath.Ext(output))) {
@@ -38,7 +41,7 @@ func newReportCommand() *cobra.Command {
 		}
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
 			stop := showProgress(c)
-			err := writeOutput(output, func(file *os.File) error { return report.Write(ctx, file, c, reading.selection(c)) })
+			err := writeOutput(output, func(file *os.File) error { return report.Write(ctx, file, c, reading.selection(c), step) })
 			if stop(); err == nil {
 				warn("wrote " + output + ": open it in a browser")
 			}

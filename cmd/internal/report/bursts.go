@@ -107,6 +107,23 @@ func (r *report) readBurst(ctx context.Context, b *burst) error {
 	return nil
 }
 
+// missedShare returns the share of the burst in which reads were missed, as far as it is kept.
+func (b *burst) missedShare() float64 {
+	missed := map[time.Time]time.Duration{} // by start, as stretches may overlap
+	for _, s := range b.line.stretches {
+		for _, w := range s.missed {
+			if !w.Start.Before(b.Start) && w.Start.Before(b.End) {
+				missed[w.Start] = w.End.Sub(w.Start)
+			}
+		}
+	}
+	var total time.Duration
+	for _, length := range missed {
+		total += length
+	}
+	return min(total.Seconds()/b.End.Sub(b.Start).Seconds(), 1)
+}
+
 // clamp moves a time into the span that the report covers.
 func (r *report) clamp(t time.Time) time.Time {
 	return r.covered.Start.Add(min(max(t.Sub(r.covered.Start), 0), r.covered.End.Sub(r.covered.Start)))

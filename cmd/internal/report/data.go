@@ -2,15 +2,18 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/show"
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
 )
 
@@ -29,9 +32,12 @@ type data struct {
 	LocalOriginMs float64 `json:"localOriginMs"`
 	Zone          string  `json:"zone"`
 
-	Grid   *gridData   `json:"grid"`
-	Phases []phaseData `json:"phases"`
-	Ports  []portData  `json:"ports"`
+	Grid     *gridData     `json:"grid"`
+	Phases   []phaseData   `json:"phases"`
+	Ports    []portData    `json:"ports"`
+	Findings []findingData `json:"findings"`
+	// StepSeconds is the length of the windows over which rates are taken, or 0.
+	StepSeconds float64 `json:"stepSeconds"`
 	// Featured are the places of the ports to start with.
 	Featured []int `json:"featured"`
 	// Counter is the one that the heat map starts with.
@@ -51,6 +57,12 @@ type phaseData struct {
 	End   float64 `json:"end"`
 }
 
+type findingData struct {
+	Topic   string `json:"topic"`
+	Ports   []int  `json:"ports"`
+	Counter string `json:"counter"`
+}
+
 type portData struct {
 	Host          string     `json:"host"`
 	Device        string     `json:"device"`
@@ -60,6 +72,8 @@ type portData struct {
 	Lines         []lineData `json:"lines"`
 	// Still names the congestion and error counters that stood still here, and are drawn elsewhere.
 	Still []string `json:"still"`
+	// Remarks speak of the counters that have nothing to draw.
+	Remarks []string `json:"remarks"`
 }
 
 type lineData struct {
@@ -118,7 +132,7 @@ func (r *report) data() data {
 	d := data{
 		Start: r.offset(r.covered.Start), End: r.offset(r.covered.End),
 		LocalOriginMs: float64(r.origin.UnixMicro())/1000 + float64(zoneSeconds)*1000, Zone: when.Zone(r.origin),
-		Phases: []phaseData{}, Featured: r.featured(), CurvePerDecade: curvePerDecade,
+		Phases: []phaseData{}, Findings: []findingData{}, StepSeconds: r.shape.Step.Seconds(), Featured: r.featured(), CurvePerDecade: curvePerDecade,
 	}
 	if g := r.grid; g != nil {
 		d.Grid = &gridData{r.offset(g.start), g.width.Seconds(), g.count}
@@ -128,15 +142,17 @@ func (r *report) data() data {
 			d.Phases = append(d.Phases, phaseData{verdict.Shorten(p.Name, 60), r.offset(p.Start), r.offset(p.End)})
 		}
 	}
-	if i := slices.IndexFunc(r.findings, func(f finding) bool { return f.Link != nil && len(f.Link.counters) > 0 }); i >= 0 {
-		d.Counter = verdict.Name(r.findings[i].Link.counters[0])
+	for _, f := range r.findings {
+		places := append([]int{}, lists.Map(f.ports, func(p *port) int { return p.place })...)
+		d.Findings = append(d.Findings, findingData{strings.ToLower(f.Topic), places, verdict.Name(f.counter)})
+		d.Counter = cmp.Or(d.Counter, verdict.Name(f.counter))
 	}
 	indexes, drawn := map[*line]int{}, map[string]bool{}
 	for i, l := range r.lines {
 		indexes[l], drawn[l.Counter] = i, true
 	}
 	for _, p := range r.ports {
-		described := portData{verdict.Name(p.Host), verdict.Name(p.Device), p.BitsPerSecond, p.Simulated(), p.flagged, []lineData{}, []string{}}
+		described := portData{verdict.Name(p.Host), verdict.Name(p.Device), p.BitsPerSecond, p.Simulated(), p.flagged, []lineData{}, []string{}, p.remarks()}
 		for _, l := range p.lines {
 			described.Lines = append(described.Lines, l.data(indexes[l]))
 		}
@@ -150,17 +166,14 @@ func (r *report) data() data {
 	return d
 }
 
-// featured returns the places of a few ports of each of the first findings.
+// featured returns the places of some flagged ports. The findings take turns, so that none crowds out another.
 func (r *report) featured() []int {
-	const most, mostOfFinding = 8, 3
+	const most = 8
 	places := []int{}
-	for _, f := range r.findings {
-		if f.Link == nil {
-			continue
-		}
-		for _, p := range f.Link.ports[:min(len(f.Link.ports), mostOfFinding)] {
-			if p.flagged && len(places) < most && !slices.Contains(places, p.place) {
-				places = append(places, p.place)
+	for turn := range most {
+		for _, f := range r.findings {
+			if turn < len(f.ports) && f.ports[turn].flagged && len(places) < most && !slices.Contains(places, f.ports[turn].place) {
+				places = append(places, f.ports[turn].place)
 			}
 		}
 	}

@@ -20,19 +20,27 @@ type finding struct {
 	Simulated bool
 	// Flaw is set if it is about the capture itself.
 	Flaw bool
-	Link *link
+	// Place is its index among the report's findings.
+	Place int
+
+	ports []*port
+	// counter is the one that shows it best, if any does.
+	counter string
 }
 
 // readFindings lays out the first few findings of each kind, and folds the rest away.
 func (r *report) readFindings() {
 	first, rest := verdict.Foremost(r.diagnosis.Findings, 3)
-	r.findings, r.folded = lists.Map(first, r.layOut), lists.Map(rest, r.layOut)
+	for _, f := range slices.Concat(first, rest) {
+		r.findings = append(r.findings, r.layOut(f))
+	}
+	r.unfolded = len(first)
 }
 
 func (r *report) layOut(f *diagnose.Finding) finding {
 	shown := finding{
 		Topic: capitalized(strings.ReplaceAll(string(f.Kind), "-", " ")), Cost: verdict.Cost(f),
-		Summary: verdict.Summary(f), Details: verdict.Details(f), Simulated: f.Simulated,
+		Summary: verdict.Summary(f), Details: verdict.Details(f), Simulated: f.Simulated, Place: len(r.findings),
 		Flaw: f.Kind == diagnose.Clock || f.Kind == diagnose.Gaps || f.Kind == diagnose.Unreadable,
 	}
 	if names := verdict.Names(f); len(names) > verdict.MostNamed {
@@ -41,12 +49,11 @@ func (r *report) layOut(f *diagnose.Finding) finding {
 	if shown.Flaw {
 		return shown
 	}
-	ports := r.portsOf(f)
-	shown.Link = r.linkTo(ports, r.origin, r.origin)
-	for _, c := range f.Counters {
-		shown.Link.counters = append(shown.Link.counters, c.Rows[0].Counter)
+	shown.ports = r.portsOf(f)
+	if len(f.Counters) > 0 {
+		shown.counter = f.Counters[0].Rows[0].Counter
 	}
-	for _, p := range ports {
+	for _, p := range shown.ports {
 		// On old InfiniBand fabrics, saturation would flag them all.
 		p.flagged = p.flagged || f.Kind != diagnose.Saturated
 	}

@@ -11,7 +11,7 @@ func reportOf(t testing.TB, dir string, selection query.Selection) *report {
 	t.Helper()
 	c, err := query.Open(t.Context(), dir)
 	check(t, err)
-	r, err := read(t.Context(), c, selection)
+	r, err := read(t.Context(), c, selection, query.Shape{})
 	check(t, err)
 	return r
 }

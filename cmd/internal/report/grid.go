@@ -22,9 +22,9 @@ type grid struct {
 type cell struct{ seconds, min, mean, max float32 }
 
 func newGrid(start, end time.Time, lines []*line) *grid {
-	finest := lines[0].Resolution
+	finest := max(lines[0].Resolution, lines[0].Step)
 	for _, l := range lines {
-		finest = min(finest, l.Resolution)
+		finest = min(finest, max(l.Resolution, l.Step))
 	}
 	g := &grid{lines: lines}
 	g.width = tidy(max(end.Sub(start)/time.Duration(min(mostCells/len(lines), mostCellsOfLine)), finest))

@@ -95,7 +95,11 @@ func (s *series) lane() string {
 func (r *report) readLines(ctx context.Context) error {
 	var samples int64
 	for _, l := range r.lines {
-		samples += l.Samples
+		if l.Step > 0 {
+			samples += int64(l.Seconds/l.Step.Seconds()) + 1
+		} else {
+			samples += l.Samples
+		}
 	}
 	if samples <= mostExactSamples {
 		return r.readStretch(ctx, r.selection, r.lines)
@@ -118,7 +122,7 @@ func (r *report) timeline(ctx context.Context, selection query.Selection, lines 
 		selection.Counters = append(selection.Counters, globOf(same[0].Counter))
 	}
 	seen := map[*query.Series]*line{}
-	return r.capture.Timeline(ctx, selection, query.Shape{}, width, func(s *query.Series, w query.Window) {
+	return r.capture.Timeline(ctx, selection, r.shape, width, func(s *query.Series, w query.Window) {
 		l, known := seen[s]
 		if !known {
 			l = byKey[keyOf(s)]
@@ -154,6 +158,9 @@ type stretch struct {
 	Start     float64 `json:"start"`
 	LengthsNs []int64 `json:"lengthsNs"`
 	Rates     []code  `json:"rates"`
+	// Uncertain has the places of the intervals in which reads were missed, which missed holds.
+	Uncertain []int `json:"uncertain,omitempty"`
+	missed    []query.Window
 	end       time.Time
 }
 
@@ -169,6 +176,9 @@ func (r *report) readStretch(ctx context.Context, selection query.Selection, lin
 		_, factor := l.display()
 		s.extend(w.Start, math.NaN())
 		s.extend(w.End, w.Mean*factor)
+		if l.Step == 0 && l.Kind != schema.Gauge && w.Mean > 0 && w.End.Sub(w.Start) > l.Resolution*5/2 {
+			s.Uncertain, s.missed = append(s.Uncertain, len(s.Rates)-1), append(s.missed, w)
+		}
 	})
 }
 

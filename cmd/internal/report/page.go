@@ -21,7 +21,9 @@ import (
 var files embed.FS
 
 // scripts are modules, each after those that it imports.
-var scripts = []string{"format.js", "data.js", "canvas.js", "view.js", "axis.js", "lane.js", "heatmap.js", "spread.js", "main.js"}
+var scripts = []string{
+	"format.js", "data.js", "canvas.js", "address.js", "view.js", "hosts.js", "axis.js", "lane.js", "heatmap.js", "spread.js", "charts.js", "main.js",
+}
 
 // page is what page/page.html shows.
 type page struct {
@@ -71,7 +73,7 @@ func (r *report) page() page {
 	p := page{
 		Title: text.Counted(len(r.covered.Hosts), "host"), Headline: verdict.Shorten(show.Headline(unlabelled), 400),
 		Selection: r.describeSelection(), Version: version.String(), Notes: r.notes,
-		Findings: r.findings, Folded: r.folded, Checks: verdict.Checks(r.diagnosis),
+		Findings: r.findings[:r.unfolded], Folded: r.findings[r.unfolded:], Checks: verdict.Checks(r.diagnosis),
 		Tables: []*table{r.recordingTable(), r.portTable(), r.phaseTable(), r.eventTable()},
 	}
 	if len(r.covered.Hosts) == 1 {
@@ -111,6 +113,9 @@ func (r *report) describeSelection() string {
 	}
 	if s.Phase != "" {
 		add("--phase", s.Phase)
+	}
+	if r.shape.Step > 0 {
+		add("--step", r.shape.Step.String())
 	}
 	return words(flags)
 }

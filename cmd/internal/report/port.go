@@ -1,6 +1,8 @@
 package report
 
 import (
+	"slices"
+
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/internal/peers"
@@ -38,6 +40,22 @@ func (r *report) readPorts(rows []query.Row) {
 func (p *port) key() diagnose.Port { return diagnose.Port{Host: p.Host, Device: p.Device} }
 
 func (p *port) name() string { return verdict.PortName(p.key()) }
+
+// remarks speaks of the counters that a reader may look for, and that have no line.
+func (p *port) remarks() []string {
+	remarks := []string{}
+	remark := func(claim string, applies func(*series) bool) {
+		if all := lists.Filter(p.series, applies); len(all) > 0 {
+			remarks = append(remarks, claim+": "+verdict.Some(lists.Map(all, (*series).counter), verdict.Name)+".")
+		}
+	}
+	stuck := func(s *series) bool { return slices.Contains(s.Notes, query.NoteSaturated) }
+	missing := func(s *series) bool { return !s.isWorthDrawing() && !stuck(s) && (s.Named || len(p.lines) == 0) }
+	remark("Stuck at the highest value, and so counting nothing more", stuck)
+	remark("Stayed at 0", func(s *series) bool { return missing(s) && s.Idle() })
+	remark("No rate is known", func(s *series) bool { return missing(s) && !s.Idle() && !(s.Max >= 0) })
+	return remarks
+}
 
 // isTime reports whether the series counts time, such as that spent paused.
 func (s *series) isTime() bool { return s.Unit != schema.Bytes && s.Full() > 0 }

@@ -19,6 +19,7 @@ import (
 type report struct {
 	capture   *query.Capture
 	selection query.Selection
+	shape     query.Shape
 	covered   query.Coverage
 	// origin is the capture's start, from which the page counts time, as --from does.
 	origin time.Time
@@ -27,9 +28,11 @@ type report struct {
 	ports       []*port
 	portsByName map[diagnose.Port]*port
 
-	diagnosis        *diagnose.Diagnosis
-	findings, folded []finding
-	notes            []string
+	diagnosis *diagnose.Diagnosis
+	// findings are in the order of the page, on which all but the first few are folded away.
+	findings []finding
+	unfolded int
+	notes    []string
 
 	lines  []*line
 	grid   *grid
@@ -37,20 +40,21 @@ type report struct {
 }
 
 // Write reads the selected part of a capture and writes its report.
-func Write(ctx context.Context, w io.Writer, c *query.Capture, selection query.Selection) error {
-	r, err := read(ctx, c, selection)
+// Unless step is 0, its charts have rates over windows of that length.
+func Write(ctx context.Context, w io.Writer, c *query.Capture, selection query.Selection, step time.Duration) error {
+	r, err := read(ctx, c, selection, query.Shape{Step: step})
 	if err != nil {
 		return err
 	}
 	return r.write(w)
 }
 
-func read(ctx context.Context, c *query.Capture, selection query.Selection) (*report, error) {
-	rows, err := c.Summarize(ctx, selection, query.Shape{}, percentiles()...)
+func read(ctx context.Context, c *query.Capture, selection query.Selection, shape query.Shape) (*report, error) {
+	rows, err := c.Summarize(ctx, selection, shape, percentiles()...)
 	if err != nil {
 		return nil, err
 	}
-	r := &report{capture: c, selection: selection, phases: c.Phases()}
+	r := &report{capture: c, selection: selection, shape: shape, phases: c.Phases()}
 	if r.diagnosis, err = diagnose.Diagnose(ctx, c, selection); err != nil {
 		return nil, err
 	}

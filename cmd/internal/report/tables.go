@@ -43,13 +43,10 @@ type row struct {
 	Link *link
 }
 
-// A link names ports by their places, and a time, unless From and To are equal.
+// A link leads to a stretch of time, and to the port with this place unless that is empty.
 type link struct {
-	Ports    string
+	Port     string
 	From, To float64
-	ports    []*port
-	// counters are those that show it best.
-	counters []string
 }
 
 // newTable takes the columns as "NAME" or "NAME:STYLE".
@@ -73,10 +70,6 @@ func (t *table) add(to *link, cells ...string) {
 	t.Rows = append(t.Rows, row{cells, to})
 }
 
-func (r *report) linkTo(ports []*port, from, to time.Time) *link {
-	return &link{Ports: strings.Join(lists.Map(ports, func(p *port) string { return strconv.Itoa(p.place) }), " "), From: r.offset(from), To: r.offset(to), ports: ports}
-}
-
 // since writes a time as --from takes it.
 func (r *report) since(t time.Time) string {
 	d := t.Sub(r.origin).Round(time.Millisecond)
@@ -84,7 +77,7 @@ func (r *report) since(t time.Time) string {
 }
 
 func (r *report) burstTable() *table {
-	t := newTable("", "Start:number", "Port", "Counter", "Length:number", "Peak:number", "Total:number", "Phase", "Rose during it:prose", "Full resolution")
+	t := newTable("", "Start:number", "Port", "Counter", "Uncertain", "Length:number", "Peak:number", "Total:number", "Phase", "Rose during it:prose", "Full resolution")
 	for _, b := range r.bursts.largest {
 		var rose []string
 		for _, m := range b.Moved {
@@ -93,12 +86,15 @@ func (r *report) burstTable() *table {
 		for _, m := range b.Near {
 			rose = append(rose, verdict.Name(m.Counter)+" +"+show.Delta(m.Unit, m.Delta)+" (only near it)")
 		}
-		kept := ""
+		kept, uncertain := "", ""
+		if share := b.missedShare(); share >= 0.1 {
+			uncertain = fmt.Sprintf("reads missed for %.0f%% of it", 100*share)
+		}
 		if b.edgesOnly {
 			kept = "at both ends"
 		}
-		t.add(r.linkTo([]*port{b.line.port}, b.from, b.to), r.since(b.Start), b.line.port.name(), verdict.Name(b.Series.Counter),
-			text.Duration(b.End.Sub(b.Start)), show.Rate(b.Series, b.Peak), show.Delta(b.Series.Unit, b.Delta), verdict.Name(b.Phase), strings.Join(rose, ", "), kept)
+		t.add(&link{strconv.Itoa(b.line.port.place), r.offset(b.from), r.offset(b.to)}, r.since(b.Start), b.line.port.name(), verdict.Name(b.Series.Counter),
+			uncertain, text.Duration(b.End.Sub(b.Start)), show.Rate(b.Series, b.Peak), show.Delta(b.Series.Unit, b.Delta), verdict.Name(b.Phase), strings.Join(rose, ", "), kept)
 	}
 	return t
 }
@@ -166,7 +162,7 @@ func (r *report) phaseTable() *table {
 			length += p.End.Sub(p.Start)
 		}
 		first := same[0]
-		t.add(r.linkTo(nil, first.Start, first.End), verdict.Name(first.Name), r.since(first.Start), text.Count(int64(len(same))), text.Duration(length))
+		t.add(&link{"", r.offset(first.Start), r.offset(first.End)}, verdict.Name(first.Name), r.since(first.Start), text.Count(int64(len(same))), text.Duration(length))
 	}
 	return t
 }

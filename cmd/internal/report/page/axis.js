@@ -10,7 +10,7 @@ const clockSteps = [15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 216
  * Returns round times whose labels have room.
  * @param {View} view
  */
-function ticksOf(view) {
+export function ticksOf(view) {
   const labelWidth = 30 + 7 * elapsed(view.to, view.span / 10).length;
   const least = (view.span * Math.max(labelWidth, 70)) / view.width;
   const step = least <= 10 ? roundUp(least, [1, 2, 5]) : (clockSteps.find((s) => s >= least) ?? 86400 * roundUp(Math.max(least / 86400, 1), [1, 2, 5]));
@@ -44,7 +44,19 @@ export function shadePhases(pen, report, view, top, height) {
   eachPhase(report, view, (left, width, shaded) => shaded && pen.fillRect(left, top, width, height));
 }
 
+/**
+ * Returns the flags that select the time in view, rounded outwards.
+ * @param {View} view
+ */
+function rangeFlags({ from, to, span }) {
+  const step = Math.max(10 ** Math.floor(Math.log10(span / 100)), 1e-6);
+  return `--from ${elapsed(Math.floor(from / step + 1e-6) * step, step)} --to ${elapsed(Math.ceil(to / step - 1e-6) * step, step)}`;
+}
+
 export class Axis {
+  #canvas = byId("axis", HTMLCanvasElement);
+  #range = byId("range", HTMLElement);
+
   /**
    * @param {Report} report
    * @param {View} view
@@ -54,15 +66,21 @@ export class Axis {
     this.view = view;
     const moves = { earlier: [-0.5, -0.5], later: [0.5, 0.5], "zoom-in": [0.25, -0.25], "zoom-out": [-0.5, 0.5] };
     for (const [id, [from, to]] of Object.entries(moves)) {
-      byId(id, HTMLElement).onclick = () => view.zoom(view.from + from * view.span, view.to + to * view.span);
+      byId(id, HTMLElement).onclick = () => view.go(view.from + from * view.span, view.to + to * view.span);
     }
-    byId("reset", HTMLElement).onclick = () => view.zoom(view.start, view.end);
+    byId("reset", HTMLElement).onclick = () => view.go(view.start, view.end);
+    byId("copy-range", HTMLElement).onclick = () => {
+      // Where the clipboard is out of reach, the text is at least selected.
+      getSelection()?.selectAllChildren(this.#range);
+      navigator.clipboard?.writeText(this.#range.textContent ?? "").catch(() => {});
+    };
   }
 
   draw() {
     const { report, view } = this;
     const top = report.phases.length ? 22 : 0;
-    const pen = penFor(byId("axis", HTMLCanvasElement), top + 22);
+    const pen = penFor(this.#canvas, top + 22);
+    this.#range.textContent = rangeFlags(view);
     const [ink, quiet, rule, band] = ["ink", "quiet", "rule", "band"].map(themed);
     eachPhase(report, view, (left, width, shaded, name) => {
       pen.fillStyle = shaded ? rule : band;
@@ -83,12 +101,23 @@ export class Axis {
     }
   }
 
+  /** Returns the phase under the cursor, if that is on the ruler. */
+  pointedPhase() {
+    return this.view.pointer?.canvas === this.#canvas ? this.#phaseAt(this.view.pointed) : undefined;
+  }
+
+  /** @param {number} time */
+  #phaseAt(time) {
+    return this.report.phases.find(({ start, end }) => start <= time && time < end);
+  }
+
   point() {
     const { report, view } = this;
     const step = view.span / view.width;
-    const time = view.pointer ? view.timeOf(view.pointer.column + 0.5) : view.from;
+    const time = view.pointer ? view.pointed : view.from;
     const wall = `${clock(report.localOriginMs + time * 1000, step)} ${report.zone}`;
-    const phase = report.phases.find(({ start, end }) => start <= time && time < end);
+    const phase = this.#phaseAt(time);
+    this.#canvas.classList.toggle("pickable", Boolean(this.pointedPhase()));
     const parts = view.pointer ? [elapsed(time, step), wall, ...(phase ? [phase.name] : [])] : [`${duration(view.span)} from ${wall}`];
     byId("moment", HTMLElement).textContent = parts.join(" · ");
   }

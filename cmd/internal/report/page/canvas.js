@@ -1,6 +1,8 @@
 // Elements, colours and the parts that all charts share.
 import { quantity } from "./format.js";
 
+export const font = "11px system-ui, sans-serif";
+
 /**
  * @template {HTMLElement} T
  * @param {string} id
@@ -31,7 +33,9 @@ export function element(tag, className, ...children) {
  * @param {string} description
  */
 export function newCanvas(className, description) {
-  return Object.assign(element("canvas", className), { role: "img", ariaLabel: description });
+  const canvas = Object.assign(element("canvas", className), { role: "img", ariaLabel: description });
+  // A screen reader passes keys on only to an application.
+  return className === "timed" ? Object.assign(canvas, { role: "application", tabIndex: 0 }) : canvas;
 }
 
 /**
@@ -39,7 +43,7 @@ export function newCanvas(className, description) {
  * @param {string} name
  */
 export function themed(name) {
-  return getComputedStyle(byId("timeline", HTMLElement)).getPropertyValue(`--${name}`).trim();
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 }
 
 /** @param {number} index */
@@ -60,7 +64,7 @@ export function penFor(canvas, height) {
   const pen = canvas.getContext("2d");
   if (!pen) throw new Error("this browser cannot draw on a canvas");
   pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = "11px system-ui, sans-serif";
+  pen.font = font;
   pen.textBaseline = "middle";
   pen.lineJoin = "round";
   return pen;
@@ -74,7 +78,7 @@ export function penFor(canvas, height) {
  */
 export function fitted(pen, text, width) {
   if (pen.measureText(text).width <= width) return text;
-  // Names of hosts differ at the end, so the middle goes.
+  // Names tend to differ at the end, so the middle goes.
   const letters = [...text];
   for (let kept = Math.min(letters.length >> 1, Math.floor(width / 8)); kept > 0; kept--) {
     const short = `${letters.slice(0, kept).join("")}…${letters.slice(-kept).join("")}`;
@@ -102,4 +106,28 @@ export function drawScale(pen, box, most, unit) {
     pen.fillText(quantity(value, unit), box.left - 6, yOf(value), box.left - 8);
   }
   return yOf;
+}
+
+/**
+ * Returns an entry of a legend.
+ * @param {string} color
+ * @param {...(Node | string)} label
+ */
+export function legendEntry(color, ...label) {
+  const swatch = element("i", "");
+  swatch.style.background = color;
+  return element("span", "", swatch, element("span", "", ...label));
+}
+
+/**
+ * Returns diagonal stripes, to fill with.
+ * @param {CanvasRenderingContext2D} pen
+ */
+export function stripes(pen) {
+  const tile = new OffscreenCanvas(5, 5);
+  const ink = tile.getContext("2d");
+  if (!ink) return "";
+  ink.fillStyle = themed("flaw");
+  for (let i = 0; i < 5; i++) ink.fillRect(i, 4 - i, 1, 1);
+  return pen.createPattern(tile, "repeat") ?? "";
 }

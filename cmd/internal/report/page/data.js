@@ -2,15 +2,17 @@
 // Times are in seconds since the capture's start.
 
 /**
- * @typedef {{start: number, lengthsNs: number[], rates: number[]}} Stretch
+ * @typedef {{start: number, lengthsNs: number[], rates: number[], uncertain?: number[]}} Stretch
  * @typedef {{counter: string, lane: string, unit: string, index: number,
  *   stretches?: Stretch[], curve?: number[], summary: string[]}} Line
  * @typedef {{host: string, device: string, bitsPerSecond: number, simulated: boolean,
- *   flagged: boolean, lines: Line[], still: string[]}} Port
+ *   flagged: boolean, lines: Line[], still: string[], remarks: string[]}} Port
+ * @typedef {{topic: string, ports: number[], counter: string}} Finding
  * @typedef {{name: string, start: number, end: number}} Phase
  * @typedef {{start: number, width: number, count: number}} Grid
  * @typedef {{start: number, end: number, localOriginMs: number, zone: string, grid: Grid | null,
- *   phases: Phase[], ports: Port[], featured: number[], counter: string, curvePerDecade: number, codes: Uint16Array}} Report
+ *   phases: Phase[], ports: Port[], findings: Finding[], featured: number[], stepSeconds: number,
+ *   counter: string, curvePerDecade: number, codes: Uint16Array}} Report
  */
 
 /** @param {string} id of an element that holds gzip in base 64 */
@@ -52,6 +54,8 @@ export class Columns {
     this.mean = this.min.slice();
     this.max = this.min.slice();
     this.weight = new Float64Array(count);
+    /** The share of each column in which reads were missed. */
+    this.missed = new Float64Array(count);
   }
 
   /**
@@ -69,8 +73,9 @@ export class Columns {
    * @param {number} min
    * @param {number} mean
    * @param {number} max
+   * @param {boolean} [uncertain]
    */
-  add(start, end, min, mean, max) {
+  add(start, end, min, mean, max, uncertain) {
     if (Number.isNaN(mean)) return;
     const left = Math.max(this.place(start), 0);
     const right = Math.min(this.place(end), this.count);
@@ -79,10 +84,19 @@ export class Columns {
       if (weight <= 0) continue;
       const first = this.weight[i] === 0;
       this.weight[i] += weight;
+      if (uncertain) this.missed[i] += weight;
       this.min[i] = first ? min : Math.min(this.min[i], min);
       this.max[i] = first ? max : Math.max(this.max[i], max);
       this.mean[i] = first ? mean : this.mean[i] + ((mean - this.mean[i]) * weight) / this.weight[i];
     }
+  }
+
+  /**
+   * Reports whether reads were missed for much of a column.
+   * @param {number} column
+   */
+  isUncertain(column) {
+    return this.missed[column] > 0.25;
   }
 
   /**
@@ -93,7 +107,7 @@ export class Columns {
   clear(start, end) {
     const left = Math.max(Math.ceil(this.place(start) - 1e-3), 0);
     const right = Math.max(Math.floor(this.place(end) + 1e-3), 0);
-    this.weight.fill(0, left, right);
+    for (const shares of [this.weight, this.missed]) shares.fill(0, left, right);
     for (const values of [this.min, this.mean, this.max]) values.fill(NaN, left, right);
   }
 }
@@ -123,10 +137,11 @@ export function reduce({ grid, codes }, line, view, count) {
   }
   for (const stretch of line.stretches ?? []) {
     columns.clear(stretch.start, endOf(stretch));
+    const uncertain = new Set(stretch.uncertain);
     let ns = 0;
     stretch.lengthsNs.forEach((length, i) => {
       const rate = decode(stretch.rates[i]);
-      columns.add(stretch.start + ns / 1e9, stretch.start + (ns + length) / 1e9, rate, rate, rate);
+      columns.add(stretch.start + ns / 1e9, stretch.start + (ns + length) / 1e9, rate, rate, rate, uncertain.has(i));
       ns += length;
     });
   }

@@ -1,12 +1,12 @@
 // Hosts by time, for one counter.
-import { byId, fitted, penFor, themed } from "./canvas.js";
+import { remember } from "./address.js";
+import { byId, penFor, themed } from "./canvas.js";
 import { greatest, reduce } from "./data.js";
 import { quantity, scaleTop } from "./format.js";
+import { HostNames, labelHeight } from "./hosts.js";
 import { readout } from "./lane.js";
 /** @import { Port, Report } from "./data.js" */
 /** @import { View } from "./view.js" */
-
-const labelHeight = 12;
 
 export class HeatMap {
   #canvas = byId("heat", HTMLCanvasElement);
@@ -23,13 +23,36 @@ export class HeatMap {
     this.view = view;
     this.hosts = [...hosts];
     this.rowHeight = Math.min(Math.max(Math.floor(400 / hosts.size), 1), 20);
+    this.names = new HostNames([...hosts.keys()], this.hosts.map(([, ports]) => ports.some((port) => port.flagged)));
+    view.rows.set(this.#canvas, { top: labelHeight / 2, height: this.rowHeight, count: hosts.size });
     /** A line of each counter's name. */
     this.samples = [...new Map(report.ports.flatMap((port) => port.lines).map((line) => [line.counter, line])).values()];
     this.#counter.append(...this.samples.map((line) => new Option(line.counter)));
-    const first = [report.counter, "tx_bytes"].map((name) => this.samples.findIndex((line) => line.counter === name));
-    this.#counter.selectedIndex = first.find((index) => index >= 0) ?? 0;
-    this.#counter.onchange = this.#statistic.onchange = () => this.draw();
+    this.first = [report.counter, "tx_bytes"].find((name) => this.samples.some((line) => line.counter === name)) ?? this.samples[0].counter;
+    this.#counter.onchange = this.#statistic.onchange = () => {
+      this.draw();
+      remember();
+    };
     byId("hosts", HTMLElement).hidden = false;
+  }
+
+  /** @param {string} counter is ignored if it is not drawn */
+  choose(counter) {
+    const index = this.samples.findIndex((line) => line.counter === counter);
+    if (index >= 0) this.#counter.selectedIndex = index;
+  }
+
+  /** @param {URLSearchParams} state */
+  save(state) {
+    if (this.#sample.counter !== this.first) state.set("counter", this.#sample.counter);
+    if (this.#field === "max") state.set("statistic", "max");
+  }
+
+  /** @param {URLSearchParams} state */
+  restore(state) {
+    this.choose(this.first);
+    this.choose(state.get("counter") ?? this.first);
+    this.#statistic.value = state.get("statistic") === "max" ? "max" : "mean";
   }
 
   get #sample() {
@@ -79,31 +102,13 @@ export class HeatMap {
     pen.imageSmoothingEnabled = false;
     pen.drawImage(paint(rows, most, stops), view.left, labelHeight / 2, view.width, rows.length * rowHeight);
     for (let i = 1; rowHeight >= 6 && i < rows.length; i++) pen.clearRect(view.left, labelHeight / 2 + i * rowHeight, view.width, 1);
-    this.#drawNames(pen);
-  }
-
-  /**
-   * Names as many hosts as fit, those with a finding first.
-   * @param {CanvasRenderingContext2D} pen
-   */
-  #drawNames(pen) {
-    const names = this.hosts.map(([host, ports], i) => ({ host, y: labelHeight / 2 + (i + 0.5) * this.rowHeight, flagged: ports.some((port) => port.flagged) }));
-    /** @type {number[]} */
-    const taken = [];
-    pen.textAlign = "right";
-    for (const { host, y, flagged } of names.sort((a, b) => Number(b.flagged) - Number(a.flagged))) {
-      pen.fillStyle = themed(flagged ? "alert" : "quiet");
-      if (flagged) pen.fillRect(this.view.left - 4, y - this.rowHeight / 2, 3, this.rowHeight);
-      if (taken.some((other) => Math.abs(other - y) < labelHeight + 2)) continue;
-      pen.fillText(fitted(pen, host, this.view.left - 10), this.view.left - 7, y + 1);
-      taken.push(y);
-    }
+    this.names.draw(pen, view.left, rowHeight);
   }
 
   /** Returns the name and ports of the host under the pointer. */
   pointed() {
     const { pointer } = this.view;
-    return pointer?.canvas === this.#canvas ? this.hosts[Math.floor((pointer.y - labelHeight / 2) / this.rowHeight)] : undefined;
+    return pointer?.canvas === this.#canvas ? this.hosts[pointer.row] : undefined;
   }
 
   point() {
@@ -113,7 +118,7 @@ export class HeatMap {
     const found = this.#linesOf(ports).map(({ port, line }) => ({ port, columns: reduce(this.report, line, span, 1) }));
     const [top] = found.sort((a, b) => (b.columns[this.#field][0] || 0) - (a.columns[this.#field][0] || 0));
     let text = "Click a row to see that host's ports.";
-    if (host) text = `${host}: ${ports.some((port) => port.still.includes(this.#sample.counter)) ? "never moved" : "not in the charts"}`;
+    if (host) text = `${host}: ${ports.some((port) => port.still.includes(this.#sample.counter)) ? "stayed at 0" : "not in the charts"}`;
     if (top) text = `${host} ${top.port.device}: ${readout(top.columns, 0, this.#sample.unit)}`;
     byId("heat-readout", HTMLElement).textContent = text;
   }

@@ -1,6 +1,6 @@
 // A port's charts over time: a lane for each sort of counter.
 import { shadePhases } from "./axis.js";
-import { drawScale, element, lineColor, newCanvas, penFor, themed } from "./canvas.js";
+import { drawScale, element, lineColor, newCanvas, penFor, stripes, themed } from "./canvas.js";
 import { endOf, greatest, groupBy, reduce } from "./data.js";
 import { quantity } from "./format.js";
 /** @import { Columns, Line, Port, Report } from "./data.js" */
@@ -18,10 +18,13 @@ export function newPanel(report, view, port) {
   if (port.bitsPerSecond > 0) heading.append(element("span", "quiet", `${quantity(port.bitsPerSecond, "b/s")} link`));
   // A maximum of 0 and no rate at all both leave nothing to draw.
   const idle = port.lines.every((line) => ["0", "-"].includes(line.summary[4]));
-  if (idle) heading.append(element("span", "quiet", port.lines.some((line) => line.summary[4] === "0") ? "idle" : "nothing to draw"));
+  if (idle && port.lines.some((line) => line.summary[4] === "0")) heading.append(element("span", "quiet", "idle"));
+  const remarks = port.remarks.map((remark) => element("p", "remark quiet", remark));
 
   const lanes = [...groupBy(idle ? [] : port.lines, laneKey).values()].flatMap(inEights).map((lines, i) => new Lane(report, view, port, lines, i === 0));
-  return { lanes, node: element("div", port.flagged ? "port flagged" : "port", heading, ...lanes.flatMap((lane) => [lane.legend, lane.canvas])) };
+  const node = element("div", port.flagged ? "port flagged" : "port", heading, ...remarks, ...lanes.flatMap((lane) => [lane.legend, lane.canvas]));
+  node.tabIndex = -1;
+  return { lanes, node };
 }
 
 /**
@@ -59,8 +62,8 @@ export class Lane {
     this.canvas = newCanvas("timed", `${lines[0].lane} of ${port.host} ${port.device} over time`);
     this.swatches = lines.map(() => element("i", ""));
     this.readouts = lines.map(() => element("output", ""));
-    const entries = lines.map((line, i) => element("span", "", this.swatches[i], line.counter, this.readouts[i]));
-    this.legend = element("div", "legend", element("span", "quiet", lines[0].lane), ...entries);
+    const entries = lines.map((line, i) => element("span", "", this.swatches[i], element("span", "", line.counter), this.readouts[i]));
+    this.legend = element("div", "legend", element("span", "quiet", lines[0].lane), element("div", "readouts", ...entries));
   }
 
   /** Reduces the lines to the view, and returns their greatest rate in it. */
@@ -83,6 +86,10 @@ export class Lane {
     if (lines[0].lane === "Throughput" && this.port.bitsPerSecond > 0 && this.port.bitsPerSecond <= most) {
       pen.fillStyle = themed("quiet");
       for (let x = 0; x < box.width - 4; x += 8) pen.fillRect(box.left + x, Math.round(yOf(this.port.bitsPerSecond)), 4, 1);
+    }
+    pen.fillStyle = stripes(pen);
+    for (let x = 0; x < box.width; x++) {
+      if (this.#columns.some((columns) => columns.isUncertain(x))) pen.fillRect(box.left + x, box.top, 1, box.height);
     }
     const firstColor = { Paused: 3, Congestion: 4, Errors: 7 }[lines[0].lane] ?? 0;
     // The first line is drawn last, to lie on top.
@@ -138,5 +145,6 @@ function drawLine(pen, columns, left, yOf) {
 export function readout(columns, column, unit) {
   if (Number.isNaN(columns.mean[column])) return "no rate";
   const [min, mean, max] = [columns.min, columns.mean, columns.max].map((rates) => quantity(rates[column], unit));
+  if (columns.isUncertain(column)) return `≈${mean} (uncertain: reads missed)`;
   return min === max ? max : `≈${mean} (${min} to ${max})`;
 }
