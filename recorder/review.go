@@ -125,7 +125,7 @@ func (s *setup) review(opened follow.Opened) {
 		}
 	}
 	switch isPort := port.Class == source.RDMA && port.Number > 0; {
-	case !isPort || told:
+	case !isPort || told || port.Switchdev: // of whose ports only the uplink has bytes
 	case len(planned.Offered) == 0:
 		warn("%s has no counters to record: rdmarec list says why", port.Device)
 	case !planned.Offers(catalog.TxBytes) && !planned.Offers(catalog.RxBytes) && s.planner.Counters.Match(catalog.TxBytes, catalog.RxBytes):

@@ -25,7 +25,7 @@ type sysfsTree struct {
 
 // A treeRow has the keys of the JSON of list and query that these tests look at.
 type treeRow struct {
-	Device, Counter, Source, Driver, State, Interface, Firmware, GUID, Error string
+	Device, Counter, Source, Driver, State, Interface, Firmware, GUID, Error, Group, Unit string
 
 	PCIAddress    string `json:"pci_address"`
 	PCILink       string `json:"pci_link"`

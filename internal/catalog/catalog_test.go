@@ -38,7 +38,9 @@ func TestTablesAreWellFormed(t *testing.T) {
 	}
 	for _, row := range recipeRows() {
 		for _, part := range row.Parts {
-			if builtIn(row.driver, part).Group != schema.Traffic && builtIn(row.driver, standardFolder+part).Group != schema.Traffic {
+			// mlx5's optional counters are traffic only through their recipes.
+			isOptional := strings.HasPrefix(part, "rdma_") && builtIn(row.driver, part).Unit == builtIn(anyDriver, row.Counter).Unit
+			if builtIn(row.driver, part).Group != schema.Traffic && builtIn(row.driver, standardFolder+part).Group != schema.Traffic && !isOptional {
 				t.Errorf("%s's %s is made of %s, which is not traffic", row.driver, row.Counter, part)
 			}
 		}

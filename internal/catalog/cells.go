@@ -91,7 +91,7 @@ func wholeNumber(cell string) (uint64, error) {
 func (e *entry) parseItem(cell string) error {
 	item, err := wholeNumber(cell)
 	if err != nil {
-		return errors.New("write a whole number without separators, such as 1280")
+		return errors.New("write a whole number in full, with no separator or exponent, such as 1280")
 	}
 	e.item, e.hasItem = item, true
 	return nil

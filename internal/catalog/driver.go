@@ -8,6 +8,9 @@ import (
 // Cassini is the driver of HPE Slingshot NICs, through verbs or without.
 const Cassini = "cxi"
 
+// Representor is the bus driver of the interfaces that stand for an mlx5 switch's virtual ports.
+const Representor = "mlx5e_rep"
+
 // CountsNoBytes reports whether a driver is known to have no byte counter.
 func CountsNoBytes(driver string) bool { return lacks(driver, "bytes") }
 

@@ -24,7 +24,11 @@ type wordMeaning struct{ role, value string }
 
 var (
 	// wordForm splits rx_prio3_pause, RcResend and RxECNMrkd alike.
-	wordForm = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+|[0-9]+`)
+	wordForm = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+s?|[0-9]+`)
+	// phrases gives one word for several that mean it.
+	phrases = strings.NewReplacer(" time out ", " timeout ", " time outs ", " timeout ", " timed out ", " timeout ",
+		" max retry exceeded ", " error ", " retry exceeded ", " error ", " retries exceeded ", " error ",
+		" out of sequence ", " error ", " out of buffer ", " error ")
 	// capitalsEnd finds the place between ECN and Mrkd, but none in CNPs.
 	capitalsEnd = regexp.MustCompile(`([A-Z])([A-Z][a-z]{2})`)
 	// queueForm matches ethtool's names for one queue: rx3_, tx_queue_3_, [3]: and the like.
@@ -33,10 +37,7 @@ var (
 
 func wordsOf(name string) []string {
 	words := wordForm.FindAllString(capitalsEnd.ReplaceAllString(name, "${1}_$2"), -1)
-	for i, word := range words {
-		words[i] = strings.ToLower(word)
-	}
-	return words
+	return strings.Fields(phrases.Replace(" " + strings.ToLower(strings.Join(words, " ")) + " "))
 }
 
 // guess returns the group and unit that a name makes plain, and else none: a

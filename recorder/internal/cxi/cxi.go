@@ -3,6 +3,7 @@
 package cxi
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"regexp"
@@ -29,7 +30,11 @@ func telemetryDir(device string) string { return filepath.Join(device, "device",
 func (s *Source) Find() ([]source.Port, error) {
 	var ports []source.Port
 	class := filepath.Join(s.options.SysfsRoot, "class", "cxi")
-	for _, name := range sysfile.Names(class) {
+	names, err := sysfile.List(class)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
 		dir := filepath.Join(class, name)
 		identity, isDevice := sysfile.Identity(dir)
 		_, hasTelemetry := sysfile.Identity(telemetryDir(dir))
@@ -44,7 +49,7 @@ func (s *Source) Find() ([]source.Port, error) {
 }
 
 var (
-	linkStates = map[string]string{"up": "ACTIVE", "down": "DOWN"}
+	linkStates = map[string]string{"up": "ACTIVE", "down": "DOWN", "1": "ACTIVE", "0": "DOWN"}
 	// speedForm reads names of link modes, such as BS_200G.
 	speedForm = regexp.MustCompile(`(\d{1,6})G`)
 )
@@ -55,16 +60,20 @@ func (s *Source) Describe(port *source.Port) {
 		return
 	}
 	port.Driver, port.LinkLayer = catalog.Cassini, "Slingshot"
-	port.State = sysfile.Text(port.Dir, "device", "port", "link")
+	// Cassini 2 has neither port/link nor port/speed.
+	port.State = cmp.Or(sysfile.Text(port.Dir, "device", "port", "link"), sysfile.Text(port.Dir, "device", "properties", "link"))
 	if state, known := linkStates[port.State]; known {
 		port.State = state
+	}
+	if interfaces := sysfile.Names(port.Dir, "device", "net"); len(interfaces) > 0 {
+		port.Interface = interfaces[0]
 	}
 	if match := speedForm.FindStringSubmatch(sysfile.Text(port.Dir, "device", "port", "speed")); match != nil {
 		gigabits, _ := strconv.ParseInt(match[1], 10, 64)
 		port.BitsPerSecond = gigabits * 1e9
-	}
-	if interfaces := sysfile.Names(port.Dir, "device", "net"); len(interfaces) > 0 {
-		port.Interface = interfaces[0]
+	} else if port.Interface != "" {
+		megabits := cmp.Or(sysfile.Number(port.Dir, "device", "net", port.Interface, "speed"), sysfile.Number(s.options.SysfsRoot, "class", "net", port.Interface, "speed"))
+		port.BitsPerSecond = int64(megabits) * 1e6
 	}
 	sysfile.DescribeInterface(&port.Port, s.options.SysfsRoot, port.Dir)
 	sysfile.DescribePCI(&port.Port, port.Dir)

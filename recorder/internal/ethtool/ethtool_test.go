@@ -4,7 +4,11 @@ package ethtool
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -101,6 +105,68 @@ func TestValuesFollowTheirNames(t *testing.T) {
 	expect("[0 4] false true")
 }
 
+// goneLink answers until its interface is deleted.
+type goneLink struct {
+	fakeLink
+	gone bool
+}
+
+func (l *goneLink) run(command []byte) error {
+	if l.gone {
+		return unix.ENODEV
+	}
+	return l.fakeLink.run(command)
+}
+
+func TestEachMemberOfABondIsRead(t *testing.T) {
+	root := t.TempDir()
+	dir := filepath.Join(root, "class", "net", "bond0", "bonding")
+	if err := errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, "slaves"), []byte("eth1 eth0\n"), 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	links := map[string]*goneLink{
+		"eth0": {fakeLink: fakeLink{{"rx_prio3_pause", 1}}},
+		"eth1": {fakeLink: fakeLink{{"rx_discards_phy", 2}, {"rx_prio3_pause", 3}}},
+	}
+	s := &Source{&source.Options{Clock: clock.New(), SysfsRoot: root}, func(name string) (link, string, error) { return links[name], "mlx5_core", nil }}
+	offer, err := s.Offer(source.Port{Port: schema.Port{Interface: "bond0", LinkLayer: "Ethernet"}, Number: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := offer.Open(offer.Counters)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	expect := func(want map[string]uint64) {
+		t.Helper()
+		got, sample := map[string]uint64{}, source.NewSample(len(offer.Counters), offer.Timing)
+		err := r.Read(sample)
+		for i, c := range offer.Counters {
+			if sample.Has(i) && !c.OnRequest {
+				got[c.Counter] = sample.Values[i]
+			}
+		}
+		if !maps.Equal(got, want) || (err != nil) != (len(want) == 0) {
+			t.Errorf("got %v, %v, want %v", got, err, want)
+		}
+	}
+	expect(map[string]uint64{"eth.rx_prio3_pause@eth0": 1, "eth.rx_discards_phy@eth1": 2, "eth.rx_prio3_pause@eth1": 3})
+	links["eth1"].gone = true
+	expect(map[string]uint64{"eth.rx_prio3_pause@eth0": 1})
+	links["eth0"].gone = true
+	expect(nil)
+}
+
+func TestARepresentorOffersNoTraffic(t *testing.T) {
+	l := &fakeLink{{"tx_vport_rdma_unicast_bytes", 1}, {"vport_tx_bytes", 1}}
+	s := &Source{&source.Options{Clock: clock.New()}, func(string) (link, string, error) { return l, "mlx5e_rep", nil }}
+	offer, err := s.Offer(source.Port{Port: schema.Port{Interface: "rep0"}, Number: 2, Switchdev: true})
+	if err != nil || len(offer.Counters) != 1 || offer.Counters[0].Counter != "eth.vport_tx_bytes" {
+		t.Errorf("got %+v, %v", offer.Counters, err)
+	}
+}
+
 // Loopback has no statistics, but takes a read as far as the kernel's refusal.
 func TestReadDoesNotAllocate(t *testing.T) {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
@@ -112,9 +178,9 @@ func TestReadDoesNotAllocate(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r := newReader(clock.New(), stats, []source.Counter{{Series: schema.Series{Counter: "eth.rx_discards_phy"}}})
+		r := newReader(clock.New(), stats, map[string]int{"rx_discards_phy": 0})
 		sample := source.NewSample(1, source.PerValue)
-		if n := testing.AllocsPerRun(100, func() { r.nextCheck, _ = 0, r.Read(sample) }); n != 0 {
+		if n := testing.AllocsPerRun(100, func() { r.nextCheck, _ = 0, memberReaders{r}.Read(sample) }); n != 0 {
 			t.Errorf("%T: %v allocations for a sample", l, n)
 		}
 		r.Close()

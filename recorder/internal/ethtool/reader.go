@@ -5,9 +5,7 @@ package ethtool
 import (
 	"encoding/binary"
 	"errors"
-	"strings"
 
-	"github.com/rdmarec/rdmarec/internal/catalog"
 	"github.com/rdmarec/rdmarec/recorder/internal/clock"
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
 )
@@ -20,18 +18,21 @@ var errChanging = errors.New("the interface's statistics are being changed")
 type reader struct {
 	*statistics
 	clock *clock.Clock
-	// wanted gives a name's place in a sample.
-	wanted map[string]int
-	// positions holds, for each place in a sample, the kernel's, or -1.
-	positions []int
+	// wanted gives each statistic's index in slots.
+	wanted    map[string]int
+	slots     []slot
 	count     int
 	nextCheck int64
 }
 
-func newReader(c *clock.Clock, stats *statistics, chosen []source.Counter) *reader {
-	r := &reader{statistics: stats, clock: c, wanted: map[string]int{}, positions: make([]int, len(chosen))}
-	for i, counter := range chosen {
-		r.wanted[strings.TrimPrefix(counter.Counter, catalog.EthtoolPrefix)] = i
+// A slot holds a value's place in a sample, and its position in the kernel's list, or -1.
+type slot struct{ place, position int }
+
+// newReader takes each wanted statistic's place in a sample.
+func newReader(c *clock.Clock, stats *statistics, places map[string]int) *reader {
+	r := &reader{statistics: stats, clock: c, wanted: map[string]int{}}
+	for name, place := range places {
+		r.wanted[name], r.slots = len(r.slots), append(r.slots, slot{place: place})
 	}
 	return r
 }
@@ -51,11 +52,11 @@ func (r *reader) Read(sample *source.Sample) error {
 		r.nextCheck = 0
 		return err
 	}
-	for i, position := range r.positions {
-		if position < 0 {
-			sample.SetAbsent(i)
+	for _, s := range r.slots {
+		if s.position < 0 {
+			sample.SetAbsent(s.place)
 		} else {
-			sample.SetTimed(i, binary.NativeEndian.Uint64(values[8*position:]), start, end)
+			sample.SetTimed(s.place, binary.NativeEndian.Uint64(values[8*s.position:]), start, end)
 		}
 	}
 	return nil
@@ -64,12 +65,12 @@ func (r *reader) Read(sample *source.Sample) error {
 func (r *reader) locate() error {
 	names, err := r.fetchNames()
 	r.count = len(names) / nameBytes
-	for i := range r.positions {
-		r.positions[i] = -1
+	for i := range r.slots {
+		r.slots[i].position = -1
 	}
 	for position := range r.count {
-		if i, ok := r.wanted[string(nameAt(names, position))]; ok && r.positions[i] < 0 {
-			r.positions[i] = position
+		if i, ok := r.wanted[string(nameAt(names, position))]; ok && r.slots[i].position < 0 {
+			r.slots[i].position = position
 		}
 	}
 	return err

@@ -49,9 +49,9 @@ func (s *Source) Offer(port source.Port) (source.Offer, error) {
 	if port.Class != source.RDMA {
 		return source.Offer{}, source.ErrForeign
 	}
-	_, dir := s.dirs(&port)
+	device, dir := s.dirs(&port)
 	var l listing
-	if port.Number != 0 {
+	if port.Number != 0 && (!port.Switchdev || s.isUplink(port, device)) {
 		s.listStandard(&l, port, dir)
 	}
 	s.listDrivers(&l, port, dir)
@@ -89,8 +89,8 @@ func (s *Source) listStandard(l *listing, port source.Port, dir string) {
 
 func (s *Source) listDrivers(l *listing, port source.Port, dir string) {
 	names := sysfile.Names(dir, driverFolder)
-	if i := slices.Index(names, cacheFiller); i > 0 {
-		names = slices.Insert(slices.Delete(names, i, i+1), 0, cacheFiller)
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.TrimPrefix(name, "vport_") == cacheFiller }); i > 0 {
+		names = slices.Concat(names[i:i+1], names[:i], names[i+1:])
 	}
 	prefix := ""
 	if port.Number == 0 {

@@ -8,10 +8,12 @@ import (
 	"math"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/rdmarec/rdmarec/internal/catalog"
+	"github.com/rdmarec/rdmarec/recorder/internal/bond"
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
 	"github.com/rdmarec/rdmarec/recorder/internal/sysfile"
 )
@@ -24,10 +26,18 @@ func New(options *source.Options) *Source { return &Source{options} }
 
 func (s *Source) classDir() string { return filepath.Join(s.options.SysfsRoot, "class", "infiniband") }
 
+func (s *Source) interfaceDir(name string) string {
+	return filepath.Join(s.options.SysfsRoot, "class", "net", name)
+}
+
 // Find lists each port, and each device that has counters of its own.
 func (s *Source) Find() ([]source.Port, error) {
 	var ports []source.Port
-	for _, name := range sysfile.Names(s.classDir()) {
+	names, err := sysfile.List(s.classDir())
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
 		dir := filepath.Join(s.classDir(), name)
 		identity, isDevice := sysfile.Identity(dir)
 		if !isDevice {
@@ -41,12 +51,17 @@ func (s *Source) Find() ([]source.Port, error) {
 		if _, hasOwn := sysfile.Identity(dir, driverFolder); hasOwn {
 			add(name, 0)
 		}
-		for _, entry := range sysfile.Names(dir, "ports") {
+		entries, err := sysfile.List(dir, "ports")
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
 			if number, err := strconv.Atoi(entry); err == nil && number > 0 {
 				add(name+"/"+entry, number)
 			}
 		}
 	}
+	s.markSubDevices(ports)
 	return ports, nil
 }
 
@@ -79,7 +94,16 @@ func (s *Source) Describe(port *source.Port) {
 	if speed, lanes := parseRate(sysfile.Text(own, "rate")); speed > 0 {
 		port.BitsPerSecond, port.Width = speed, lanes
 	}
-	port.Interface = cmp.Or(sysfile.Text(own, "gid_attrs", "ndevs", "0"), interfaceOf(device, port.Number), port.Interface)
+	if isSwitchdev(device, own) {
+		port.Interface = cmp.Or(gidInterface(own), port.Interface)
+		s.describeSwitchdev(port, device)
+	} else {
+		port.Interface = cmp.Or(gidInterface(own), interfaceOf(device, port.Number), port.Interface)
+	}
+	// A bond's rate file gives one member's speed.
+	if _, whole := bond.Members(s.options.SysfsRoot, *port); whole {
+		port.BitsPerSecond = cmp.Or(int64(sysfile.Number(s.interfaceDir(port.Interface), "speed"))*1e6, port.BitsPerSecond)
+	}
 	sysfile.DescribeInterface(&port.Port, s.options.SysfsRoot, device)
 }
 
@@ -87,9 +111,11 @@ func driverOf(device, own string) string {
 	return catalog.Clues{
 		Bus:      sysfile.BusDriver(device),
 		Board:    sysfile.Text(device, "board_id"),
-		Counters: sysfile.Names(own, driverFolder),
+		Counters: slices.Concat(sysfile.Names(own, driverFolder), sysfile.Names(device, driverFolder)),
 	}.Driver()
 }
+
+func gidInterface(own string) string { return sysfile.Text(own, "gid_attrs", "ndevs", "0") }
 
 // interfaceOf serves where the GID table names no interface, as on InfiniBand.
 func interfaceOf(device string, number int) string {
