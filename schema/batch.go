@@ -3,6 +3,7 @@ package schema
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -49,9 +50,17 @@ type Columns struct {
 
 // A Batch is an Arrow record batch whose rows lie series by series.
 type Batch struct {
+	host, recording string
+	runs            []Run
+	columns         Columns
+
+	// record is built when it is first asked for: most writers need only the columns.
 	record arrow.Record
-	runs   []Run
+	build  sync.Once
 }
+
+// nameColumns is how many columns come before the integers.
+const nameColumns = 4
 
 var (
 	nameType    = arrow.RunEndEncodedOf(arrow.PrimitiveTypes.Int32, arrow.BinaryTypes.String)
@@ -80,33 +89,41 @@ func NewBatch(recording *Recording, runs []Run, columns Columns) (*Batch, error)
 	if rows == 0 || rows > MaxBatchRows {
 		return nil, fmt.Errorf("a batch needs 1 to %d rows, not %d", MaxBatchRows, rows)
 	}
-	arrays := append(make([]arrow.Array, 0, arrowSchema.NumFields()),
-		nameColumn(runs, func(*Series) string { return recording.Host }),
-		nameColumn(runs, func(*Series) string { return recording.ID }),
-		nameColumn(runs, func(s *Series) string { return s.Device }),
-		nameColumn(runs, func(s *Series) string { return s.Counter }),
-	)
-	for _, values := range [][]int64{columns.TickNs, columns.TimeNs, columns.ReadNs, columns.Value, columns.Delta} {
+	for i, values := range columns.inOrder() {
 		if len(values) != rows {
-			return nil, fmt.Errorf("column %s has %d rows, but the runs have %d", arrowSchema.Field(len(arrays)).Name, len(values), rows)
+			return nil, fmt.Errorf("column %s has %d rows, but the runs have %d", arrowSchema.Field(nameColumns+i).Name, len(values), rows)
 		}
-		arrays = append(arrays, array.NewInt64Data(arrayData(arrow.PrimitiveTypes.Int64, rows, arrow.Int64Traits.CastToBytes(values))))
 	}
-	return &Batch{array.NewRecord(arrowSchema, arrays, int64(rows)), runs}, nil
+	return &Batch{host: recording.Host, recording: recording.ID, runs: runs, columns: columns}, nil
+}
+
+func (c Columns) inOrder() [5][]int64 {
+	return [...][]int64{c.TickNs, c.TimeNs, c.ReadNs, c.Value, c.Delta}
 }
 
 // Record returns the rows, with the columns of a capture's files. The four
-// name columns are run-end encoded.
-func (b *Batch) Record() arrow.Record { return b.record }
+// name columns are run-end encoded, and the others share the memory of [Batch.Columns].
+func (b *Batch) Record() arrow.Record {
+	b.build.Do(func() {
+		arrays := []arrow.Array{
+			nameColumn(b.runs, func(*Series) string { return b.host }),
+			nameColumn(b.runs, func(*Series) string { return b.recording }),
+			nameColumn(b.runs, func(s *Series) string { return s.Device }),
+			nameColumn(b.runs, func(s *Series) string { return s.Counter }),
+		}
+		for _, values := range b.columns.inOrder() {
+			arrays = append(arrays, array.NewInt64Data(arrayData(arrow.PrimitiveTypes.Int64, len(values), arrow.Int64Traits.CastToBytes(values))))
+		}
+		b.record = array.NewRecord(arrowSchema, arrays, int64(len(b.columns.Value)))
+	})
+	return b.record
+}
 
 // Runs says which rows belong to which series.
 func (b *Batch) Runs() []Run { return b.runs }
 
-// Columns returns the record's integer columns, without copying them.
-func (b *Batch) Columns() Columns {
-	values := func(column int) []int64 { return b.record.Column(column).(*array.Int64).Int64Values() }
-	return Columns{TickNs: values(4), TimeNs: values(5), ReadNs: values(6), Value: values(7), Delta: values(8)}
-}
+// Columns returns the integer columns, without copying them.
+func (b *Batch) Columns() Columns { return b.columns }
 
 func nameColumn(runs []Run, nameOf func(*Series) string) arrow.Array {
 	var text []byte

@@ -51,3 +51,16 @@ func TestNewBatchRefusesRowsThatDoNotAddUp(t *testing.T) {
 		}
 	}
 }
+
+func TestABatchThatIsNotAskedForItsRecordTakesOneAllocation(t *testing.T) {
+	one, recording, runs := []int64{1}, &schema.Recording{}, []schema.Run{{Series: &schema.Series{}, Rows: 1}}
+	allocations := testing.AllocsPerRun(10, func() {
+		batch, err := schema.NewBatch(recording, runs, schema.Columns{TickNs: one, TimeNs: one, ReadNs: one, Value: one, Delta: one})
+		if err != nil || batch.Columns().Value[0] != 1 {
+			t.Fatal(err)
+		}
+	})
+	if allocations > 1 {
+		t.Errorf("%v allocations", allocations)
+	}
+}

@@ -24,6 +24,7 @@ type file interface {
 	io.Closer
 	Truncate(size int64) error
 	Sync() error
+	Stat() (fs.FileInfo, error)
 }
 
 type osDisk struct{}

@@ -11,12 +11,13 @@ import (
 	"strings"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/schema"
 )
 
 // A keeper deletes a host's oldest files. It goes by what a file holds, not by
 // its name, and spares one that it cannot read or that is still being written.
 type keeper struct {
-	// files are oldest first, as they were when the store stood at listedAt.
+	// files are as they were when the store stood at listedAt. The first is the first to go.
 	files    []keptFile
 	listedAt *stage
 	warned   bool
@@ -31,16 +32,18 @@ type stage struct {
 type keptFile struct {
 	path         string
 	size, lastNs int64
+	recording    string
+	number       int
 }
 
 // prune takes ages from the rows' times, which a step of the wall clock does not move.
-func (k *keeper) prune(s *store, host string, nowNs int64) {
+func (k *keeper) prune(s *store, recording *schema.Recording, nowNs int64) {
 	options := s.options
 	if options.KeepSize == 0 && options.KeepAge == 0 {
 		return
 	}
 	if now := (stage{s.number, s.current != nil}); k.listedAt == nil || *k.listedAt != now {
-		k.list(s.dir, host)
+		k.list(s.dir, recording)
 		k.listedAt = &now
 	}
 	var total int64
@@ -50,22 +53,23 @@ func (k *keeper) prune(s *store, host string, nowNs int64) {
 	for _, file := range k.files {
 		total += file.size
 	}
-	for len(k.files) > 0 {
-		oldest := k.files[0]
+	k.files = slices.DeleteFunc(k.files, func(file keptFile) bool {
 		tooLarge := options.KeepSize > 0 && total > options.KeepSize
-		tooOld := options.KeepAge > 0 && nowNs-oldest.lastNs > int64(options.KeepAge)
+		tooOld := options.KeepAge > 0 && nowNs-file.lastNs > int64(options.KeepAge)
 		if !tooLarge && !tooOld {
-			return
+			return false
 		}
-		if err := s.disk.remove(oldest.path); err != nil && !errors.Is(err, fs.ErrNotExist) && !k.warned {
+		if err := s.disk.remove(file.path); err != nil && !errors.Is(err, fs.ErrNotExist) && !k.warned {
 			k.warned = true
-			options.Warn(fmt.Sprintf("cannot delete %s: %v: the folder will grow past what is to be kept", oldest.path, withoutPath(err)))
+			options.Warn(fmt.Sprintf("cannot delete %s: %v: the folder will grow past what is to be kept", file.path, withoutPath(err)))
 		}
-		k.files, total = k.files[1:], total-oldest.size
-	}
+		total -= file.size
+		return true
+	})
 }
 
-func (k *keeper) list(dir, host string) {
+func (k *keeper) list(dir string, running *schema.Recording) {
+	host := running.Host
 	known := make(map[string]keptFile, len(k.files))
 	for _, file := range k.files {
 		known[file.path] = file
@@ -84,7 +88,18 @@ func (k *keeper) list(dir, host string) {
 			k.files = append(k.files, file)
 		}
 	}
-	slices.SortStableFunc(k.files, func(a, b keptFile) int { return cmp.Compare(a.lastNs, b.lastNs) })
+	// Dates prove nothing against the running recording: an earlier one's clock may have been ahead.
+	place := func(f keptFile) (last int, within int64) {
+		if f.recording == running.ID {
+			return 1, int64(f.number)
+		}
+		return 0, f.lastNs
+	}
+	slices.SortStableFunc(k.files, func(a, b keptFile) int {
+		lastA, withinA := place(a)
+		lastB, withinB := place(b)
+		return cmp.Or(lastA-lastB, cmp.Compare(withinA, withinB))
+	})
 }
 
 func inspectKept(path, host string) (keptFile, bool) {
@@ -105,7 +120,7 @@ func inspectKept(path, host string) (keptFile, bool) {
 	} else {
 		groups, err = r.Groups()
 	}
-	file := keptFile{path: path, size: r.Size(), lastNs: r.Header.Recording.StartNs}
+	file := keptFile{path: path, size: r.Size(), lastNs: r.Header.Recording.StartNs, recording: r.Header.Recording.ID, number: r.Header.FileNumber}
 	for _, group := range groups {
 		file.lastNs = max(file.lastNs, group.LastNs)
 	}

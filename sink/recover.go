@@ -31,6 +31,8 @@ type Recovery struct {
 	Samples  int64
 	// Kept says why the unfinished file is still there. It is empty if it was deleted.
 	Kept string
+	// NeedsForce is set if it was kept only because nobody can tell whether its writer has gone.
+	NeedsForce bool
 	// Err is set if all or part of the file could not be recovered.
 	Err error
 }
@@ -105,13 +107,13 @@ func (result *Recovery) recover(options RecoverOptions) error {
 	switch {
 	case ending == capfile.Damaged:
 		result.Kept = "it is damaged"
-		return errors.New("it is damaged: only what comes before the damage is recovered")
+		return ErrDamaged
 	case writer == writerRunning && !options.Force:
 		result.Kept = "its writer is running"
 	case ending == capfile.Torn:
 		result.Kept = "its last second or so cannot be read"
 	case writer == writerUnknown && !options.Force:
-		result.Kept = "its writer may still run: if not, use --force"
+		result.Kept, result.NeedsForce = "its writer may still run", true
 	default:
 		return result.deleteOriginal()
 	}

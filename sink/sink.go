@@ -3,9 +3,8 @@ package sink
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -28,8 +27,8 @@ type Options struct {
 	// quarter of the bound, or sooner.
 	KeepSize int64
 	KeepAge  time.Duration
-	// Warn is told when the disk fails, and when it works again. It is called
-	// from the sink's own goroutine.
+	// Warn is told when the disk fails, when it works again, and when the file
+	// being written is deleted. The sink's own goroutine calls it, so it must not block.
 	Warn func(message string)
 }
 
@@ -46,7 +45,9 @@ type Sink struct {
 	encoder *capfile.Encoder
 	// counts holds those of each stream at the last commit.
 	counts map[int]schema.Counts
-	store  *store
+	// setStreams holds the IDs of the last commit's streams of per-QP sets.
+	setStreams []int
+	store      *store
 	// retryAfter is the pause before a failed write is tried again.
 	retryAfter time.Duration
 
@@ -102,16 +103,6 @@ func prepareFolder(dir string) error {
 	return os.Remove(probe.Name())
 }
 
-func withoutPath(err error) error {
-	if inner, ok := errors.AsType[*fs.PathError](err); ok {
-		return inner.Err
-	}
-	if inner, ok := errors.AsType[*os.LinkError](err); ok {
-		return inner.Err
-	}
-	return err
-}
-
 func start(dir string, options Options, d disk, retryAfter time.Duration) *Sink {
 	options.Rotate, options.RotateSize = cmp.Or(options.Rotate, defaultRotate), cmp.Or(options.RotateSize, defaultRotateSize)
 	if options.KeepAge > 0 {
@@ -133,13 +124,18 @@ func start(dir string, options Options, d disk, retryAfter time.Duration) *Sink 
 }
 
 // Write encodes a batch. It does not touch the disk.
-func (s *Sink) Write(batch *schema.Batch) error { return s.encoder.Add(batch) }
+func (s *Sink) Write(batch *schema.Batch) error {
+	if isClosed(s.closing) {
+		return ErrClosed
+	}
+	return s.encoder.Add(batch)
+}
 
 // Commit queues the rows since the last commit as a row group. If too much is
 // then waiting for the disk, it waits too, until ctx ends.
 func (s *Sink) Commit(ctx context.Context, progress schema.Progress) error {
 	if isClosed(s.closing) {
-		return errors.New("the sink is closed")
+		return ErrClosed
 	}
 	c := &commit{s.encoder.Cut(&progress.Recording), s.sinceLastCommit(progress), time.Now(), false}
 	s.enqueue(c)
@@ -170,7 +166,9 @@ func (s *Sink) enqueue(c *commit) {
 // FinishFile ends the current file after the commits so far, so that other
 // Parquet readers can open them. Later commits go to a new file. It does not
 // wait for the disk, and any goroutine may call it.
-func (s *Sink) FinishFile() { s.enqueue(&commit{group: &capfile.Group{}, endsFile: true}) }
+func (s *Sink) FinishFile() {
+	s.enqueue(&commit{group: &capfile.Group{}, queuedAt: time.Now(), endsFile: true})
+}
 
 func (s *Sink) sinceLastCommit(p schema.Progress) schema.Progress {
 	p.Ports, p.Streams, p.Events = slices.Clone(p.Ports), slices.Clone(p.Streams), slices.Clone(p.Events)
@@ -178,7 +176,39 @@ func (s *Sink) sinceLastCommit(p schema.Progress) schema.Progress {
 		stream := &p.Streams[i]
 		stream.Counts, s.counts[stream.ID] = stream.Sub(s.counts[stream.ID]), stream.Counts
 	}
+	s.forgetEndedSets(p)
 	return p
+}
+
+// forgetEndedSets drops the counts of the per-QP sets that have gone. A port may
+// return, with counts that go on from where they were. A set never does.
+func (s *Sink) forgetEndedSets(p schema.Progress) {
+	isSet, current := map[string]bool{}, map[int]bool{}
+	for _, port := range p.Ports {
+		if port.QPSet != nil {
+			isSet[port.Device] = true
+		}
+	}
+	for _, stream := range p.Streams {
+		if isSet[stream.Device] {
+			current[stream.ID] = true
+		}
+	}
+	for _, id := range s.setStreams {
+		if !current[id] {
+			delete(s.counts, id)
+		}
+	}
+	s.setStreams = slices.Collect(maps.Keys(current))
+}
+
+// Backlog returns how long the oldest commit that is not yet on the disk has
+// waited, or 0 if there is none. Any goroutine may call it.
+func (s *Sink) Backlog() time.Duration {
+	if c := s.oldest(); c != nil {
+		return time.Since(c.queuedAt)
+	}
+	return 0
 }
 
 // BytesWritten returns how much has reached the disk. Any goroutine may call it.
@@ -190,121 +220,4 @@ func (s *Sink) Close() error {
 	s.closeOnce.Do(func() { close(s.closing) })
 	<-s.done
 	return s.closeErr
-}
-
-func (s *Sink) run() {
-	defer close(s.done)
-	for {
-		closing := isClosed(s.closing)
-		if c := s.oldest(); c != nil {
-			if err := s.insist(func() error { return s.store.append(c) }); err != nil {
-				s.giveUp(err)
-				return
-			}
-			s.dequeue()
-			continue
-		}
-		if closing {
-			s.closeErr = s.finish(true)
-			return
-		}
-		select {
-		case <-s.queued:
-		case <-s.closing:
-		}
-	}
-}
-
-func (s *Sink) oldest() *commit {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.queue) == 0 {
-		return nil
-	}
-	return s.queue[0]
-}
-
-func (s *Sink) dequeue() {
-	s.mu.Lock()
-	s.queuedBytes -= s.queue[0].size()
-	s.queue = slices.Delete(s.queue, 0, 1)
-	s.mu.Unlock()
-	signal(s.stored)
-}
-
-// insist repeats a step until it works. Once the sink is closing it tries only
-// a few more times, and without a pause.
-func (s *Sink) insist(step func() error) error {
-	const triesWhenClosing = 2 * failuresToAbandon
-	warned, triesLeft := false, triesWhenClosing
-	for {
-		err := step()
-		switch {
-		case err == nil && warned:
-			s.store.options.Warn(fmt.Sprintf("writing to %s works again", s.store.dir))
-			return nil
-		case err == nil, errors.Is(err, capfile.ErrFull):
-			return err
-		case isClosed(s.closing):
-			if triesLeft--; triesLeft == 0 {
-				return err
-			}
-			continue
-		case !warned:
-			warned = true
-			s.store.options.Warn(fmt.Sprintf("cannot write to %s: %v: what is stored is safe; new samples wait in memory, up to %d MiB, and are then dropped and counted",
-				s.store.dir, withoutPath(err), maxQueuedBytes>>20))
-		}
-		select {
-		case <-time.After(s.retryAfter):
-		case <-s.closing:
-		}
-	}
-}
-
-func (s *Sink) giveUp(cause error) {
-	s.mu.Lock()
-	s.fatal = cause
-	s.mu.Unlock()
-	signal(s.stored)
-	finishErr := s.finish(false)
-	<-s.closing
-
-	var lost capfile.Span
-	s.mu.Lock()
-	for _, c := range s.queue {
-		lost.Extend(c.group.Ticks())
-	}
-	s.mu.Unlock()
-	s.closeErr = fmt.Errorf("cannot write to %s: %w: the last %d samples, of %s, are lost", s.store.dir, withoutPath(cause),
-		lost.Rows, time.Duration(lost.LastNs-lost.FirstNs).Round(time.Millisecond))
-	if finishErr != nil {
-		s.closeErr = fmt.Errorf("%w; %s", s.closeErr, unfinishedAdvice)
-	}
-}
-
-const unfinishedAdvice = "the last file is whole but unfinished: rdmarec reads it, and rdmarec recover finishes it for other readers"
-
-func (s *Sink) finish(last bool) error {
-	if err := s.insist(func() error { return s.store.finish(last) }); err != nil {
-		s.store.abandon()
-		return fmt.Errorf("cannot write to %s: %w: %s", s.store.dir, withoutPath(err), unfinishedAdvice)
-	}
-	return nil
-}
-
-func signal(channel chan struct{}) {
-	select {
-	case channel <- struct{}{}:
-	default:
-	}
-}
-
-func isClosed(channel chan struct{}) bool {
-	select {
-	case <-channel:
-		return true
-	default:
-		return false
-	}
 }

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -210,17 +211,7 @@ func TestCloseSaysWhatIsLost(t *testing.T) {
 	f.run(2).settle()
 	full.Store(true)
 	err := f.run(3).Close()
-	if err == nil || !strings.Contains(err.Error(), "the last 300 samples, of 2.99s, are lost") || storedRows(t, dir) != 200 {
+	if !errors.Is(err, ErrLost) || !errors.Is(err, ErrUnfinished) || !errors.Is(err, syscall.ENOSPC) || !strings.Contains(err.Error(), "the last 300 samples, of 2.99s, are lost") || storedRows(t, dir) != 200 {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestADeletedFolderComesBack(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "capture")
-	f := onDisk(t, dir, Options{}, osDisk{}).run(2).settle()
-	check(t, os.RemoveAll(dir))
-	check(t, f.run(1).Close())
-	if rows := storedRows(t, dir); rows != 300 {
-		t.Errorf("%d rows", rows)
 	}
 }

@@ -3,8 +3,10 @@ package sink
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"syscall"
@@ -57,18 +59,18 @@ func (s *store) append(c *commit) error {
 		_ = s.finish(false)
 		return nil
 	}
-	err, host := s.tryAppend(c), c.progress.Recording.Host
+	err, recording := s.tryAppend(c), &c.progress.Recording
 	if err == nil {
-		s.failures, s.recording = 0, &c.progress.Recording
+		s.failures, s.recording = 0, recording
 		s.current.ticks.Extend(c.group.Ticks())
-		s.keeper.prune(s, host, c.endNs())
+		s.keeper.prune(s, recording, c.endNs())
 		return nil
 	}
 	s.failures++
 	switch {
 	case isFull(err):
 		// What is not to be kept may be just what fills the disk.
-		s.keeper.prune(s, host, c.endNs()+int64(time.Since(c.queuedAt)))
+		s.keeper.prune(s, recording, c.endNs()+int64(time.Since(c.queuedAt)))
 	case s.current != nil && s.shouldAbandon(err):
 		s.failures = 0
 		if s.finish(false) != nil {
@@ -90,7 +92,33 @@ func (s *store) shouldAbandon(err error) bool {
 	return s.current.cleanUp() == nil || errors.Is(err, syscall.ESTALE)
 }
 
+// isGone reports whether the file has been deleted, moved or replaced, perhaps with its folder.
+func (f *openFile) isGone() bool {
+	named, err := os.Stat(capfile.UnfinishedPath(f.path, ""))
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+	}
+	open, err := f.Stat()
+	return err == nil && !os.SameFile(named, open)
+}
+
+// leaveIfGone ends a file that nobody could find after a crash.
+func (s *store) leaveIfGone() {
+	f := s.current
+	if f == nil || f.renamed || !f.isGone() {
+		return
+	}
+	outcome := "its samples are put back, and the recording goes on in a new file"
+	// There is no second try: it may have been deleted to make room, which it holds while it is open.
+	if err := s.finish(false); err != nil {
+		s.abandon()
+		outcome = fmt.Sprintf("its samples cannot be put back (%v); the recording goes on in a new file", withoutPath(err))
+	}
+	s.options.Warn(fmt.Sprintf("the file being written in %s was deleted or moved: %s", s.dir, outcome))
+}
+
 func (s *store) tryAppend(c *commit) error {
+	s.leaveIfGone()
 	for {
 		if s.current != nil && s.isDue(c) {
 			if err := s.finish(false); err != nil {
@@ -223,10 +251,8 @@ func (s *store) finish(last bool) error {
 // rename replaces any copy that recover has published. If the file was deleted
 // meanwhile, as by recover --force, it is copied back from its open descriptor.
 func (s *store) rename(f *openFile) error {
-	unfinished := capfile.UnfinishedPath(f.path, "")
-	err := s.disk.rename(unfinished, f.path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return err
+	if !f.isGone() {
+		return s.disk.rename(capfile.UnfinishedPath(f.path, ""), f.path)
 	}
 	if err := makeFolder(s.dir); err != nil {
 		return err

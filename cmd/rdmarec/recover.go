@@ -34,6 +34,11 @@ repeat this, to interrupt it, and to run it while a recorder is writing.`,
 			if err != nil {
 				return err
 			}
+			for i := range results {
+				if results[i].NeedsForce {
+					results[i].Kept += ": if not, use --force"
+				}
+			}
 			if err := printRecoveries(cmd.OutOrStdout(), format, results); err != nil {
 				return err
 			}

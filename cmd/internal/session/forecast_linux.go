@@ -12,6 +12,7 @@ import (
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/recorder"
+	"github.com/rdmarec/rdmarec/schema"
 )
 
 // What a capture costs on disk, roughly: a counter that stands still costs far less.
@@ -44,6 +45,19 @@ func hertz(intervalNs int64) float64 { return 1e9 / float64(intervalNs) }
 
 // trial is how long a recording runs before its forecast is checked.
 const trial = 30 * time.Second
+
+// growth returns the bytes that a second of the recording has taken. It is 0,
+// for unknown, if the disk has not kept up or most reads have failed.
+func growth(written int64, backlog time.Duration, status recorder.Status) float64 {
+	var total schema.Counts
+	for _, stream := range status.Streams {
+		total = total.Add(stream.Counts)
+	}
+	if backlog > trial/10 || total.Dropped > 0 || total.Failed > total.Reads || status.Elapsed <= 0 {
+		return 0
+	}
+	return float64(written) / status.Elapsed.Seconds()
+}
 
 // revise speaks up if the forecast is far from the bytes that a second took.
 func (p Plan) revise(host string, forecast, measured float64, printLine func(string)) {

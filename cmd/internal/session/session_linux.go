@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +16,10 @@ import (
 	"github.com/rdmarec/rdmarec/schema"
 	"github.com/rdmarec/rdmarec/sink"
 )
+
+// gcPercent is high because each garbage collection stops the samplers, and a
+// heap this small would otherwise have one every few commits.
+const gcPercent = 400
 
 // A Plan says what to record, and where to.
 type Plan struct {
@@ -43,9 +47,9 @@ type Display struct {
 // files. A plan that cannot be followed fails before anything is written.
 func (p Plan) Run(ctx context.Context, display Display) error {
 	p.Recorder.Warn, p.Sink.Warn = display.Print, display.Print
-	// Each garbage collection stops the samplers, and a heap this small would have
-	// one every few commits. Pages that are never touched make it look larger.
-	defer runtime.KeepAlive(make([]byte, 16<<20))
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
+	}
 	rec, err := recorder.Open(p.Recorder)
 	if err != nil {
 		return err
@@ -70,7 +74,7 @@ func (p Plan) Run(ctx context.Context, display Display) error {
 		select {
 		case <-ended:
 		case <-time.After(trial):
-			p.revise(host, forecast, float64(files.BytesWritten())/trial.Seconds(), display.Print)
+			p.revise(host, forecast, growth(files.BytesWritten(), files.Backlog(), rec.Status()), display.Print)
 		}
 	})
 	if display.Started != nil {

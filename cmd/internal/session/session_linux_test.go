@@ -104,3 +104,21 @@ func TestOnlyAForecastThatWasFarOffIsRevised(t *testing.T) {
 		}
 	}
 }
+
+func TestGrowthIsUnknownUnlessTheRecordingRunsWell(t *testing.T) {
+	for name, c := range map[string]struct {
+		backlog         time.Duration
+		dropped, failed int64
+		want            float64
+	}{
+		"all is well":              {backlog: time.Millisecond, failed: 3, want: 100},
+		"the disk is full or hung": {backlog: 25 * time.Second},
+		"the disk was full":        {dropped: 1},
+		"the device does not read": {failed: 5000},
+	} {
+		status := recorder.Status{Elapsed: trial, Streams: []recorder.StreamStatus{stream("a/1", time.Millisecond, 1000, 0, c.dropped, c.failed)}}
+		if got := growth(3000, c.backlog, status); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}

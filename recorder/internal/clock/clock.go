@@ -6,14 +6,12 @@ package clock
 import (
 	"sync/atomic"
 	"time"
-	_ "unsafe" // for go:linkname
 )
 
-// monotonic is CLOCK_MONOTONIC without a system call. Package time hides its
-// origin, which a sleep to an absolute deadline needs.
-//
-//go:linkname monotonic runtime.nanotime
-func monotonic() int64
+var processStart = time.Now()
+
+// monotonic counts from the start of the process, without a system call.
+func monotonic() int64 { return int64(time.Since(processStart)) }
 
 // leastStep is the smallest step of the wall clock that is noticed.
 const leastStep = int64(20 * time.Microsecond)
@@ -22,7 +20,7 @@ const leastStep = int64(20 * time.Microsecond)
 // Its methods neither allocate nor lock.
 type Clock struct {
 	wall func() int64
-	// origin is the time on the line at which the monotonic clock was 0.
+	// origin is the time on the line of processStart.
 	origin int64
 	// tolerance is how far the wall clock may seem to be off without having stepped.
 	tolerance int64
@@ -44,7 +42,7 @@ func Following(wall func() int64) *Clock {
 func (c *Clock) Now() int64 { return c.origin + monotonic() }
 
 // Monotonic returns what CLOCK_MONOTONIC shows at time t of the line.
-func (c *Clock) Monotonic(t int64) int64 { return t - c.origin }
+func (c *Clock) Monotonic(t int64) int64 { return t - c.origin + kernelMonotonicAtStart }
 
 // Step returns how far the wall clock was ahead of the line when last checked.
 // It is exactly 0 until the wall clock is stepped.

@@ -1,10 +1,25 @@
 package clock
 
 import (
+	"math"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/rdmarec/rdmarec/schema"
 )
+
+// kernelMonotonicAtStart is what CLOCK_MONOTONIC showed at processStart, which
+// package time hides. It errs late, so that a sleep never ends before its deadline.
+var kernelMonotonicAtStart = func() int64 {
+	least := int64(math.MaxInt64)
+	for range 16 {
+		var now unix.Timespec
+		before := monotonic()
+		_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // every kernel has this clock
+		least = min(least, now.Nano()-before)
+	}
+	return least
+}()
 
 // KernelState returns the kernel's view of the wall clock, or nil if it will
 // not tell, as under some seccomp filters. It changes nothing.

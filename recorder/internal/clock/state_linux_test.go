@@ -24,3 +24,14 @@ func TestTheKernelsStateIsInNanoseconds(t *testing.T) {
 		}
 	}
 }
+
+func TestMonotonicIsTheKernelsAndNeverEarly(t *testing.T) {
+	c := New()
+	var before, after unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &before)
+	got := c.Monotonic(c.Now())
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &after)
+	if got < before.Nano() || got > after.Nano()+1e6 {
+		t.Errorf("got %d between %d and %d", got, before.Nano(), after.Nano())
+	}
+}
