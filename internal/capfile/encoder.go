@@ -169,7 +169,11 @@ func sameValues(a, b []int64) bool {
 }
 
 func (e *Encoder) addIntegers(column int, values []int64) pagePart {
-	e.encoded = must(deltaEncoding.EncodeInt64(e.encoded, values))
+	if column <= readColumn {
+		e.encoded = appendByteDeltas(e.encoded[:0], values)
+	} else {
+		e.encoded = must(deltaEncoding.EncodeInt64(e.encoded, values))
+	}
 	e.header = dataPageHeader(len(values), format.DeltaBinaryPacked)
 	return e.addPage(column)
 }
