@@ -16,11 +16,13 @@ type Status struct {
 	Streams []StreamStatus
 
 	// The traffic of all ports, or without any, of all interfaces. It is up to a
-	// second old, and the rates are those of the last second.
+	// second old. The rates are those of the last second, or of the last two reads if those are further apart.
 	TxBytes, RxBytes                   uint64
 	TxBytesPerSecond, RxBytesPerSecond float64
-	// HasTraffic is set once bytes have been counted, if only none.
+	// HasTraffic reports whether a byte counter has been read.
 	HasTraffic bool
+	// HasRates reports whether the rates are known, which takes two reads. They may be 0.
+	HasRates bool
 
 	// Simulated is set if any of the values are made up, which must then be shown.
 	Simulated bool
@@ -41,7 +43,7 @@ type StreamStatus struct {
 func (r *Recorder) Status() Status {
 	streams, traffic := r.drain.Status()
 	status := Status{
-		TxBytes: traffic.TxBytes, RxBytes: traffic.RxBytes, HasTraffic: traffic.Known,
+		TxBytes: traffic.TxBytes, RxBytes: traffic.RxBytes, HasTraffic: traffic.Known, HasRates: traffic.HasRates,
 		TxBytesPerSecond: traffic.TxBytesPerSecond, RxBytesPerSecond: traffic.RxBytesPerSecond,
 	}
 	if runNs := r.runNs.Load(); runNs != 0 {

@@ -54,7 +54,11 @@ func TestRecoverBesideARunningWriter(t *testing.T) {
 			}
 		}
 		check(t, f.run(1).Close())
-		wantNames(t, dir, finishedName)
+		if force { // the writer goes on in a new file, which a crash would not lose
+			wantNames(t, dir, finishedName, "node1-20261223T042644Z-r1-000002.parquet")
+		} else {
+			wantNames(t, dir, finishedName)
+		}
 		if rows := storedRows(t, dir); rows != 500 {
 			t.Errorf("force %t: %d rows", force, rows)
 		}
@@ -87,7 +91,7 @@ func TestRecoverKeepsAFileWhoseWriterItCannotSee(t *testing.T) {
 	onDisk(t, dir, Options{}, working()).run(3).crash() // the test disk has no locks
 	before, err := os.ReadFile(filepath.Join(dir, unfinishedName))
 	check(t, err)
-	if got := recoverOne(t, dir, false); !strings.Contains(got.Kept, "--force") {
+	if got := recoverOne(t, dir, false); !strings.Contains(got.Kept, "may still run") || !got.NeedsForce {
 		t.Errorf("got %+v", got)
 	}
 	if after, _ := os.ReadFile(filepath.Join(dir, unfinishedName)); !bytes.Equal(before, after) {

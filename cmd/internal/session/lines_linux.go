@@ -92,7 +92,7 @@ func liveLine(before, now recorder.Status, written int64) string {
 	if counts.Deadlines > 0 {
 		parts = append(parts, text.SI(hertz(interval)*share(counts), "Hz"))
 	}
-	if now.HasTraffic {
+	if now.HasRates {
 		parts = append(parts, "tx "+text.SI(8*now.TxBytesPerSecond, "b/s"), "rx "+text.SI(8*now.RxBytesPerSecond, "b/s"))
 	}
 	return strings.Join(append(parts, text.Size(written)+" written"), "  ")

@@ -42,7 +42,7 @@ func TestSummaryAccountsForEveryDeadline(t *testing.T) {
 func TestLiveLineShowsTheLatestRateOfTheFastestStreams(t *testing.T) {
 	before := recorder.Status{Streams: []recorder.StreamStatus{stream("a/1", time.Millisecond, 1000, 0, 0, 0)}}
 	now := recorder.Status{
-		Elapsed: 61500 * time.Millisecond, Simulated: true, HasTraffic: true, TxBytesPerSecond: 6.5e9,
+		Elapsed: 61500 * time.Millisecond, Simulated: true, HasRates: true, TxBytesPerSecond: 6.5e9,
 		Streams: []recorder.StreamStatus{stream("a/1", time.Second, 2, 0, 0, 0), stream("a/1", time.Millisecond, 1400, 100, 0, 0)},
 	}
 	if got, want := liveLine(before, now, 1<<20), "1m1s (simulated)  800 Hz  tx 52.0 Gb/s  rx 0 b/s  1.00 MiB written"; got != want {

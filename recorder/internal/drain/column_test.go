@@ -18,7 +18,7 @@ type reading struct{ at, driverTime, step, value int64 }
 
 // rowsOf gives time:value+delta for each row, and a bar for a restart.
 func rowsOf(timing source.Timing, optional bool, readings ...reading) (text string) {
-	layout := source.NewLayout(1, timing, sampler.StepWord+1)
+	layout := source.NewLayout(1, timing, sampler.IntervalWord+1)
 	var b block
 	b.clear()
 	for _, r := range readings {
@@ -32,7 +32,7 @@ func rowsOf(timing source.Timing, optional bool, readings ...reading) (text stri
 		b.add(unpack(slot, layout))
 	}
 	c := column{
-		series: &series{facts: schema.Series{Kind: schema.Counter}}, inputs: []input{newInput(layout, timing, 0)},
+		seriesState: &seriesState{facts: schema.Series{Kind: schema.Counter}}, inputs: []input{newInput(layout, timing, 0)},
 		optional: optional, onSwitch: func(*column, int64) {},
 	}
 	out, i := new(rows), 0
@@ -71,16 +71,17 @@ func TestRows(t *testing.T) {
 func TestTheFastPathGivesTheSameRows(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for _, timing := range []source.Timing{source.PerRead, source.PerValue, source.ByDriver} {
-		layout := source.NewLayout(1, timing, sampler.StepWord+1)
+		layout := source.NewLayout(1, timing, sampler.IntervalWord+1)
 		in := newInput(layout, timing, 0)
 		facts := schema.Series{Kind: schema.Counter, Bits: 8, Overflow: schema.Wraps}
-		fast, slow := column{series: &series{facts: facts}, inputs: []input{in}}, column{series: &series{facts: facts}, inputs: []input{in}}
+		fast, slow := column{seriesState: &seriesState{facts: facts}, inputs: []input{in}, onWrongTime: func(*column, int64, string, int64) {}}, column{seriesState: &seriesState{facts: facts}, inputs: []input{in}, onWrongTime: func(*column, int64, string, int64) {}}
 		fastRows, slowRows := new(rows), new(rows)
 		var b block
 		var now, value uint64
 		taken := 0
 		for range 500 {
 			b.clear()
+			b.grain = 1 << rng.IntN(4)
 			for range 1 + rng.IntN(8) {
 				now, value = now+100, (value+rng.Uint64N(2)*rng.Uint64N(200))%256
 				slot := make([]uint64, layout.End+2)
@@ -91,12 +92,12 @@ func TestTheFastPathGivesTheSameRows(t *testing.T) {
 				}
 				b.add(unpack(slot, layout))
 			}
-			fastRows.begin(fast.series)
-			slowRows.begin(slow.series)
-			if slow.appendValues(slowRows, b.reads); fast.appendPlain(fastRows, &b) {
+			fastRows.begin(fast.seriesState)
+			slowRows.begin(slow.seriesState)
+			if slow.appendValues(slowRows, &b); fast.appendPlain(fastRows, &b) {
 				taken++
 			} else {
-				fast.appendValues(fastRows, b.reads)
+				fast.appendValues(fastRows, &b)
 			}
 		}
 		if taken < 250 || !reflect.DeepEqual(fastRows, slowRows) {

@@ -2,15 +2,19 @@ package drain
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/rdmarec/rdmarec/recorder/internal/clock"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
-// commitEvery makes a stream of 1 kHz fill one batch exactly.
-const commitEvery = int64(1024 * time.Millisecond)
+const (
+	// commitEvery makes a stream of 1 kHz fill one batch exactly.
+	commitEvery = int64(1024 * time.Millisecond)
+	// A commit comes sooner if a stream's last stored read would get older than
+	// mostAge, as one of 1 Hz can. A crash then loses under two seconds of it too.
+	mostAge = int64(1500 * time.Millisecond)
+)
 
 type seriesKey struct{ device, counter string }
 
@@ -25,8 +29,7 @@ type Drain struct {
 
 	// The rest belongs to Run.
 	writer  schema.Writer
-	startNs int64
-	series  map[seriesKey]*series
+	series  map[seriesKey]*seriesState
 	traffic meters
 	block   block
 	rows    *rows
@@ -34,7 +37,7 @@ type Drain struct {
 
 // New returns a drain without streams.
 func New(clock *clock.Clock, recording *schema.Recording) *Drain {
-	return &Drain{clock: clock, recording: recording, ledger: newLedger(), series: map[seriesKey]*series{},
+	return &Drain{clock: clock, recording: recording, ledger: newLedger(), series: map[seriesKey]*seriesState{},
 		flushes: make(chan chan struct{}), stopped: make(chan struct{})}
 }
 
@@ -42,8 +45,8 @@ func New(clock *clock.Clock, recording *schema.Recording) *Drain {
 // sampler, or until the writer fails. The context is the writer's.
 func (d *Drain) Run(ctx context.Context, w schema.Writer, finished <-chan struct{}) error {
 	defer close(d.stopped)
-	d.writer, d.startNs, d.rows = w, d.clock.Now(), new(rows)
-	commitNs := d.startNs + commitEvery
+	d.writer, d.rows = w, new(rows)
+	commitNs := d.clock.Now() + commitEvery
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for last := false; !last; {
@@ -73,6 +76,7 @@ func (d *Drain) Run(ctx context.Context, w schema.Writer, finished <-chan struct
 		}
 		if now >= commitNs {
 			commitNs += ((now-commitNs)/commitEvery + 1) * commitEvery
+			commitNs = hastenCommit(commitNs, now, feeds)
 		}
 		if flushed != nil {
 			close(flushed)
@@ -80,6 +84,17 @@ func (d *Drain) Run(ctx context.Context, w schema.Writer, finished <-chan struct
 		timer.Reset(time.Duration(min(dueNs, commitNs) - d.clock.Now()))
 	}
 	return nil
+}
+
+// hastenCommit returns when the commit after the one at now is due. It passes over
+// streams that are stuck, or too slow to have a new read by then.
+func hastenCommit(commitNs, now int64, feeds []*feed) int64 {
+	for _, f := range feeds {
+		if dueNs := f.lastTickNs + mostAge; dueNs > now+mostWait && f.pace.latest.IntervalNs < mostAge {
+			commitNs = min(commitNs, dueNs)
+		}
+	}
+	return commitNs
 }
 
 // Flush makes Run commit every read so far. It returns once that is done, Run has returned, or ctx has ended.
@@ -104,20 +119,23 @@ func (f *feed) isFinal() bool {
 }
 
 func (d *Drain) commit(ctx context.Context, feeds []*feed) error {
-	progress := d.settle(feeds, d.traffic.read(d.startNs))
+	if err := d.rows.flush(d.recording, d.writer); err != nil {
+		return err
+	}
+	progress := d.settle(feeds, d.traffic.read(d.clock.Now()))
 	progress.Recording = *d.recording
 	for _, f := range feeds {
 		if f.ended {
-			d.forget(f, progress.Ports)
+			d.forget(f)
 		}
 	}
 	return d.writer.Commit(ctx, progress)
 }
 
 // forget frees an ended feed, and the series of a per-QP set, which never returns.
-func (d *Drain) forget(f *feed, ports []schema.Port) {
+func (d *Drain) forget(f *feed) {
 	f.sampler.Release()
-	if slices.ContainsFunc(ports, func(p schema.Port) bool { return p.Device == f.stream.Device && p.QPSet != nil }) {
+	if f.stream.isSet {
 		for _, c := range f.columns {
 			delete(d.series, seriesKey{c.facts.Device, c.facts.Counter})
 		}
@@ -133,5 +151,5 @@ func (d *Drain) Close() {
 		}
 		f.sampler.Release()
 	}
-	d.settle(d.liveFeeds(), d.traffic.read(d.startNs))
+	d.settle(d.liveFeeds(), d.traffic.read(d.clock.Now()))
 }

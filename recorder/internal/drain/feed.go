@@ -1,12 +1,10 @@
 package drain
 
 import (
-	"slices"
 	"time"
 
 	"github.com/rdmarec/rdmarec/recorder/internal/plan"
 	"github.com/rdmarec/rdmarec/recorder/internal/sampler"
-	"github.com/rdmarec/rdmarec/recorder/internal/source"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -17,6 +15,8 @@ const (
 	blockReads = 128
 	batchReads = 1024
 	mostWait   = int64(250 * time.Millisecond)
+	// A driver's wrong times make one event, until they have been right for quietSpell.
+	quietSpell = int64(10 * time.Second)
 )
 
 // A feed is one sampler's way into a stream.
@@ -30,8 +30,12 @@ type feed struct {
 	counts schema.Counts
 	ended  bool
 	// dueNs is when the ring must be drained, commit or not.
-	dueNs     int64
-	readTimes recent
+	dueNs int64
+	// lastTickNs is that of the last read that was drained.
+	lastTickNs int64
+	pace       pace
+	// wrongTimeNs is when the driver last gave a time that could not be true.
+	wrongTimeNs int64
 }
 
 // drain writes what the ring holds.
@@ -40,49 +44,74 @@ func (d *Drain) drain(f *feed, committing, flushing bool) error {
 		d.makeColumns(f)
 	}
 	ring, now := f.sampler.Ring, d.clock.Now()
-	f.dueNs = now + int64(f.plan.Interval)*int64(ring.Size())/2
+	f.dueNs = now + int64(f.plan.Nominal)*int64(ring.Size())/2
 
 	counts, final := f.sampler.Counts()
 	ready := int(counts.Reads - f.counts.Reads)
 	left := ready % blockReads
-	if final || flushing || committing && left > 0 && now-int64(ring.Peek(ready - left)[sampler.TickWord]) > mostWait {
+	if final || flushing || committing && left > 0 && f.isAtRisk(ring.Peek(ready-left), now) {
 		left = 0
 	}
-	for ready > left {
+	// A feed's end is written even if it has no reads, as a series may hold back an increase.
+	for more := ready > left || final && !f.ended; more; more = ready > left {
 		n := min(ready-left, batchReads)
-		if err := d.write(f, n); err != nil {
+		ready -= n
+		if err := d.write(f, n, final && ready == 0); err != nil {
 			return err
 		}
 		ring.Pop(n)
-		ready -= n
 	}
 	f.counts, f.ended = counts.Sub(schema.Counts{Deadlines: int64(left), Reads: int64(left)}), final
 	return nil
 }
 
+// isAtRisk reports whether too much would be lost in a crash, if the reads from this one on were left in the ring.
+func (f *feed) isAtRisk(slot []uint64, now int64) bool {
+	return now-int64(slot[sampler.TickWord])+int64(slot[sampler.IntervalWord]) > mostWait
+}
+
 // write hands over the ring's oldest n reads, series by series.
-func (d *Drain) write(f *feed, n int) error {
-	d.block.clear()
+func (d *Drain) write(f *feed, n int, last bool) error {
+	b := &d.block
+	b.clear()
 	for i := range n {
-		d.block.add(unpack(f.sampler.Ring.Peek(i), f.sampler.Layout))
+		b.add(unpack(f.sampler.Ring.Peek(i), f.sampler.Layout))
 	}
-	f.noteReadTimes(d.block.reads)
+	if n > 0 {
+		b.grain, f.lastTickNs = f.notePace(b.reads), b.tickNs[n-1]
+	}
+	b.last, b.lastTickNs = last, f.lastTickNs
+	// Short runs share a batch with other feeds', since each page has its cost.
+	// Long ones start their own, so that their encoded blocks line up.
 	for i := range f.columns {
-		if d.rows.count+n > batchRows {
+		c := &f.columns[i]
+		if d.rows.count+max(n, 1) > batchRows || i == 0 && n >= blockReads {
 			if err := d.rows.flush(d.recording, d.writer); err != nil {
 				return err
 			}
 		}
-		f.columns[i].appendTo(d.rows, &d.block)
+		if c.meter != nil {
+			c.meter.pace = f.pace.latest
+		}
+		c.appendTo(d.rows, b)
+	}
+	if n < blockReads {
+		return nil
 	}
 	return d.rows.flush(d.recording, d.writer)
 }
 
 func (d *Drain) makeColumns(f *feed) {
+	onWrongTime := func(c *column, atNs int64, fault string, claimedNs int64) {
+		if atNs-f.wrongTimeNs > quietSpell {
+			d.Note(schema.Event{TimeNs: atNs, Kind: schema.DriverTimeWrong, Device: c.facts.Device, Detail: describeWrongTime(c.facts.Counter, fault, claimedNs-atNs)})
+		}
+		f.wrongTimeNs = max(f.wrongTimeNs, atNs)
+	}
 	for _, output := range f.plan.Outputs {
 		first := f.plan.Counters[output.Inputs[0]]
-		c := column{series: d.seriesOf(output.Series, f.stream.ID), optional: first.Optional, off: first.Off, onSwitch: d.noteSwitch}
-		c.broken = true
+		c := column{seriesState: d.seriesOf(output.Series, f.stream), optional: first.Optional, off: first.Off, onSwitch: d.noteSwitch}
+		c.broken, c.onWrongTime = true, onWrongTime
 		for _, i := range output.Inputs {
 			c.inputs = append(c.inputs, newInput(f.sampler.Layout, f.plan.Timing, i))
 		}
@@ -96,12 +125,14 @@ func (d *Drain) makeColumns(f *feed) {
 	}
 }
 
-func (d *Drain) seriesOf(facts schema.Series, stream int) *series {
+func (d *Drain) seriesOf(facts schema.Series, stream *stream) *seriesState {
 	key := seriesKey{facts.Device, facts.Counter}
 	if d.series[key] == nil {
-		facts.Stream = stream
-		d.series[key] = &series{facts: facts}
-		d.traffic.watch(d.series[key])
+		facts.Stream = stream.ID
+		d.series[key] = &seriesState{facts: facts}
+		if !stream.isSet { // its port counts the same bytes
+			d.traffic.watch(d.series[key])
+		}
 	}
 	return d.series[key]
 }
@@ -112,36 +143,4 @@ func (d *Drain) noteSwitch(c *column, timeNs int64) {
 		state = "off"
 	}
 	d.Note(schema.Event{TimeNs: timeNs, Kind: schema.CountersChanged, Device: c.facts.Device, Detail: c.facts.Counter + " was switched " + state})
-}
-
-// noteReadTimes keeps a few of the reads' durations, as their rows have them.
-// Those of the trial would not do: a read is quicker straight after another.
-func (f *feed) noteReadTimes(reads []read) {
-	const most = 32
-	for i := 0; i < len(reads); i += len(reads)/most + 1 {
-		took := reads[i].readNs
-		if f.plan.Timing == source.PerValue {
-			in := newInput(f.sampler.Layout, source.PerValue, f.readTimes.count%len(f.plan.Counters))
-			_, took = in.when(&reads[i])
-		}
-		f.readTimes.add(took)
-	}
-}
-
-// recent holds the last few of some values.
-type recent struct {
-	values [128]int64
-	count  int
-}
-
-func (r *recent) add(value int64) {
-	r.values[r.count%len(r.values)] = value
-	r.count++
-}
-
-func (r *recent) median() int64 {
-	values := r.values
-	sorted := values[:min(r.count, len(values))]
-	slices.Sort(sorted)
-	return sorted[(len(sorted)-1)/2]
 }

@@ -3,7 +3,6 @@ package drain
 import (
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/rdmarec/rdmarec/recorder/internal/plan"
 	"github.com/rdmarec/rdmarec/recorder/internal/sampler"
@@ -28,11 +27,12 @@ type stream struct {
 	series       int
 	timePerValue bool
 	ended        bool
+	// isSet is set if the device is a per-QP set.
+	isSet bool
 }
 
 type streamKey struct {
-	device, source string
-	nominal        time.Duration
+	device, source, key string
 }
 
 // A ledger holds what other goroutines tell the drain, and may ask of it. Its
@@ -58,10 +58,11 @@ func newLedger() ledger {
 func (l *ledger) Announce(port schema.Port, planned *plan.Stream) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	key := streamKey{port.Device, planned.Source, planned.Nominal}
+	key := streamKey{port.Device, planned.Source, planned.Key}
 	s := l.byKey[key]
 	if s == nil {
 		s = l.newStream(key)
+		s.isSet = port.QPSet != nil
 	}
 	s.IntervalNs, s.UsualReadNs = int64(planned.Interval), int64(planned.ReadTime)
 	s.series, s.timePerValue = len(planned.Outputs), planned.Timing != source.PerRead
@@ -80,7 +81,7 @@ func (l *ledger) newStream(key streamKey) *stream {
 func (l *ledger) Add(device string, planned *plan.Stream, s *sampler.Sampler) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.feeds = append(l.feeds, &feed{stream: l.byKey[streamKey{device, planned.Source, planned.Nominal}], plan: planned, sampler: s})
+	l.feeds = append(l.feeds, &feed{stream: l.byKey[streamKey{device, planned.Source, planned.Key}], plan: planned, sampler: s})
 	select {
 	case l.added <- struct{}{}:
 	default:
@@ -113,7 +114,7 @@ func (l *ledger) Status() ([]Stream, Traffic) {
 	for _, f := range l.feeds {
 		counts, final := f.sampler.Counts()
 		s := &streams[place[f.stream]]
-		s.Counts, s.Ended = s.Add(counts), final
+		s.Counts, s.IntervalNs, s.Ended = s.Add(counts), int64(f.sampler.Interval()), final
 	}
 	return streams, l.totals
 }
@@ -131,9 +132,10 @@ func (l *ledger) settle(feeds []*feed, traffic Traffic) schema.Progress {
 	defer l.mu.Unlock()
 	progress := schema.Progress{Events: l.events}
 	l.events, l.totals = nil, traffic
+	places, hasPort := make(map[*stream]int, len(feeds)), map[string]bool{}
 	for _, f := range feeds {
-		if f.readTimes.count > 0 {
-			f.stream.UsualReadNs = f.readTimes.median()
+		if since, wasRead := f.pace.commit(); wasRead {
+			f.stream.IntervalNs, f.stream.UsualReadNs = since.IntervalNs, since.UsualReadNs
 		}
 		current := f.stream.Stream
 		current.Counts = current.Add(f.counts)
@@ -141,8 +143,13 @@ func (l *ledger) settle(feeds []*feed, traffic Traffic) schema.Progress {
 			f.stream.Counts, f.stream.ended = current.Counts, true
 			l.feeds = slices.DeleteFunc(l.feeds, func(other *feed) bool { return other == f })
 		}
-		progress.Streams = append(slices.DeleteFunc(progress.Streams, func(s schema.Stream) bool { return s.ID == current.ID }), current)
-		if !slices.ContainsFunc(progress.Ports, func(p schema.Port) bool { return p.Device == current.Device }) {
+		if place, listed := places[f.stream]; listed { // the device was opened anew
+			progress.Streams[place] = current
+		} else {
+			places[f.stream], progress.Streams = len(progress.Streams), append(progress.Streams, current)
+		}
+		if !hasPort[current.Device] {
+			hasPort[current.Device] = true
 			progress.Ports = append(progress.Ports, l.ports[current.Device])
 		}
 	}

@@ -3,7 +3,6 @@ package drain
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/rdmarec/rdmarec/recorder/internal/plan"
 	"github.com/rdmarec/rdmarec/schema"
@@ -14,7 +13,7 @@ func TestSetsThatHaveGoneLeaveOnlyTheirCounts(t *testing.T) {
 	l, ids := newLedger(), map[int]bool{}
 	for i := range sets {
 		port := schema.Port{Device: fmt.Sprint("nic/1/set", i), QPSet: &schema.QPSet{Port: "nic/1"}}
-		streams := []*plan.Stream{{Source: "netlink", Nominal: time.Millisecond}, {Source: "netlink", Nominal: time.Second}}
+		streams := []*plan.Stream{{Source: "netlink", Key: "fast"}, {Source: "netlink", Key: "slow"}}
 		for _, planned := range streams {
 			l.Announce(port, planned)
 		}

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
 )
 
@@ -8,17 +9,32 @@ import (
 type block struct {
 	reads []read
 	// plain is set if no value is marked as absent and the wall clock has not stepped.
-	plain                  bool
-	tickNs, timeNs, readNs []int64
+	plain            bool
+	tickNs, latestNs []int64
+	// timeNs and readNs are the whole reads', rounded. They are made when first needed.
+	timeNs, readNs []int64
+	grain          grain
+	// last is set if the feed has no reads after these, and lastTickNs is then that of its last.
+	last       bool
+	lastTickNs int64
 }
 
 func (b *block) clear() {
-	*b = block{b.reads[:0], true, b.tickNs[:0], b.timeNs[:0], b.readNs[:0]}
+	*b = block{reads: b.reads[:0], plain: true, tickNs: b.tickNs[:0], latestNs: b.latestNs[:0],
+		timeNs: b.timeNs[:0], readNs: b.readNs[:0], grain: 1}
 }
 
 func (b *block) add(r read) {
 	b.reads, b.plain = append(b.reads, r), b.plain && !r.holes && r.stepNs == 0
-	b.tickNs, b.timeNs, b.readNs = append(b.tickNs, r.tickNs), append(b.timeNs, r.timeNs), append(b.readNs, r.readNs)
+	b.tickNs, b.latestNs = append(b.tickNs, r.tickNs), append(b.latestNs, r.latestNs())
+}
+
+func (b *block) sharedTimes() (timeNs, readNs []int64) {
+	for _, r := range b.reads[len(b.timeNs):] {
+		t, took := b.grain.round(r.timeNs, r.readNs)
+		b.timeNs, b.readNs = append(b.timeNs, t), append(b.readNs, took)
+	}
+	return b.timeNs, b.readNs
 }
 
 // gather copies one word of each slot. Nearly every load misses the cache, and
@@ -33,37 +49,60 @@ func (b *block) gather(into []int64, word int) {
 // appendPlain is the fast path of appendValues, and gives the same rows. It
 // adds none, and returns false, unless each read makes one that follows the last.
 func (c *column) appendPlain(out *rows, b *block) bool {
-	if !b.plain || c.optional || !c.follows() {
+	if !b.plain || c.optional || !c.follows() || len(b.reads) == 0 {
 		return false
 	}
 	in, start, end := &c.inputs[0], out.count, out.count+len(b.reads)
-	times, values, deltas := out.timeNs[start:end], out.value[start:end], out.delta[start:end]
+	times, took, values, deltas := out.timeNs[start:end], out.readNs[start:end], out.value[start:end], out.delta[start:end]
 	switch in.timing {
 	case source.PerRead:
-		copy(times, b.timeNs)
-		copy(out.readNs[start:end], b.readNs)
+		sharedTimes, sharedTook := b.sharedTimes()
+		copy(times, sharedTimes)
+		copy(took, sharedTook)
 	case source.PerValue:
 		b.gather(times, in.time)
-		b.gather(out.readNs[start:end], in.took)
+		b.gather(took, in.took)
+		for i := range times {
+			times[i], took[i] = b.grain.round(times[i], took[i])
+		}
 	case source.ByDriver:
 		b.gather(times, in.time)
-		clear(out.readNs[start:end])
+		clear(took)
+		if !b.areInThePast(times) {
+			return false
+		}
 	}
 	b.gather(values, in.value)
 	clear(deltas)
 
-	lastNs, last, increase := c.timeNs, c.value, c.increase
+	last, counter, increase := series.Reading{Ns: c.timeNs, Value: c.value}, c.counter, c.increase
+	holding := counter.Holding()
 	for i, timeNs := range times {
-		if timeNs < lastNs {
+		if timeNs < last.Ns {
 			return false
 		}
-		if value := uint64(values[i]); value != last {
-			delta, _ := c.facts.Increase(last, value, timeNs-lastNs)
-			deltas[i], last, increase = int64(delta), value, increase+delta
+		if value := uint64(values[i]); value != last.Value || holding {
+			if timeNs == last.Ns {
+				return false
+			}
+			delta, _ := counter.Next(&c.facts, last, series.Reading{Ns: timeNs, Value: value})
+			deltas[i], last.Value, increase, holding = int64(delta), value, increase+delta, counter.Holding()
 		}
-		lastNs = timeNs
+		last.Ns = timeNs
 	}
 	copy(out.tickNs[start:end], b.tickNs)
-	c.timeNs, c.value, c.increase, out.count = lastNs, last, increase, end
+	c.timeNs, c.value, c.counter, c.increase, out.count = last.Ns, last.Value, counter, increase, end
+	c.stamps = stamps{trueNs: last.Ns}
+	return true
+}
+
+// areInThePast reports whether no driver's time lies after its read.
+func (b *block) areInThePast(times []int64) bool {
+	latest := b.latestNs[:len(times)]
+	for i, timeNs := range times {
+		if timeNs > latest[i] {
+			return false
+		}
+	}
 	return true
 }

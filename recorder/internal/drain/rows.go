@@ -18,37 +18,62 @@ type rows struct {
 }
 
 // begin starts a series' rows.
-func (r *rows) begin(s *series) {
+func (r *rows) begin(s *seriesState) {
 	r.runs, r.runStart = append(r.runs, schema.Run{Series: &s.facts}), r.count
 }
 
 // end closes the run, or forgets it if it is empty.
-func (r *rows) end() {
+func (r *rows) end(s *seriesState) {
 	last := len(r.runs) - 1
 	if r.runs[last].Rows = r.count - r.runStart; r.runs[last].Rows == 0 {
 		r.runs = r.runs[:last]
+	} else if s.meter != nil {
+		s.meter.add(r.runs[last].Restart, r.timeNs[r.runStart:r.count], r.readNs[r.runStart:r.count], r.value[r.runStart:r.count])
 	}
 }
 
 // add appends a row to the series that was begun.
-func (r *rows) add(s *series, tickNs, timeNs, readNs int64, value uint64) {
+func (r *rows) add(s *seriesState, tickNs, timeNs, readNs int64, value uint64) {
 	var delta uint64
 	switch {
 	case s.broken:
+		delta = r.release(s)
 		r.restart(s)
-	case value != s.value && s.timeNs != 0:
-		delta, _ = s.facts.Increase(s.value, value, timeNs-s.timeNs)
-		s.increase += delta
+	case s.timeNs != 0 && (value != s.value || s.counter.Holding()):
+		delta = s.deltaTo(timeNs, value)
 	}
+	s.increase += delta
 	s.timeNs, s.value = timeNs, value
 	i := r.count
 	r.tickNs[i], r.timeNs[i], r.readNs[i], r.value[i], r.delta[i] = tickNs, timeNs, readNs, int64(value), int64(delta)
 	r.count++
 }
 
-func (r *rows) restart(s *series) {
+// release counts a jump that was held back in case it was false, now that no row
+// can show that. It goes into the run's last row, and is returned if there is none.
+func (r *rows) release(s *seriesState) (left uint64) {
+	held := s.counter.Release()
+	if r.count == r.runStart {
+		return held
+	}
+	r.delta[r.count-1] += int64(held)
+	s.increase += held
+	return 0
+}
+
+// finish follows the last rows that a feed has for the series.
+func (r *rows) finish(s *seriesState, tickNs int64) {
+	if held := r.release(s); held > 0 {
+		// The device went away without a last read, so the last sample is stored again.
+		r.add(s, tickNs, s.timeNs, 0, s.value)
+		r.delta[r.count-1] = int64(held)
+		s.increase += held
+	}
+}
+
+func (r *rows) restart(s *seriesState) {
 	s.broken = false
-	r.end()
+	r.end(s)
 	r.begin(s)
 	r.runs[len(r.runs)-1].Restart = s.timeNs != 0
 }
