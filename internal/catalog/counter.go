@@ -43,6 +43,9 @@ func (c *Catalog) DescribeStandard(driver, name string, wide bool) schema.Series
 	return series
 }
 
+// linkHealth matches the statistics that are recorded by default even if they have no group.
+var linkHealth = expand(EthtoolPrefix + "*{pause,pfc,xon,xoff,discard,crc,fcs_err,fec_}*")
+
 // IsDefault reports whether a counter is recorded without being named. All are,
 // except that ethtool and Cassini have hundreds, of which few matter.
 func (c *Catalog) IsDefault(driver, name string) bool {
@@ -51,7 +54,7 @@ func (c *Catalog) IsDefault(driver, name string) bool {
 		return true
 	case strings.HasPrefix(name, EthtoolPrefix):
 		group := builtIn(driver, withoutScope(name)).Group
-		return group == schema.Congestion || group == schema.Errors
+		return group == schema.Congestion || group == schema.Errors || matchesAny(linkHealth, withoutScope(name))
 	case driver == Cassini:
 		known := lookUp(driver, name)
 		return listed || known.listed && known.Group != ""

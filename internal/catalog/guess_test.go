@@ -41,7 +41,7 @@ func TestOtherNamesGiveNoGroup(t *testing.T) {
 		-  -        interrupts transferred terror deferred kernel_calls snake bus focus status errand bytes us
 		-  -        error_mask last_error_code ack_timeout_us timeout_value max_retransmits pause_threshold pfc_enabled ecn_capable
 		-  -        pause_quanta error_rate no_errors errors_injected corrected_errors xdp_drop latency_us max_bytes bytes_per_sec
-		-  -        rx_64_bytes sent_to_us eth.rx3_wqe_err eth.rx_queue_0_drops eth.[2]:rx_errors
+		-  -        rx_64_bytes sent_to_us eth.rx3_wqe_err eth.rx_queue_0_drops eth.[2]:rx_errors eth.rx_pause_enabled eth.mac_filter_discards
 		-  packets  no_error_packets eth.rx3_packets`)
 }
 
@@ -72,6 +72,17 @@ func TestDriversCounters(t *testing.T) {
 	}
 	if s := builtInOnly.Describe("bnxt_re", "eth.rx_pause_frames"); s.RefreshNs != 1e9 {
 		t.Errorf("got %+v, want a refresh of 1 s", s)
+	}
+}
+
+func TestWhichStatisticsAreRecordedByDefault(t *testing.T) {
+	for name, want := range map[string]bool{
+		"eth.rx_missed_errors": true, "eth.mac_filter_discards": true, "eth.rx_fec_bins@eth0": true,
+		"eth.rx_bytes@crc0": false, "eth.rx3_wqe_err": false,
+	} {
+		if got := builtInOnly.IsDefault("newcard", name); got != want {
+			t.Errorf("%s: got %v, want %v", name, got, want)
+		}
 	}
 }
 
