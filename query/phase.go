@@ -17,6 +17,10 @@ type Phase struct {
 // Marks returns the marks in time order.
 func (c *Capture) Marks() []schema.Mark { return slices.Clone(c.set.Marks) }
 
+// Results returns the rows that wrapped benchmarks printed, in time order. A row
+// that several ranks printed is there once.
+func (c *Capture) Results() []schema.Result { return slices.Clone(c.set.Results) }
+
 // Phases returns the phases between the first sample and the last, in time order. A name may recur.
 func (c *Capture) Phases() []Phase {
 	start, end := c.Span()

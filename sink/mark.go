@@ -1,14 +1,10 @@
 package sink
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"math"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/schema"
@@ -24,40 +20,12 @@ func Mark(dir, name string, at time.Time) error {
 	if err := capture.CheckMark(mark); err != nil {
 		return usage.Errorf("%w", err)
 	}
-	// Each host has its own file, as appends from several are not atomic on NFS.
-	host, _ := os.Hostname()
-	if err := appendMark(filepath.Join(dir, capfile.MarksName(host)), mark); err != nil {
+	err := makeFolder(dir)
+	if err == nil {
+		err = capture.AppendMarks(dir, []capture.MarkLine{{Mark: mark}}, math.MaxInt64)
+	}
+	if err != nil {
 		return fmt.Errorf("cannot write a mark to %s: %w", dir, withoutPath(err))
 	}
 	return nil
-}
-
-// appendMark does not sync: a mark is made from inside the job, which must not wait for a disk.
-func appendMark(path string, mark schema.Mark) error {
-	line, err := json.Marshal(mark)
-	if err != nil {
-		return err
-	}
-	if err := makeFolder(filepath.Dir(path)); err != nil {
-		return err
-	}
-	out, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o666)
-	if err != nil {
-		return err
-	}
-	if endsMidLine(out) {
-		line = append([]byte{'\n'}, line...)
-	}
-	_, err = out.Write(append(line, '\n'))
-	return errors.Join(err, out.Close())
-}
-
-func endsMidLine(f *os.File) bool {
-	info, err := f.Stat()
-	if err != nil || info.Size() == 0 {
-		return false
-	}
-	var last [1]byte
-	_, err = f.ReadAt(last[:], info.Size()-1)
-	return err == nil && last[0] != '\n'
 }

@@ -2,43 +2,70 @@ package main
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
-	"github.com/rdmarec/rdmarec/cmd/internal/exit"
+	"golang.org/x/term"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/nowait"
 	"github.com/rdmarec/rdmarec/cmd/internal/session"
 	"github.com/rdmarec/rdmarec/cmd/internal/share"
-	"github.com/rdmarec/rdmarec/cmd/internal/wrap"
+	"github.com/rdmarec/rdmarec/schema"
 )
 
 func (o *recordOptions) record() error {
 	// A reader of standard error that goes away must not end the recording.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	plan := session.Plan{Recorder: o.recorder, Dir: o.dir, Sink: o.sink}
-	if len(o.recorder.Command) == 0 {
+	if o.shared {
+		return o.serve(plan)
+	}
+	lines := nowait.NewPrinter(warn)
+	defer lines.Flush()
+	if len(o.recorder.Command) > 0 {
+		return o.wrap(lines.Print)
+	}
+	if term.IsTerminal(syscall.Stderr) { // the live line and the others must keep their order
 		return plan.Run(untilSignal(), session.Terminal(warn))
 	}
+	return plan.Run(untilSignal(), session.Display{Print: lines.Print})
+}
+
+// maxRanks is how many exit statuses may wait to be stored.
+const maxRanks = 1024
+
+// serve is the recorder that a host's wrappers share.
+func (o *recordOptions) serve(plan session.Plan) error {
 	dir, err := filepath.Abs(o.dir)
 	if err != nil {
 		return err
 	}
-	if !o.shared {
-		return o.wrap(dir)
-	}
 	// This is for the job, where a launcher signals every process of it.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGQUIT)
+	events, finishFile := make(chan schema.Event, maxRanks), make(chan struct{}, 1)
+	plan.Events, plan.FinishFile = events, finishFile
 	return share.Serve(untilSignal(), share.Service{
 		Dir: dir, Options: o.given, Input: o.recorder.CatalogFile,
 		Record: func(ctx context.Context, printLine func(string), started func()) error {
 			return plan.Run(ctx, session.Display{Print: printLine, Started: started})
 		},
+		Terminating: func() { offer(finishFile, struct{}{}) },
+		Exited: func(status int) {
+			offer(events, schema.Event{Kind: schema.CommandExited, Status: status, Detail: fmt.Sprint("exit status ", status)})
+		},
 	})
+}
+
+// offer sends a value unless the channel is full.
+func offer[T any](to chan<- T, value T) {
+	select {
+	case to <- value:
+	default:
+	}
 }
 
 // untilSignal ends at the first signal to stop. A second one ends the process,
@@ -51,39 +78,4 @@ func untilSignal() context.Context {
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
 	return ctx
-}
-
-func (o *recordOptions) wrap(dir string) error {
-	command, err := wrap.Find(o.recorder.Command)
-	if err != nil {
-		return commandFailure(err)
-	}
-	host := o.recorder.Host
-	if host == "" {
-		host, _ = os.Hostname()
-	}
-	dash := len(os.Args) - len(o.recorder.Command) - 1
-	member, err := share.Join(share.Request{
-		Dir: dir, Host: host, Options: o.given, Print: warn,
-		Args: slices.Concat(os.Args[:dash], []string{"--output", o.dir, "--" + sharedFlag}, os.Args[dash:]),
-	})
-	if err != nil {
-		return err
-	}
-	defer member.Leave()
-
-	env := slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, dirVariable+"=") })
-	status, err := command.Run(append(env, dirVariable+"="+dir))
-	if err != nil {
-		return commandFailure(err)
-	}
-	return exit.Status(status)
-}
-
-func commandFailure(err error) error {
-	if failure, ok := errors.AsType[*wrap.StartError](err); ok {
-		warn(failure.Error())
-		return exit.Status(failure.Status())
-	}
-	return err
 }

@@ -16,6 +16,8 @@ type Set struct {
 	Recordings []*Recording
 	// Marks are in time order.
 	Marks []schema.Mark
+	// Results are the rows of benchmarks among them.
+	Results []schema.Result
 	// Problems are the files that could not be read, and are passed over. Of an
 	// unfinished file that is damaged, the part before the damage is used.
 	Problems []Problem

@@ -37,7 +37,7 @@ func Load(ctx context.Context, paths []string) (*Set, error) {
 	if len(s.Recordings) == 0 {
 		return nil, NoSamples(paths)
 	}
-	s.Marks, s.BadMarks = readMarks(found.marks, s.Recordings)
+	s.Marks, s.Results, s.BadMarks = readMarks(found.marks, s.Recordings)
 	return s, nil
 }
 

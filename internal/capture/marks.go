@@ -3,7 +3,6 @@ package capture
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -47,23 +46,24 @@ func CheckMark(mark schema.Mark) error {
 }
 
 // readMarks needs the recordings only to see whether a host's clock was in 1970.
-func readMarks(paths []string, recordings []*Recording) (marks []schema.Mark, problems []Problem) {
+func readMarks(paths []string, recordings []*Recording) (marks []schema.Mark, results []schema.Result, problems []Problem) {
 	earliestNs := int64(earliestMarkNs)
 	if slices.ContainsFunc(recordings, func(r *Recording) bool { return r.Rows > 0 && r.FirstNs < earliestMarkNs }) {
 		earliestNs = 0
 	}
+	var lines []MarkLine
 	for _, path := range paths {
 		good, bad := readMarksFile(path, earliestNs)
-		marks = append(marks, good...)
+		lines = append(lines, good...)
 		for _, err := range bad {
 			problems = append(problems, Problem{path, err})
 		}
 	}
-	slices.SortStableFunc(marks, func(a, b schema.Mark) int { return cmp.Compare(a.TimeNs, b.TimeNs) })
-	return slices.Compact(marks), problems
+	marks, results = resolveMarks(lines)
+	return marks, results, problems
 }
 
-func readMarksFile(path string, earliestNs int64) ([]schema.Mark, []error) {
+func readMarksFile(path string, earliestNs int64) ([]MarkLine, []error) {
 	file, size, err := capfile.OpenRegular(path)
 	if err != nil {
 		return nil, []error{err}
@@ -75,7 +75,7 @@ func readMarksFile(path string, earliestNs int64) ([]schema.Mark, []error) {
 	return parseMarks(io.LimitReader(file, size), earliestNs)
 }
 
-func parseMarks(in io.Reader, earliestNs int64) (marks []schema.Mark, bad []error) {
+func parseMarks(in io.Reader, earliestNs int64) (marks []MarkLine, bad []error) {
 	// PowerShell and Notepad save with a byte order mark, and often as UTF-16.
 	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxMarksBytes+1)
@@ -101,23 +101,24 @@ func parseMarks(in io.Reader, earliestNs int64) (marks []schema.Mark, bad []erro
 	return marks, bad
 }
 
-func parseMark(line []byte, earliestNs int64) (schema.Mark, error) {
+func parseMark(line []byte, earliestNs int64) (MarkLine, error) {
 	var fields struct {
 		TimeNs json.RawMessage `json:"time_ns"`
 		Name   json.RawMessage `json:"name"`
+		Output json.RawMessage `json:"output"`
 	}
 	if !utf8.Valid(line) {
-		return schema.Mark{}, errors.New("it is not UTF-8: save the file in that encoding")
+		return MarkLine{}, errors.New("it is not UTF-8: save the file in that encoding")
 	}
 	if json.Unmarshal(line, &fields) != nil {
-		return schema.Mark{}, errors.New(`it is not like {"time_ns":1798177517000000000,"name":"warmup"}, with one whole mark on each line`)
+		return MarkLine{}, errors.New(`it is not like {"time_ns":1798177517000000000,"name":"warmup"}, with one whole mark on each line`)
 	}
 	timeNs, err := parseMarkTime(scalar(fields.TimeNs), earliestNs)
 	if err != nil {
-		return schema.Mark{}, err
+		return MarkLine{}, err
 	}
 	mark := schema.Mark{TimeNs: timeNs, Name: scalar(fields.Name)}
-	return mark, CheckMark(mark)
+	return MarkLine{mark, parseOutput(fields.Output, mark)}, CheckMark(mark)
 }
 
 // scalar returns the text of a JSON string or number, without the spaces around it.

@@ -25,7 +25,7 @@ func TestMarksAsPeopleSaveThem(t *testing.T) {
 		`{ "Name": "7 up", "rank": 0, "TIME_NS": " 1798177517000000123" }`,
 	} {
 		marks, bad := parseMarks(strings.NewReader(text), earliestMarkNs)
-		if want := []schema.Mark{{TimeNs: 1798177517000000123, Name: "7 up"}}; !slices.Equal(marks, want) || bad != nil {
+		if want := []schema.Mark{{TimeNs: 1798177517000000123, Name: "7 up"}}; !slices.EqualFunc(marks, want, func(a MarkLine, b schema.Mark) bool { return a.Mark == b }) || bad != nil {
 			t.Errorf("%q gives %v, %v", text, marks, bad)
 		}
 	}
@@ -60,7 +60,7 @@ func TestAHostIn1970KeepsItsMarks(t *testing.T) {
 		t.Fatal(err)
 	}
 	for firstNs, want := range map[int64]int{1.7e12: 1, 1.7e18: 0} {
-		marks, problems := readMarks([]string{path}, []*Recording{{Span: Span{FirstNs: firstNs, LastNs: firstNs, Rows: 1}}})
+		marks, _, problems := readMarks([]string{path}, []*Recording{{Span: Span{FirstNs: firstNs, LastNs: firstNs, Rows: 1}}})
 		if len(marks) != want || len(problems) != 1-want {
 			t.Errorf("a capture from %d gives %v, %v", firstNs, marks, problems)
 		}

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"sort"
 	"time"
@@ -30,6 +31,18 @@ type Command struct {
 	Host    string `json:"host"`
 	PID     int    `json:"pid"`
 	StartNs int64  `json:"start_ns"`
+}
+
+// parseOutput returns nil for what no wrapper wrote. The line is then a plain mark.
+func parseOutput(text json.RawMessage, mark schema.Mark) *Output {
+	var out Output
+	if json.Unmarshal(text, &out) != nil {
+		return nil
+	}
+	if r := out.Result; r != nil && (r.StartNs != mark.TimeNs || r.EndNs <= r.StartNs || r.Size < 0) {
+		return nil
+	}
+	return &out
 }
 
 // copySlackNs allows for clocks that differ, and for ranks that print late.

@@ -35,6 +35,9 @@ var (
 type Request struct {
 	// Dir is absolute.
 	Dir, Host string
+	// Step names the processes that a scheduler kills together. A recorder
+	// dies with those of its starter, so it serves no others.
+	Step string
 	// Options are compared with those of a recorder that runs already.
 	Options string
 	// Args make this program call [Serve]. They start with its name.
@@ -50,6 +53,8 @@ type Member struct {
 	// started gets the ready or refused message, and is closed with the connection.
 	started    chan message
 	last, gone chan struct{}
+	// othersRemain may be read once gone is closed.
+	othersRemain bool
 }
 
 // Join returns when a recorder samples for the request, and starts one if none
@@ -57,7 +62,7 @@ type Member struct {
 func Join(request Request) (*Member, error) {
 	deadline := time.Now().Add(startTimeout)
 	for slot := range slots {
-		member, err := request.joinAt(address(request.Dir, request.Host, slot), deadline)
+		member, err := request.joinAt(request.address(slot), deadline)
 		if !errors.Is(err, errSlotTaken) {
 			return member, err
 		}
@@ -121,7 +126,7 @@ func (r Request) start(listener *net.UnixListener, deadline time.Time) (*Member,
 }
 
 func newMember(conn *net.UnixConn, printLine func(string)) *Member {
-	m := &Member{conn, printLine, make(chan message, 1), make(chan struct{}), make(chan struct{})}
+	m := &Member{conn: conn, print: printLine, started: make(chan message, 1), last: make(chan struct{}), gone: make(chan struct{})}
 	go m.listen()
 	return m
 }
@@ -149,13 +154,15 @@ func (m *Member) listen() {
 	defer close(m.gone)
 	defer close(m.started)
 	defer m.conn.Close()
-	sampling := false
+	sampling, crashed := false, false
 	lines := bufio.NewScanner(m.conn)
 	lines.Buffer(nil, maxLine)
 	for lines.Scan() {
 		var msg message
-		if json.Unmarshal(lines.Bytes(), &msg) != nil { // the recorder's standard error
-			msg = message{Kind: line, Text: lines.Text()}
+		// Anything else is the Go runtime's report of a crash. Its first line gives
+		// the cause, and the thousands that follow would bury the job's own errors.
+		if json.Unmarshal(lines.Bytes(), &msg) != nil && !crashed && lines.Text() != "" {
+			msg, crashed = message{Kind: line, Text: "the recorder: " + lines.Text()}, true
 		}
 		switch msg.Kind {
 		case line:
@@ -168,7 +175,8 @@ func (m *Member) listen() {
 			return
 		case last:
 			close(m.last)
-		case done:
+		case done, released:
+			m.othersRemain = msg.Kind == released
 			return
 		}
 	}
@@ -179,19 +187,36 @@ func (m *Member) listen() {
 
 const maxLine = 16 << 20
 
+// Terminating asks the recorder to make the samples so far readable by other engines. It does not wait.
+func (m *Member) Terminating() { m.send(message{Kind: terminating}) }
+
+// Exited has the recorder store the command's exit status. It does not wait.
+func (m *Member) Exited(status int) { m.send(message{Kind: exited, Status: status}) }
+
+// send drops the message if the recorder has ended, or has long stopped reading.
+func (m *Member) send(msg message) {
+	text, _ := json.Marshal(msg)
+	if raw, err := m.conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			_ = syscall.Sendto(int(fd), append(text, '\n'), syscall.MSG_DONTWAIT|syscall.MSG_NOSIGNAL, nil)
+		})
+	}
+}
+
 // Leave returns at once unless no other member is left. Then it waits for the
-// recorder to take its last sample and finish the files.
-func (m *Member) Leave() {
+// recorder to take its last sample and finish the files. It reports whether
+// the recorder goes on for others.
+func (m *Member) Leave() (othersRemain bool) {
 	_ = m.conn.CloseWrite() // fails if the recorder has ended already
 	select {
 	case <-m.gone:
 		if late := <-m.started; late.Kind == refused { // after Join had stopped waiting
 			m.print("nothing was recorded: " + late.Text)
 		}
-		return
+		return m.othersRemain
 	case <-time.After(answerTimeout):
 		m.print("the recorder does not answer: its files may be unfinished")
-		return
+		return false
 	case <-m.last:
 	}
 	select {
@@ -199,4 +224,5 @@ func (m *Member) Leave() {
 	case <-time.After(finishTimeout):
 		m.print(fmt.Sprintf("the recorder has not finished its files in %v: leaving it to go on", finishTimeout))
 	}
+	return false
 }

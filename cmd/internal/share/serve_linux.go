@@ -31,9 +31,13 @@ type Service struct {
 	Input string
 	// Record records until ctx ends. It calls started once it samples.
 	Record func(ctx context.Context, printLine func(string), started func()) error
+	// Terminating and Exited are called for the [Member] methods of those names. They must not wait.
+	Terminating func()
+	Exited      func(status int)
 }
 
 type server struct {
+	service  Service
 	stop     func()
 	listener net.Listener
 	writers  sync.WaitGroup
@@ -61,7 +65,7 @@ func Serve(ctx context.Context, service Service) error {
 	closeInherited(service.Input)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	s := &server{stop: stop}
+	s := &server{service: service, stop: stop}
 	s.listener, _ = net.FileListener(os.Stdin) // none if the recorder is not shared
 	os.Stdin.Close()
 
@@ -123,10 +127,26 @@ func (s *server) admit(conn net.Conn) peer {
 		}
 	})
 	go func() {
-		_, _ = io.Copy(io.Discard, conn)
+		s.listen(conn)
 		s.leave(p)
 	}()
 	return p
+}
+
+// listen returns when the member has left.
+func (s *server) listen(conn io.Reader) {
+	for in := json.NewDecoder(conn); ; {
+		var msg message
+		if in.Decode(&msg) != nil {
+			return
+		}
+		switch msg.Kind {
+		case terminating:
+			s.service.Terminating()
+		case exited:
+			s.service.Exited(msg.Status)
+		}
+	}
 }
 
 // send never waits, and keeps room for the messages that are not lines.
@@ -149,7 +169,7 @@ func (s *server) leave(p peer) {
 		s.stop()
 	default:
 		s.members = slices.Delete(s.members, i, i+1)
-		p.send(message{Kind: done})
+		p.send(message{Kind: released})
 		close(p)
 	}
 }

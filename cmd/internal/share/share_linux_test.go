@@ -219,7 +219,7 @@ func TestEveryRankLearnsWhyTheRecorderCannotStart(t *testing.T) {
 	ranks.Wait()
 	h.expect("")
 
-	if _, err := Join(h.request("panic")); err == nil || !slices.Contains(h.printed, "panic: at the start") {
+	if _, err := Join(h.request("panic")); err == nil || !slices.Contains(h.printed, "the recorder: panic: at the start") {
 		t.Errorf("got %v and %q, want an error and the panic", err, h.printed)
 	}
 }
@@ -306,7 +306,7 @@ func asNobody(t *testing.T, f func()) {
 func TestAnotherUserCannotJoin(t *testing.T) {
 	h := newHost(t)
 	defer h.join("").Leave()
-	addr := address(h.dir, "a", 0)
+	addr := h.request("").address(0)
 	asNobody(t, func() {
 		conn, err := net.DialUnix("unix", nil, addr)
 		if err != nil {
@@ -323,7 +323,7 @@ func TestAnotherUserCannotJoin(t *testing.T) {
 func TestAnotherUsersSocketIsPassedOver(t *testing.T) {
 	h := newHost(t)
 	hold := func(slot int) {
-		addr := address(h.dir, "a", slot)
+		addr := h.request("").address(slot)
 		asNobody(t, func() {
 			listener, err := net.ListenUnix("unix", addr)
 			if err != nil {

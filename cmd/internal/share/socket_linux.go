@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A message is one line of JSON from the recorder.
+// A message is one line of JSON.
 type message struct {
 	Kind messageKind
 	Text string `json:",omitempty"`
@@ -18,25 +18,35 @@ type message struct {
 	Usage bool `json:",omitempty"`
 	// Folder is the folderID of what a ready recorder writes.
 	Folder string `json:",omitempty"`
+	// Status is that of a command that has exited.
+	Status int `json:",omitempty"`
 }
 
 type messageKind string
 
+// What the recorder says.
 const (
-	line    messageKind = "line"    // Text is for the user
-	refused messageKind = "refused" // the recorder cannot start, for the reason in Text
-	ready   messageKind = "ready"   // it samples, with the options in Text
-	last    messageKind = "last"    // no other member is left: wait for done
-	done    messageKind = "done"    // there is nothing to wait for
+	line     messageKind = "line"     // Text is for the user
+	refused  messageKind = "refused"  // the recorder cannot start, for the reason in Text
+	ready    messageKind = "ready"    // it samples, with the options in Text
+	last     messageKind = "last"     // no other member is left: wait for done
+	done     messageKind = "done"     // the recorder has ended
+	released messageKind = "released" // it goes on for other members
+)
+
+// What a wrapper says.
+const (
+	terminating messageKind = "terminating" // the job may soon be killed, and the recorder with it
+	exited      messageKind = "exited"      // the command has ended with Status
 )
 
 // protocol changes with the messages, so that unlike releases do not meet.
-const protocol = 1
+const protocol = 2
 
 // address names a socket. Wrappers take the next slot when one is held by
 // another user, or for another folder of the same path, as in a container.
-func address(dir, host string, slot int) *net.UnixAddr {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q", protocol, host, resolve(dir)))
+func (r Request) address(slot int) *net.UnixAddr {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q", protocol, r.Host, r.Step, resolve(r.Dir)))
 	return &net.UnixAddr{Net: "unix", Name: fmt.Sprintf("@rdmarec/%d/%x/%d", os.Geteuid(), sum[:16], slot)}
 }
 

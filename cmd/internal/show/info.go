@@ -100,15 +100,26 @@ func recordingsTable(covered query.Coverage) *table.Text {
 }
 
 func detailsTable(covered query.Coverage) *table.Text {
-	t := table.NewText("host", "recording", "kernel", "rdmarec", "labels", "command")
+	t := table.NewText("host", "recording", "kernel", "rdmarec", "labels", "command", "exit status")
 	for _, r := range covered.Recordings {
 		labels := text.Pairs(r.Labels)
 		if r.Kernel != "" || len(labels)+len(r.Command) > 0 {
-			t.Add(hostCell(covered, r.Host), recordingCell(covered, r), r.Kernel, r.Version, strings.Join(labels, " "), strings.Join(r.Command, " "))
+			t.Add(hostCell(covered, r.Host), recordingCell(covered, r), r.Kernel, r.Version, strings.Join(labels, " "), strings.Join(r.Command, " "), exitStatuses(r))
 		}
 	}
 	t.Fit(tableWidth, "rdmarec", "kernel")
 	return t
+}
+
+// exitStatuses gives each status once, since a host's ranks share a recording.
+func exitStatuses(r query.Recording) string {
+	var statuses []string
+	for _, event := range r.Events {
+		if status := fmt.Sprint(event.Status); event.Kind == schema.CommandExited && !slices.Contains(statuses, status) {
+			statuses = append(statuses, status)
+		}
+	}
+	return strings.Join(statuses, ", ")
 }
 
 func portsTable(covered query.Coverage) *table.Text {

@@ -3,6 +3,7 @@ package wrap
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os/exec"
 	"os/signal"
@@ -40,6 +41,15 @@ func (e *StartError) Status() int {
 
 // A Command is a program that was found, with its arguments.
 type Command struct {
+	// Watch, if set, is called for standard output and for standard error. All
+	// that the command prints there then passes through the wrapper, and is also
+	// written to the writer that Watch returns.
+	Watch func() io.Writer
+	// Terminating, if set, is called when the wrapper gets SIGTERM. It must not wait.
+	Terminating func()
+	// Warn is told if the output cannot be watched or passed on.
+	Warn func(string)
+
 	path string
 	args []string
 }
@@ -50,7 +60,7 @@ func Find(args []string) (*Command, error) {
 	if err != nil && !errors.Is(err, exec.ErrDot) {
 		return nil, &StartError{args[0], errors.Unwrap(err)}
 	}
-	return &Command{path, args}, nil
+	return &Command{path: path, args: args}, nil
 }
 
 // Run runs the command to its end, and returns its exit status, or 128 + N
@@ -62,16 +72,37 @@ func (c *Command) Run(env []string) (status int, err error) {
 	defer runtime.UnlockOSThread()
 
 	ignored := ignoredSignals()
-	relay := newRelay()
-	defer relay.witness.dismiss()
+	var outputs *outputs
+	relay := newRelay(func(sig syscall.Signal) {
+		switch {
+		case sig == syscall.SIGTERM && c.Terminating != nil:
+			c.Terminating()
+		case sig == syscall.SIGWINCH:
+			outputs.resize()
+		}
+	})
+	defer func() { relay.probe.stop() }()
 	for _, sig := range ignored { // a child inherits a caught signal as the default
 		signal.Ignore(sig)
 	}
-	pid, err := c.start(env)
+	// Only now, or the probe would hold the command's terminal open.
+	threads := plainThreads
+	if c.Watch != nil {
+		threads = watchingThreads
+		if outputs, err = openOutputs(c.Watch); err != nil {
+			c.Warn("the command's output is not watched: " + err.Error())
+		}
+	}
+	reserveThreads(threads)
+	pid, err := c.start(env, outputs.descriptors())
+	outputs.start()
 	if err != nil {
 		return 0, &StartError{c.args[0], err}
 	}
 	ended := relay.serve(pid)
+	if err := outputs.finish(relay.signals, ended.Signaled() || relay.askedToEnd); err != nil {
+		c.Warn("some of the command's output is lost: " + err.Error())
+	}
 	if ended.Signaled() {
 		return statusSignalled + int(ended.Signal()), nil
 	}
@@ -80,10 +111,10 @@ func (c *Command) Run(env []string) (status int, err error) {
 
 // start leaves alone all that a child inherits: other descriptors, affinity,
 // scheduling and timer slack. ForkExec restores the limit on open files.
-func (c *Command) start(env []string) (pid int, err error) {
+func (c *Command) start(env []string, files []uintptr) (pid int, err error) {
 	attr := &syscall.ProcAttr{
 		Env:   env,
-		Files: []uintptr{0, 1, 2},
+		Files: files,
 		// The wrapper cannot pass SIGKILL on by itself.
 		Sys: &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
 	}

@@ -197,12 +197,12 @@ func TestEachSignalArrivesOnce(t *testing.T) {
 	}
 }
 
-// A stopped witness keeps the two as one, while the wrapper and the command get both.
+// A stopped probe keeps the two as one, while the wrapper and the command get both.
 func TestTwoQuickSignalsArriveTwice(t *testing.T) {
 	j := startJob(t, nil, &syscall.SysProcAttr{Setpgid: true})
-	witness := j.witness()
-	j.kill(witness, unix.SIGSTOP)
-	for !isStopped(witness) {
+	probe := j.probe()
+	j.kill(probe, unix.SIGSTOP)
+	for !isStopped(probe) {
 		time.Sleep(time.Millisecond)
 	}
 	for range 2 {
@@ -212,16 +212,16 @@ func TestTwoQuickSignalsArriveTwice(t *testing.T) {
 		}
 		time.Sleep(20 * time.Millisecond) // for the wrapper to take its copy
 	}
-	j.kill(witness, unix.SIGCONT)
+	j.kill(probe, unix.SIGCONT)
 	j.kill(j.wrapper, unix.SIGUSR1)
 	j.expectOnce("SIGUSR1")
 }
 
-func (j job) witness() int {
-	j.kill(j.wrapper, unix.SIGUSR2) // once this has been passed on, the witness has its name
+func (j job) probe() int {
+	j.kill(j.wrapper, unix.SIGUSR2) // once this has been passed on, the probe has its name
 	j.line()
 	names, _ := filepath.Glob("/proc/[0-9]*/stat")
-	pattern := regexp.MustCompile(fmt.Sprintf(`^(\d+) \(signal-witness\) . %d `, j.wrapper))
+	pattern := regexp.MustCompile(fmt.Sprintf(`^(\d+) \(signal-probe\) . %d `, j.wrapper))
 	for _, name := range names {
 		stat, _ := os.ReadFile(name)
 		if match := pattern.FindSubmatch(stat); match != nil {
@@ -229,7 +229,7 @@ func (j job) witness() int {
 			return pid
 		}
 	}
-	j.Fatal("the wrapper has no witness")
+	j.Fatal("the wrapper has no probe")
 	return 0
 }
 
@@ -287,6 +287,6 @@ func TestNothingOutlivesAKilledWrapper(t *testing.T) {
 	j := startJob(t, nil, &syscall.SysProcAttr{Setpgid: true})
 	j.kill(j.wrapper, unix.SIGKILL)
 	if _, err := j.out.ReadByte(); !errors.Is(err, io.EOF) {
-		t.Errorf("the command or the witness still holds standard output: %v", err)
+		t.Errorf("the command or the probe still holds standard output: %v", err)
 	}
 }

@@ -16,24 +16,31 @@ var notRelayed = []syscall.Signal{
 	unix.SIGCHLD, unix.SIGPIPE, unix.SIGXFSZ, unix.SIGURG, unix.SIGPROF, unix.SIGTTIN, unix.SIGTTOU,
 }
 
+// endSignals are those with which a user or a launcher ends a job.
+var endSignals = []syscall.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM}
+
 // uncatchable is glibc's SIGRTMIN, which Go leaves to musl. It would end the wrapper.
 const uncatchable = syscall.Signal(34)
 
 // A relay passes signals on to the command, and after SIGTSTP stops when the command does.
 type relay struct {
 	signals chan os.Signal
-	witness *witness
-	pid     int
-	// witnessed is when the witness last had each signal.
-	witnessed [lastSignal + 1]time.Time
+	probe   *groupProbe
+	// notice is called with each signal, before it is passed on.
+	notice func(syscall.Signal)
+	pid    int
+	// probedAt is when the probe last had each signal.
+	probedAt [lastSignal + 1]time.Time
 	// stopped is the command's state; suspending is set from SIGTSTP to SIGCONT.
 	stopped, suspending bool
+	// askedToEnd is set once one of endSignals has come.
+	askedToEnd bool
 }
 
-func newRelay() *relay {
-	r := &relay{signals: make(chan os.Signal, lastSignal)}
+func newRelay(notice func(syscall.Signal)) *relay {
+	r := &relay{signals: make(chan os.Signal, lastSignal), notice: notice}
 	r.catch()
-	r.witness = startWitness()
+	r.probe = startProbe()
 	return r
 }
 
@@ -63,16 +70,21 @@ func (r *relay) serve(pid int) unix.WaitStatus {
 	}
 }
 
+// poll reaps every child, since orphans become the children of a container's first process.
 func (r *relay) poll() (status unix.WaitStatus, ended bool) {
 	for {
-		pid, _ := unix.Wait4(r.pid, &status, unix.WNOHANG|unix.WUNTRACED|unix.WCONTINUED, nil)
-		if pid != r.pid {
+		pid, _ := unix.Wait4(-1, &status, unix.WNOHANG|unix.WUNTRACED|unix.WCONTINUED, nil)
+		gone := status.Exited() || status.Signaled()
+		switch {
+		case pid <= 0:
 			return 0, false
-		}
-		if status.Exited() || status.Signaled() {
+		case pid == r.pid && gone:
 			return status, true
+		case pid == r.pid:
+			r.stopped = status.Stopped()
+		case gone && r.probe != nil && pid == r.probe.pid:
+			r.probe = nil
 		}
-		r.stopped = status.Stopped()
 	}
 }
 
@@ -84,6 +96,8 @@ func (r *relay) commandMovedOn() bool {
 }
 
 func (r *relay) pass(sig syscall.Signal) {
+	r.notice(sig)
+	r.askedToEnd = r.askedToEnd || slices.Contains(endSignals, sig)
 	switch sig {
 	case unix.SIGCHLD:
 		return
@@ -91,9 +105,9 @@ func (r *relay) pass(sig syscall.Signal) {
 		r.suspending = true
 	case unix.SIGCONT:
 		r.suspending = false
-		r.witness.resume()
+		r.probe.resume()
 	}
-	// A stopped witness cannot be asked, and a second SIGCONT does no harm.
+	// A stopped probe cannot be asked, and a second SIGCONT does no harm.
 	if sig != unix.SIGCONT && r.wentToAll(sig) && r.sharesGroup() {
 		return
 	}
@@ -101,11 +115,11 @@ func (r *relay) pass(sig syscall.Signal) {
 }
 
 // wentToAll also holds for a signal that closely follows one of its kind, since
-// the kernel may have merged the witness's two. It merges no real-time signals.
+// the kernel may have merged the probe's two. It merges no real-time signals.
 func (r *relay) wentToAll(sig syscall.Signal) bool {
-	merged := sig < uncatchable && time.Since(r.witnessed[sig]) < witnessPatience
-	if r.witness.saw(sig) {
-		r.witnessed[sig] = time.Now()
+	merged := sig < uncatchable && time.Since(r.probedAt[sig]) < probeWait
+	if r.probe.received(sig) {
+		r.probedAt[sig] = time.Now()
 		return true
 	}
 	return merged

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/exit"
+	"github.com/rdmarec/rdmarec/cmd/internal/share"
+	"github.com/rdmarec/rdmarec/cmd/internal/wrap"
+	"github.com/rdmarec/rdmarec/internal/automark"
+)
+
+// wrap runs the command while this host's recorder samples.
+func (o *recordOptions) wrap(printLine func(string)) error {
+	wrap.LimitThreads()
+	command, err := wrap.Find(o.recorder.Command)
+	if err != nil {
+		return commandFailure(err, printLine)
+	}
+	dir, err := filepath.Abs(o.dir)
+	if err != nil {
+		return err
+	}
+	member, err := o.join(dir, printLine)
+	switch {
+	case err == nil:
+		command.Terminating = member.Terminating
+	case o.bestEffort:
+		printLine("the command runs unrecorded: " + err.Error())
+	default:
+		return err
+	}
+	var watcher *automark.Watcher
+	if !o.marks.IsZero() {
+		watcher = automark.Start(dir, o.marks)
+		command.Watch, command.Warn = watcher.NewStream, printLine
+	}
+
+	env := slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, dirVariable+"=") })
+	status, err := command.Run(append(env, dirVariable+"="+dir))
+	if err != nil {
+		err = commandFailure(err, printLine)
+		failed, _ := exit.Of(err)
+		status = int(failed)
+	}
+
+	if watcher != nil {
+		if err := watcher.Close(); err != nil {
+			printLine(err.Error())
+		}
+	}
+	othersRemain := false
+	if member != nil {
+		member.Exited(status)
+		othersRemain = member.Leave()
+	}
+	if watcher != nil && err == nil && !othersRemain && !watcher.Matched() {
+		printLine(o.noMatch())
+	}
+	return exit.Status(status)
+}
+
+func (o *recordOptions) join(dir string, printLine func(string)) (*share.Member, error) {
+	host := o.recorder.Host
+	if host == "" {
+		host, _ = os.Hostname()
+	}
+	dash := len(os.Args) - len(o.recorder.Command) - 1
+	return share.Join(share.Request{
+		Dir: dir, Host: host, Step: os.Getenv("SLURM_JOB_ID") + "." + os.Getenv("SLURM_STEP_ID"),
+		Options: o.given, Print: printLine,
+		Args: slices.Concat(os.Args[:dash], []string{"--output", o.dir, "--" + sharedFlag}, os.Args[dash:]),
+	})
+}
+
+func (o *recordOptions) noMatch() string {
+	const start = "no line of the command's output matched, so it made no phases: "
+	if o.marks.Results {
+		return start + "--mark-results knows the tables of nccl-tests, rccl-tests, perftest and OSU; for others give --mark-after REGEX"
+	}
+	return start + "a REGEX sees one line at a time, and only what is not redirected elsewhere"
+}
+
+func commandFailure(err error, printLine func(string)) error {
+	printLine(err.Error())
+	if failure, ok := errors.AsType[*wrap.StartError](err); ok {
+		return exit.Status(failure.Status())
+	}
+	return exit.Failed
+}

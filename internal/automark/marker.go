@@ -1,0 +1,155 @@
+package automark
+
+import (
+	"io"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// closingName is the phase that follows a table's last row, or the last line of [Rules.After].
+const closingName = "(after)"
+
+// A flood is more than floodAllowance matches, plus floodRate for each second
+// of the run, or more than maxMatches in all.
+const (
+	floodAllowance = 10_000
+	floodRate      = 100
+	maxMatches     = 100_000
+)
+
+// Rules say which lines make marks.
+type Rules struct {
+	// Results makes each row of a known benchmark a phase that ends at its line.
+	Results bool
+	// On start a phase at a line. After name the phase that ends at a line.
+	On, After []*Pattern
+}
+
+// IsZero reports whether no line can make a mark.
+func (r Rules) IsZero() bool { return !r.Results && len(r.On)+len(r.After) == 0 }
+
+// A marker applies the rules to the lines of one command.
+type marker struct {
+	rules   Rules
+	command capture.Command
+	now     func() int64
+	emit    func(capture.MarkLine)
+
+	mu      sync.Mutex
+	streams []*stream
+	tables  tableReader
+	// lastNs is the time of the latest match, or else of the command's start.
+	lastNs int64
+	// open is set while the latest phase has ended at lastNs, and no mark says so.
+	open bool
+	// started is the name that On gave last, if no other phase came since.
+	started string
+	matches int64
+	flooded bool
+}
+
+// A stream is one of the command's outputs.
+type stream struct {
+	marker *marker
+	lines  splitter
+}
+
+func (m *marker) newStream() io.Writer {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := &stream{marker: m}
+	m.streams = append(m.streams, s)
+	return s
+}
+
+func (s *stream) Write(chunk []byte) (int, error) {
+	m := s.marker
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if nowNs := m.now(); !m.flooded {
+		s.lines.split(chunk, func(line []byte) bool {
+			m.read(line, nowNs)
+			return !m.flooded
+		})
+	}
+	return len(chunk), nil
+}
+
+func (m *marker) read(line []byte, nowNs int64) {
+	// Lines that come in one read still get a phase each.
+	nowNs = max(nowNs, m.lastNs+int64(time.Microsecond))
+	if m.rules.Results {
+		if result, found := m.tables.read(line, nowNs); found {
+			result.EndNs = max(result.EndNs, result.StartNs+int64(time.Microsecond))
+			m.tables.table.next.StartNs = result.EndNs
+			m.ended(strconv.FormatInt(result.Size, 10), result.StartNs, result.EndNs, &result)
+			nowNs = result.EndNs
+		}
+	}
+	if found := findAny(m.rules.After, line); found != "" && nowNs > m.lastNs {
+		m.ended(found, m.lastNs, nowNs, nil)
+	}
+	if found := findAny(m.rules.On, line); found != "" && found != m.started {
+		if m.lastNs < nowNs {
+			m.close()
+		}
+		m.mark(found, nowNs, capture.Output{})
+		m.lastNs, m.open, m.started = nowNs, false, found
+		m.matches++
+	}
+	if m.matches > floodAllowance {
+		seconds := (nowNs - m.command.StartNs) / int64(time.Second)
+		if m.flooded = m.matches > min(floodAllowance+floodRate*seconds, maxMatches); m.flooded {
+			m.open = true // or the last phase would seem to last through all that follow
+			m.lastNs += int64(time.Microsecond)
+		}
+	}
+}
+
+func findAny(patterns []*Pattern, line []byte) string {
+	for _, pattern := range patterns {
+		if found := pattern.find(line); found != "" {
+			return found
+		}
+	}
+	return ""
+}
+
+// ended marks a phase that is over by the time that its name is known.
+func (m *marker) ended(name string, startNs, endNs int64, result *schema.Result) {
+	if startNs > m.lastNs {
+		m.close()
+	}
+	m.mark(name, startNs, capture.Output{Result: result})
+	m.lastNs, m.open, m.started = endNs, true, ""
+	m.matches++
+}
+
+func (m *marker) close() {
+	if m.open {
+		m.mark(closingName, m.lastNs, capture.Output{Closing: true})
+		m.open = false
+	}
+}
+
+func (m *marker) mark(name string, timeNs int64, output capture.Output) {
+	output.Command = m.command
+	m.emit(capture.MarkLine{Mark: schema.Mark{TimeNs: timeNs, Name: name}, Output: &output})
+}
+
+// finish reads the lines that lack their newline, and ends the last phase.
+func (m *marker) finish() {
+	m.mu.Lock()
+	streams := m.streams
+	m.mu.Unlock()
+	for _, s := range streams {
+		_, _ = s.Write([]byte{'\n'})
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.close()
+}

@@ -1,0 +1,43 @@
+package capture
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// printed returns the lines of a command that started at startMs. Each row is a size and the ms of its end.
+func printed(host string, startMs int64, rows ...[2]int64) (lines []MarkLine) {
+	command := Command{Host: host, StartNs: startMs * 1e6}
+	lastNs := command.StartNs
+	for _, row := range rows {
+		result := &schema.Result{StartNs: lastNs, EndNs: row[1] * 1e6, Size: row[0], Benchmark: "perftest"}
+		lines = append(lines, MarkLine{schema.Mark{TimeNs: lastNs, Name: fmt.Sprint(row[0])}, &Output{Command: command, Result: result}})
+		lastNs = result.EndNs
+	}
+	return append(lines, MarkLine{schema.Mark{TimeNs: lastNs, Name: "-"}, &Output{Command: command, Closing: true}})
+}
+
+func TestARowOfTwoCommandsCountsOnce(t *testing.T) {
+	client := printed("client", 100, [2]int64{2, 200}, [2]int64{2, 300}, [2]int64{4, 5000})
+	for name, c := range map[string]struct {
+		other []MarkLine
+		want  string
+	}{
+		"the same lines again": {client, "2@100 2@200 4@300 -@5000"},
+		"every row":            {printed("server", 103, [2]int64{2, 203}, [2]int64{2, 303}, [2]int64{4, 4997}), "2@100 2@200 4@300 -@5000"},
+		"only the last row":    {printed("server", 103, [2]int64{4, 5000}), "2@100 2@200 4@300 -@5000"},
+		"a run soon after":     {printed("client", 5010, [2]int64{4, 5020}), "2@100 2@200 4@300 -@5000 4@5010 -@5020"},
+	} {
+		marks, results := resolveMarks(append(c.other[:len(c.other):len(c.other)], client...))
+		var got []string
+		for _, mark := range marks {
+			got = append(got, fmt.Sprint(mark.Name, "@", mark.TimeNs/1e6))
+		}
+		if strings.Join(got, " ") != c.want || len(results) != len(got)-strings.Count(c.want, "-") {
+			t.Errorf("%s: got %q and %d results, want %q", name, got, len(results), c.want)
+		}
+	}
+}
