@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -23,8 +24,7 @@ FROM (SELECT *, coalesce(value::HUGEINT - lag(value) OVER (ORDER BY time_ns), 0)
 	2 * time_ns::HUGEINT + 21 * (time_ns // 100000000 * 8000000 + least(time_ns % 100000000, 8000000))::HUGEINT AS want
 	FROM 'cap/*.parquet' WHERE counter = 'tx_bytes')`
 
-// TestKill9 kills a few recorders. RDMAREC_KILLS=200 kills that many, and also
-// holds the loss to two seconds, which needs a machine that is not overloaded.
+// TestKill9 kills a few recorders. RDMAREC_KILLS=200 kills that many.
 func TestKill9(t *testing.T) {
 	testenv.Program(t, "duckdb")
 	asked, _ := strconv.Atoi(os.Getenv("RDMAREC_KILLS"))
@@ -32,21 +32,66 @@ func TestKill9(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
-			killedAt, seen := killRecorder(t, dir, rand.New(rand.NewPCG(seed, 9)))
+			seen := killRecorder(t, dir, rand.New(rand.NewPCG(seed, 9)))
 			if finished, _ := filepath.Glob(filepath.Join(dir, "cap/*.parquet")); len(finished) > 0 {
 				outputOf(t, dir, "duckdb", "-c", "SELECT sum(delta), max(host) FROM 'cap/*.parquet'")
 			}
-			lastNs := checkRecovered(t, dir, seen)
-			lost := killedAt.Sub(time.Unix(0, lastNs))
-			if t.Logf("lost %v", lost); asked > 0 && lost > 2*time.Second {
-				t.Error("that is over two seconds")
-			}
+			checkRecovered(t, dir, seen)
 		})
 	}
 }
 
-// killRecorder returns when it killed, and how many rows could be read before.
-func killRecorder(t *testing.T, dir string, rng *rand.Rand) (at time.Time, seen int64) {
+// A stall of the machine can only add to the loss, so one try within the bound
+// shows it, and a recorder that commits too seldom fails them all.
+func TestAKillAtTheWorstMomentLosesUnderTwoSeconds(t *testing.T) {
+	for _, interval := range []string{"1ms", "1s"} {
+		t.Run(interval, func(t *testing.T) {
+			t.Parallel()
+			var losses []time.Duration
+			for range 5 {
+				if losses = append(losses, worstLoss(t, interval)); slices.Min(losses) <= 2*time.Second {
+					t.Log("lost", losses)
+					return
+				}
+			}
+			t.Errorf("lost %v", losses)
+		})
+	}
+}
+
+// worstLoss follows what a kill would leave over several commits, and then kills.
+func worstLoss(t *testing.T, interval string) (worst time.Duration) {
+	dir := t.TempDir()
+	cmd := recordSim(t, dir, "--interval", interval)
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer cmd.Wait()
+	defer cmd.Process.Kill()
+	look := func(at time.Time) (found bool) {
+		set, err := capture.Load(t.Context(), []string{filepath.Join(dir, "cap")})
+		if found = err == nil && set.Recordings[0].Rows > 0; found {
+			worst = max(worst, at.Sub(time.Unix(0, set.Recordings[0].LastNs)))
+		}
+		return found
+	}
+	for giveUp := time.Now().Add(time.Minute); !look(time.Now()); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(giveUp) {
+			t.Fatal("nothing was stored in a minute")
+		}
+	}
+	for end := time.Now().Add(3 * time.Second); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
+		look(time.Now())
+	}
+	killedAt := time.Now()
+	if err := cmd.Process.Kill(); err != nil || cmd.Wait() == nil || !look(killedAt) {
+		t.Fatalf("the recorder had ended, or left nothing: %v", err)
+	}
+	return worst
+}
+
+// killRecorder returns how many rows could be read before it killed.
+func killRecorder(t *testing.T, dir string, rng *rand.Rand) (seen int64) {
 	cmd := recordSim(t, dir, "--rotate", []string{"1s", "3s"}[rng.IntN(2)])
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -64,11 +109,10 @@ func killRecorder(t *testing.T, dir string, rng *rand.Rand) (at time.Time, seen 
 		}
 		time.Sleep(time.Duration(rng.Int64N(int64(time.Millisecond))) * time.Duration(rng.IntN(4)))
 	}
-	at = time.Now()
 	if err := cmd.Process.Kill(); err != nil || cmd.Wait() == nil {
 		t.Fatalf("the recorder had ended: %v", err)
 	}
-	return at, seen
+	return seen
 }
 
 func folderState(dir string) (state string) {
@@ -81,8 +125,7 @@ func folderState(dir string) (state string) {
 	return state
 }
 
-// checkRecovered returns the time of the last row that other readers get.
-func checkRecovered(t *testing.T, dir string, seen int64) int64 {
+func checkRecovered(t *testing.T, dir string, seen int64) {
 	if out := outputOf(t, dir, "rdmarec", "recover", "cap", "--format", "json"); strings.Contains(out, `""`) {
 		t.Errorf("what does not apply should be null: %s", out)
 	}
@@ -98,7 +141,6 @@ func checkRecovered(t *testing.T, dir string, seen int64) int64 {
 	if got, want := outputOf(t, dir, "duckdb", "-csv", "-noheader", "-c", checkSimSQL), fmt.Sprint(c.Reads, ",0,0"); got != want {
 		t.Errorf("rows, wrong values, wrong deltas: got %s, want %s", got, want)
 	}
-	return r.LastNs
 }
 
 func outputOf(t *testing.T, dir, name string, args ...string) string {
