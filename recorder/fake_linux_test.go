@@ -30,7 +30,11 @@ type fake struct {
 func newFake(driver string, counters ...string) *fake {
 	f := &fake{driver: driver, devices: map[string]int{"nic0": 0}, value: func(_ string, n uint64) (uint64, error) { return n, nil }}
 	for _, name := range counters {
-		f.counters = append(f.counters, source.Counter{Series: schema.Series{Counter: name, Kind: schema.Counter, Bits: 64}})
+		series := schema.Series{Counter: name, Kind: schema.Counter, Bits: 64}
+		if name == "tx_bytes" {
+			series.Group, series.Unit = schema.Traffic, schema.Bytes
+		}
+		f.counters = append(f.counters, source.Counter{Series: series})
 	}
 	return f
 }

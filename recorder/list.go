@@ -80,13 +80,16 @@ func list(config Config, registry []registration) ([]PortListing, error) {
 	if err := s.planner.Counters.Check(offered); err != nil {
 		return nil, err
 	}
+	for _, warning := range s.planner.Catalog.Unmatched(offered) {
+		s.planner.Warn("%s", warning)
+	}
 	return listings, nil
 }
 
 // listSource returns nothing for a source that is not meant for the port.
 func (s *setup) listSource(port source.Port, one plan.Source) []SourceListing {
 	alone := s.planner
-	alone.Sources = []plan.Source{one}
+	alone.Sources, alone.Gentle = []plan.Source{one}, false
 	planned := alone.Open(port)
 	planned.Close()
 
@@ -112,7 +115,7 @@ func (s *setup) listSource(port source.Port, one plan.Source) []SourceListing {
 // planEverything plans all that the selection matches, default or not, and closes it.
 func (s *setup) planEverything(port source.Port) *plan.Plan {
 	planner := s.planner
-	if !slices.ContainsFunc(s.config.Counters, func(glob string) bool { return glob[0] != '!' }) {
+	if !s.config.namesCounters() {
 		planner.Counters, _ = selector.New("counter", append([]string{"*"}, s.config.Counters...)) // these have compiled before
 	}
 	planned := planner.Open(port)

@@ -125,7 +125,7 @@ func TestWrongUsage(t *testing.T) {
 		"--enable needs the source netlink": {SysfsRoot: t.TempDir(), Enable: []string{"x"}},
 		"needs the source sim":              {Sim: SimConfig{Devices: 2}},
 		"--sim-fault takes":                 {Sources: sim, Sim: SimConfig{Faults: []string{"fire"}}},
-		"--per-qp takes":                    {PerQP: []string{"uid"}},
+		`"uid"`:                             {PerQP: []string{"uid"}},
 		"which is not in use":               {SourceIntervals: map[string]time.Duration{"netdev": time.Second}},
 		"cannot read every 1ns":             {Interval: 1},
 		"is no folder":                      {SysfsRoot: t.TempDir() + "/none"},

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/internal/version"
+	"github.com/rdmarec/rdmarec/recorder/internal/clock"
 	"github.com/rdmarec/rdmarec/recorder/internal/drain"
 	"github.com/rdmarec/rdmarec/recorder/internal/follow"
 	"github.com/rdmarec/rdmarec/recorder/internal/sampler"
@@ -59,7 +60,7 @@ func open(config Config, registry []registration) (*Recorder, error) {
 		poll = setPoll
 	}
 	r.follower = follow.New(follow.Config{
-		Census: s.census, Devices: s.devices, Planner: &s.planner, Drain: r.drain, Poll: poll,
+		Census: s.census, Devices: s.devices, Planner: &s.planner, Drain: r.drain, Poll: poll, CPUs: config.cpus(),
 		Pacing:  sampler.Pacing{Realtime: config.Realtime, Spin: config.Spin},
 		Prepare: r.prepareLatecomer, Review: s.review,
 	})
@@ -146,6 +147,7 @@ func (r *Recorder) describeRecording() (err error) {
 	r.recording = schema.Recording{
 		ID: hex.EncodeToString(id[:]), Host: config.Host, StartNs: r.setup.planner.Clock.Now(),
 		Command: config.Command, Labels: config.Labels, Kernel: kernelRelease(), Version: version.String(),
+		Clock: clock.KernelState(),
 	}
 	if config.Host == "" {
 		if r.recording.Host, err = os.Hostname(); err != nil {
@@ -185,7 +187,7 @@ func (r *Recorder) Run(ctx context.Context, w schema.Writer) error {
 		})
 		r.endNs.Store(clock.Now())
 	}()
-	err := r.drain.Run(ctx, w, finished)
+	err := r.drain.Run(ctx, r.follower.Timed(w), finished)
 	stop()
 	<-finished
 	r.drain.Close()

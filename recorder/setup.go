@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/rdmarec/rdmarec/internal/catalog"
 	"github.com/rdmarec/rdmarec/internal/selector"
@@ -43,6 +45,7 @@ func newSetup(config Config, registry []registration) (*setup, error) {
 	if len(registry) == 0 {
 		return nil, fmt.Errorf("counters can be read only on Linux; on %s, rdmarec reads captures", runtime.GOOS)
 	}
+	hasRate := config.Interval != 0
 	config.Interval = cmp.Or(config.Interval, defaultInterval)
 	if len(config.Sources) == 0 {
 		config.Sources = []string{auto}
@@ -50,7 +53,8 @@ func newSetup(config Config, registry []registration) (*setup, error) {
 	s := &setup{config: config}
 	warnings := &warner{to: config.Warn, shown: map[string]bool{}}
 	s.planner.Options = &source.Options{Clock: clock.New(), SysfsRoot: cmp.Or(config.SysfsRoot, "/sys"), Warn: warnings.warn}
-	s.planner.Interval = config.Interval
+	s.planner.Interval, s.planner.Gentle = config.Interval, !hasRate && !config.namesCounters()
+	s.planner.Descriptors, s.planner.Trials = plan.NewDescriptors(s.spareDescriptors()), new(sync.Mutex)
 
 	var err error
 	if err = cmp.Or(config.checkTimes(), config.checkHost(), s.checkSysfsRoot(), s.checkSources(registry)); err != nil {
@@ -79,6 +83,22 @@ func (s *setup) checkSysfsRoot() error {
 
 // names reports whether the user asked for that very source.
 func (c *Config) names(source string) bool { return slices.Contains(c.Sources, source) }
+
+func (c *Config) namesCounters() bool {
+	return slices.ContainsFunc(c.Counters, func(glob string) bool { return !strings.HasPrefix(glob, "!") })
+}
+
+func (c *Config) cpus() int { return cmp.Or(len(c.CPUs), runtime.NumCPU()) }
+
+// spareDescriptors returns how many descriptors the readers may keep open.
+// Named counters may take more than the default does, if the process has them.
+func (s *setup) spareDescriptors() int {
+	const mostByDefault, forOtherUses = 1000, 64
+	if s.config.namesCounters() {
+		return descriptorsLeft(math.MaxInt32) - forOtherUses
+	}
+	return descriptorsLeft(mostByDefault) - forOtherUses
+}
 
 func (c *Config) uses(r registration) bool {
 	return c.names(r.name) || r.rdma && c.names(auto) && (r.files || c.SysfsRoot == "")

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"math"
 	"os"
 	"strconv"
 
@@ -13,6 +14,14 @@ func kernelRelease() string {
 	var name unix.Utsname
 	_ = unix.Uname(&name) // a failure leaves it empty
 	return unix.ByteSliceToString(name.Release[:])
+}
+
+// descriptorsLeft returns how many more the process may open, up to most.
+func descriptorsLeft(most int) int {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // it fails only for a bad address
+	open, _ := os.ReadDir("/proc/self/fd")
+	return min(most, int(min(limit.Cur, math.MaxInt32))-len(open))
 }
 
 // pin moves the process to the CPUs, and returns how to move it back.

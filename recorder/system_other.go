@@ -8,4 +8,5 @@ import "errors"
 var registry []registration
 
 func kernelRelease() string     { return "" }
+func descriptorsLeft(int) int   { return 0 }
 func pin([]int) (func(), error) { return nil, errors.ErrUnsupported }

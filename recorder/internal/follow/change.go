@@ -10,8 +10,19 @@ import (
 	"github.com/rdmarec/rdmarec/schema"
 )
 
-// describeEvery is long because a port's facts may cost a firmware command.
-const describeEvery = 5 * time.Second
+// describeEvery is long because a port's facts may cost a firmware command. A
+// port that is down is asked about once a second, to be read again soon after it is up.
+const (
+	describeEvery     = 5 * time.Second
+	describeDownEvery = 700 * time.Millisecond
+)
+
+func (p *port) nextLook() time.Time {
+	if p.State == "DOWN" {
+		return time.Now().Add(describeDownEvery)
+	}
+	return time.Now().Add(describeEvery)
+}
 
 func (f *Follower) note(kind schema.EventKind, device, detail string) {
 	f.Drain.Note(schema.Event{TimeNs: f.Planner.Clock.Now(), Kind: kind, Device: device, Detail: detail})
@@ -108,11 +119,11 @@ func (f *Follower) noteOutages(p *port) {
 	for _, s := range p.streams {
 		outage, found := s.Outage()
 		if found && !s.failing {
-			f.Drain.Note(schema.Event{TimeNs: outage.StartNs, Kind: schema.ReadsFailing, Device: p.Device, Detail: s.source + ": " + outage.Err.Error()})
-			f.Planner.Warn("%s: reads through %s failed (%v): they are counted, and tried again", p.Device, s.source, outage.Err)
+			f.Drain.Note(schema.Event{TimeNs: outage.StartNs, Kind: schema.ReadsFailing, Device: p.Device, Detail: s.planned.Source + ": " + outage.Err.Error()})
+			f.Planner.Warn("%s: reads through %s failed (%v): they are counted, and tried again", p.Device, s.planned.Source, outage.Err)
 		}
 		if outage.EndNs != 0 {
-			f.Drain.Note(schema.Event{TimeNs: outage.EndNs, Kind: schema.ReadsResumed, Device: p.Device, Detail: s.source})
+			f.Drain.Note(schema.Event{TimeNs: outage.EndNs, Kind: schema.ReadsResumed, Device: p.Device, Detail: s.planned.Source})
 		}
 		s.failing = found && outage.EndNs == 0
 	}
@@ -125,21 +136,25 @@ func (f *Follower) describe(p *port) {
 	}
 	bare := p.bare()
 	f.aside(func() (_, _ func()) {
-		described := f.Census.Describe(bare)
+		var described source.Port
+		if !source.Reliably(func() { described = f.Census.Describe(bare) }) {
+			described = source.Port{}
+		}
 		return func() { f.described(p, described) }, nil
 	})
 }
 
 func (f *Follower) described(p *port, now source.Port) {
-	p.dueAt = time.Now().Add(describeEvery)
+	defer func() { p.dueAt = p.nextLook() }()
 	changes := differences(p.Port.Port, now.Port)
-	// A port that has lost its state is on its way out, not changed.
+	// A port without a state is on its way out, or could not be looked at.
 	if changes == "" || now.State == "" || !slices.Contains(f.ports, p) {
 		return
 	}
 	f.note(schema.PortChanged, p.Device, changes)
 	f.Drain.SetPort(now.Port)
 	p.Port = now
+	f.pace()
 }
 
 func differences(was, is schema.Port) string {

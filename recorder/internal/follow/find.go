@@ -37,7 +37,12 @@ func NewCensus(finders []source.Finder) *Census {
 func (c *Census) Take() (ports []source.Port, firstErr error) {
 	position := map[portKey]int{}
 	for i, finder := range c.finders {
-		if found, err := finder.Find(); err == nil {
+		var found []source.Port
+		var err error
+		if !source.Reliably(func() { found, err = finder.Find() }) {
+			err = cmp.Or(err, errShortage)
+		}
+		if err == nil {
 			c.last[i] = found
 		} else if firstErr == nil {
 			firstErr = err

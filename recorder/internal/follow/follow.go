@@ -1,5 +1,6 @@
 // Package follow keeps samplers running on the selected ports while devices
-// come, go and change their names, and notes each change as an event.
+// come, go and change their names, and paces them as reads get slower or faster.
+// It notes each change as an event.
 //
 // One goroutine at a time owns a [Follower]. Whatever asks the kernel runs
 // beside it, so that a stuck device delays neither another nor the end.
@@ -7,11 +8,11 @@ package follow
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/selector"
+	"github.com/rdmarec/rdmarec/recorder/internal/budget"
 	"github.com/rdmarec/rdmarec/recorder/internal/drain"
 	"github.com/rdmarec/rdmarec/recorder/internal/plan"
 	"github.com/rdmarec/rdmarec/recorder/internal/sampler"
@@ -19,8 +20,8 @@ import (
 )
 
 const (
-	// At the start, a port that is slow to open is waited for this long if
-	// another has opened, and the second length otherwise. It joins in later.
+	// At the start, a port that is slow to open is waited for this long after
+	// the last that has opened, or the second length if none has. It joins in later.
 	openPatience     = 3 * time.Second
 	lastOpenPatience = 30 * time.Second
 	// firstReadPatience and lastReadPatience bound the waits for stuck reads.
@@ -35,6 +36,8 @@ type Config struct {
 	Planner *plan.Planner
 	Drain   *drain.Drain
 	Pacing  sampler.Pacing
+	// CPUs is how many the process may run on.
+	CPUs int
 	// Poll is how often the ports are listed.
 	Poll time.Duration
 	// Prepare readies a port that has come during the recording.
@@ -60,17 +63,27 @@ type Follower struct {
 	setsSeen map[string]int
 	stepNs   int64
 	running  bool
-	// spareProcs is GOMAXPROCS without the samplers.
-	spareProcs int
+
+	pool   *sampler.Pool
+	budget *budget.Budget
+	costs  costs
+	// staggered counts the streams that have been given a delay.
+	staggered uint32
 
 	// replies carries what is to be done with the result of work done aside.
 	replies chan func()
 	closed  chan struct{}
+	// jobs and overdue hold a token for each such job that is under way.
+	jobs, overdue chan struct{}
 }
 
 // New returns a follower without ports.
 func New(config Config) *Follower {
-	return &Follower{Config: config, setsSeen: map[string]int{}, replies: make(chan func()), closed: make(chan struct{})}
+	return &Follower{
+		Config: config, setsSeen: map[string]int{}, budget: newBudget(config.CPUs),
+		replies: make(chan func()), closed: make(chan struct{}),
+		jobs: make(chan struct{}, mostJobs), overdue: make(chan struct{}, mostOverdue),
+	}
 }
 
 // Selects reports whether a port is to be recorded.
@@ -81,23 +94,9 @@ func Selects(devices *selector.Selector, p source.Port) bool {
 	return devices.Match(p.Device)
 }
 
-// aside runs work in a goroutine of its own, and has the owner run its reply.
-// If the follower has been closed by then, discard runs instead.
-func (f *Follower) aside(work func() (reply, discard func())) {
-	go func() {
-		reply, discard := work()
-		select {
-		case f.replies <- reply:
-		case <-f.closed:
-			if discard != nil {
-				discard()
-			}
-		}
-	}()
-}
-
 // Open plans the ports that are there at the start.
 func (f *Follower) Open(found []source.Port) []Opened {
+	f.Planner.Descriptors.Expect(len(found))
 	for _, p := range found {
 		f.adopt(p)
 	}
@@ -106,6 +105,7 @@ func (f *Follower) Open(found []source.Port) []Opened {
 		select {
 		case reply := <-f.replies:
 			reply()
+			patience, patient = time.After(openPatience), true
 		case <-patience:
 			patient = false
 		case <-lastPatience:
@@ -113,6 +113,7 @@ func (f *Follower) Open(found []source.Port) []Opened {
 		}
 		waiting = waiting && (patient || !slices.ContainsFunc(f.ports, (*port).hasStreams))
 	}
+	f.pace()
 	var opened []Opened
 	for _, p := range f.ports {
 		if !p.Vacant() {
@@ -126,10 +127,10 @@ func (f *Follower) Open(found []source.Port) []Opened {
 // Run samples until ctx ends, and then takes the last reads. It calls started,
 // from another goroutine, once the first reads have been taken.
 func (f *Follower) Run(ctx context.Context, started func()) {
-	f.running, f.spareProcs = true, runtime.GOMAXPROCS(0)
-	defer runtime.GOMAXPROCS(f.spareProcs)
+	f.running, f.pool, f.costs.at = true, sampler.NewPool(f.Planner.Clock, f.Pacing), time.Now()
+	defer f.pool.Close()
 	f.start(f.ports...)
-	go awaitFirstReads(streamsOf(f.ports), started)
+	go awaitFirstReads(runningStreams(f.ports), started)
 
 	poll := time.NewTicker(f.Poll)
 	defer poll.Stop()
@@ -144,12 +145,16 @@ func (f *Follower) Run(ctx context.Context, started func()) {
 			reply()
 		case <-poll.C:
 			f.inspect()
+			if time.Since(f.costs.at) > paceEvery-f.Poll/2 {
+				f.measure()
+				f.pace()
+			}
 			if !counting {
 				counting = true
-				f.aside(func() (_, _ func()) {
+				go func() {
 					found, _ := f.Census.Take()
-					return func() { counting = false; f.reconcile(found) }, nil
-				})
+					f.hand(func() { counting = false; f.reconcile(found) }, nil)
+				}()
 			}
 		}
 	}
@@ -165,6 +170,15 @@ func awaitFirstReads(streams []*stream, started func()) {
 			return
 		}
 	}
+}
+
+// RingBytes returns the memory that the opened ports' rings will take.
+func (f *Follower) RingBytes() (bytes int) {
+	for _, s := range streamsOf(f.ports) {
+		config := s.config()
+		bytes += config.RingBytes()
+	}
+	return bytes
 }
 
 // SawSets reports whether any per-QP set has been followed.

@@ -1,8 +1,9 @@
 package follow
 
 import (
+	"errors"
 	"fmt"
-	"runtime"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	firstRetry = time.Second
 	lastRetry  = time.Minute
 )
+
+var errShortage = errors.New("the process has run out of descriptors or memory: raise ulimit -n, or select fewer devices")
 
 // A port is one that is being followed.
 type port struct {
@@ -32,13 +35,6 @@ type port struct {
 	retry time.Duration
 }
 
-type stream struct {
-	*sampler.Sampler
-	source string
-	// failing is set once an outage has been noted, and until its end has.
-	failing bool
-}
-
 func (p *port) hasStreams() bool { return p.plan != nil && len(p.plan.Streams) > 0 }
 
 func streamsOf(ports []*port) (streams []*stream) {
@@ -46,6 +42,10 @@ func streamsOf(ports []*port) (streams []*stream) {
 		streams = append(streams, p.streams...)
 	}
 	return streams
+}
+
+func runningStreams(ports []*port) []*stream {
+	return slices.DeleteFunc(streamsOf(ports), func(s *stream) bool { return s.Sampler == nil })
 }
 
 // adopt starts to follow a port.
@@ -60,6 +60,9 @@ func (f *Follower) adopt(found source.Port) *port {
 		}
 	}
 	f.ports = append(f.ports, p)
+	if f.running {
+		f.Planner.Descriptors.Expect(len(f.ports))
+	}
 	f.open(p)
 	return p
 }
@@ -72,14 +75,22 @@ func (p *port) bare() source.Port {
 }
 
 func (f *Follower) open(p *port) {
+	p.release()
 	p.plan, p.dueAt = nil, time.Time{}
 	bare, late := p.bare(), f.running
 	f.aside(func() (_, _ func()) {
 		if late {
 			f.Prepare(bare)
 		}
-		described := f.Census.Describe(bare)
-		planned := f.Planner.Open(described)
+		var described source.Port
+		var planned *plan.Plan
+		if !source.Reliably(func() {
+			described = f.Census.Describe(bare)
+			planned = f.Planner.Open(described)
+		}) { // the plan may lack anything
+			planned.Close()
+			planned = &plan.Plan{Refusals: []plan.Refusal{{Source: "any source", Err: errShortage, Tried: true}}}
+		}
 		return func() { f.opened(p, described, planned) }, planned.Close
 	})
 }
@@ -95,72 +106,82 @@ func (f *Follower) opened(p *port, described source.Port, planned *plan.Plan) {
 		p.dueAt = time.Now().Add(lastRetry)
 		return
 	case p.hasStreams():
-		p.dueAt = time.Now().Add(describeEvery)
+		p.dueAt = p.nextLook()
 	case slices.ContainsFunc(planned.Refusals, func(r plan.Refusal) bool { return r.Tried }):
 		p.dueAt, p.retry = time.Now().Add(p.retry), min(2*p.retry, lastRetry)
 	}
+	for _, s := range planned.Streams {
+		p.streams = append(p.streams, newStream(p.Port, s))
+	}
 	if f.running {
 		f.Review(Opened{p.Port, planned})
+		f.pace()
 		f.announce(p)
 		f.start(p)
 	}
 }
 
-func (f *Follower) announce(p *port) {
+func (p *port) release() {
 	if p.plan != nil {
-		for _, planned := range p.plan.Streams {
-			f.Drain.Announce(p.Port.Port, planned)
-		}
+		p.plan.Release()
+	}
+}
+
+func (f *Follower) announce(p *port) {
+	for _, s := range p.streams {
+		f.Drain.Announce(p.Port.Port, s.planned)
+	}
+}
+
+func (s *stream) config() sampler.Config {
+	return sampler.Config{
+		Reader: s.planned.Reader, Counters: len(s.planned.Counters), Timing: s.planned.Timing,
+		Interval: s.planned.Interval, Shortest: s.planned.Nominal, ReadTime: s.planned.ReadTime,
+		NIC: s.pace.NIC, HoldsLock: s.pace.HoldsLock,
 	}
 }
 
 // start starts the samplers of those ports that have been opened.
 func (f *Follower) start(ports ...*port) {
-	f.makeRoom()
 	for _, p := range ports {
-		if p.plan == nil {
-			continue
-		}
-		for _, planned := range p.plan.Streams {
-			s, err := sampler.Start(sampler.Config{
-				Reader: planned.Reader, Counters: len(planned.Counters), Timing: planned.Timing,
-				Interval: planned.Interval, Clock: f.Planner.Clock, Pacing: f.Pacing,
-			})
-			if err != nil {
-				f.Planner.Warn("%s: %s is not recorded: %v", p.Device, planned.Source, err)
-				continue
+		p.streams = slices.DeleteFunc(p.streams, func(s *stream) bool {
+			config := s.config()
+			if s.pace.HoldsLock && !s.pace.Fixed {
+				config.Delay = f.nextDelay()
 			}
-			p.streams = append(p.streams, &stream{Sampler: s, source: planned.Source})
-			f.Drain.Add(p.Device, planned, s)
-		}
+			var err error
+			if s.Sampler, err = f.pool.Add(config); err != nil {
+				f.Planner.Warn("%s: %s is not recorded: %v", p.Device, s.planned.Source, err)
+				return true
+			}
+			f.Drain.Add(p.Device, s.planned, s.Sampler)
+			return false
+		})
 	}
+	f.pool.Arrange()
 }
 
-// makeRoom gives each sampler a P of its own, as it keeps it while it sleeps.
-func (f *Follower) makeRoom() {
-	needed := f.spareProcs
-	for _, p := range f.ports {
-		if p.plan != nil {
-			needed += len(p.plan.Streams)
-		}
-	}
-	if needed > runtime.GOMAXPROCS(0) {
-		runtime.GOMAXPROCS(needed)
-	}
+// nextDelay staggers reads over the first half of their interval: 0, 1/4, 1/8,
+// 3/8 and so on, each in the middle of the widest gap that is left.
+func (f *Follower) nextDelay() float64 {
+	f.staggered++
+	return float64(bits.Reverse32(f.staggered-1)) / (1 << 33)
 }
 
 // stop ends the ports' samplers, each of which takes a last read.
 func (f *Follower) stop(ports ...*port) {
-	for _, s := range streamsOf(ports) {
+	streams := runningStreams(ports)
+	for _, s := range streams {
 		s.Stop()
 	}
 	limit := time.Now().Add(lastReadPatience)
-	for _, s := range streamsOf(ports) {
+	for _, s := range streams {
 		s.Finish(limit)
 	}
 	for _, p := range ports {
 		f.noteOutages(p)
 		p.streams = nil
+		p.release()
 	}
 }
 

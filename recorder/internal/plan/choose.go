@@ -16,6 +16,10 @@ type choice struct {
 	// interval is 0 if the counter is not read.
 	interval time.Duration
 	stored   bool
+	// costly is set if it is read less often, to spare the firmware.
+	costly bool
+	// watchesTop is set if it is spared that only until it saturates.
+	watchesTop bool
 
 	stream   *Stream
 	position int
@@ -30,6 +34,8 @@ type sum struct {
 // choose lays the selected counters out in streams, which it does not open.
 func (p *Planner) choose(port source.Port, offers []*offer) *Plan {
 	choices, byName := bestSources(port, offers)
+	recipes := portable(port, byName)
+	p.markCostly(port, choices, recipes)
 	for _, c := range choices {
 		named := p.Counters.Named(c.Series.Counter)
 		if c.stored = named || !c.OnRequest && p.Counters.Match(c.Series.Counter); c.stored {
@@ -39,7 +45,7 @@ func (p *Planner) choose(port source.Port, offers []*offer) *Plan {
 
 	plan := new(Plan)
 	var sums []sum
-	for _, s := range portable(port, byName) {
+	for _, s := range recipes {
 		plan.Offered = append(plan.Offered, source.Counter{Series: s.Series})
 		if p.Counters.Match(s.Counter) {
 			p.readTogether(s)
@@ -108,10 +114,14 @@ func (p *Planner) readTogether(s sum) {
 
 // place adds the counter to the stream of its source and interval.
 func (p *Plan) place(c *choice) {
-	i := slices.IndexFunc(p.Streams, func(s *Stream) bool { return s.from == c.from && s.Nominal == c.interval })
+	key := c.interval.String()
+	if c.watchesTop {
+		key = c.Series.Counter
+	}
+	i := slices.IndexFunc(p.Streams, func(s *Stream) bool { return s.from == c.from && s.Key == key })
 	if i < 0 {
 		i = len(p.Streams)
-		p.Streams = append(p.Streams, &Stream{Source: c.Source, Timing: c.from.Timing, Key: c.interval.String(), Nominal: c.interval, from: c.from})
+		p.Streams = append(p.Streams, &Stream{Source: c.Source, Timing: c.from.Timing, Key: key, Nominal: c.interval, from: c.from, watchesTop: c.watchesTop})
 	}
 	c.stream, c.position = p.Streams[i], len(p.Streams[i].Counters)
 	c.stream.Counters = append(c.stream.Counters, c.Counter)

@@ -17,42 +17,45 @@ const (
 	idleFactor = 2
 
 	// A read is timed trialReads times, or for trialSpan if that is sooner.
-	trialReads = 9
-	trialSpan  = 100 * time.Millisecond
+	// Fewer reads do for a stream that is meant to be read rarely.
+	trialReads     = 9
+	slowTrialReads = 3
+	trialSpan      = 100 * time.Millisecond
 )
 
-// try opens the stream and times it. It returns the counters that it lacks.
-func (p *Planner) try(s *Stream) (lacking map[string]bool, err error) {
-	lacking = map[string]bool{}
-	for _, c := range s.Counters {
-		lacking[c.Counter] = true
+// try times a stream, if it is open. It returns the counters that it delivers.
+func (p *Planner) try(s *Stream) (delivered map[string]bool, err error) {
+	if s.Reader == nil {
+		return nil, nil
 	}
-	reader, err := s.from.Open(s.Counters)
-	if err != nil {
-		return lacking, err
+	if s.from.HoldsLock { // or else the time would include the other ports' reads
+		p.Trials.Lock()
+		defer p.Trials.Unlock()
 	}
-	s.Reader = reader
-
+	delivered = map[string]bool{}
 	var times []time.Duration
 	for began, tries := time.Now(), 0; tries < trialReads && time.Since(began) < trialSpan; tries++ {
 		sample := source.NewSample(len(s.Counters), s.Timing)
 		start := time.Now()
-		if err = reader.Read(sample); err != nil {
+		if err = s.Reader.Read(sample); err != nil {
 			continue
 		}
 		times, s.Sample = append(times, time.Since(start)), sample
 		for i, c := range s.Counters {
 			if c.Optional || sample.Has(i) {
-				delete(lacking, c.Counter)
+				delivered[c.Counter] = true
 			}
+		}
+		if len(times) == slowTrialReads && s.Nominal >= trialSpan && len(delivered) == len(s.Counters) {
+			break
 		}
 	}
 	if len(times) == 0 {
-		return lacking, err
+		return nil, err
 	}
 	slices.Sort(times)
 	s.ReadTime = times[(len(times)-1)/2]
-	return lacking, nil
+	return delivered, nil
 }
 
 // asked returns the interval that the user wants of a source.
@@ -63,6 +66,9 @@ func (p *Planner) asked(o *offer) time.Duration {
 // nominal returns the interval of the stream that a counter belongs in.
 func (p *Planner) nominal(c *choice, named bool) time.Duration {
 	interval := p.asked(c.from)
+	if c.costly {
+		interval = atLeast(interval, costlyInterval)
+	}
 	if !named && c.Interval > interval {
 		return atLeast(interval, c.Interval)
 	}
@@ -73,25 +79,28 @@ func (p *Planner) nominal(c *choice, named bool) time.Duration {
 	return interval
 }
 
-// pace slows a stream that would do harm, or read the same values over and over.
+// pace slows a stream that would read the same values over and over.
 func (p *Planner) pace(s *Stream) {
-	s.Interval = s.Nominal
-	if s.from.source.Interval != 0 {
-		return
+	s.fresh, s.gentle = s.Nominal, p.Gentle && !s.IsFixed()
+	asked := p.asked(s.from)
+	if slowed := forRefresh(asked, s.refresh()); !s.IsFixed() && slowed > asked && slowed >= s.Nominal {
+		s.fresh = slowed
+		s.Slowed = fmt.Sprintf("its %s values refresh every %v, so %s read at %s: %s",
+			s.Source, s.refresh(), counted(len(s.Counters)), Rate(slowed), Override(s.Source, asked))
 	}
-	asked, reason := p.asked(s.from), ""
-	if slowed := forRefresh(asked, s.refresh()); slowed > asked && slowed >= s.Interval {
-		s.Interval, reason = slowed, fmt.Sprintf("its %s values refresh every %v", s.Source, s.refresh())
-	}
-	if s.ReadTime*idleFactor > s.Interval {
-		s.Interval = roundMultiple(s.Interval, func(_, this time.Duration) bool { return this >= s.ReadTime*idleFactor })
-		reason = fmt.Sprintf("a read through %s takes %v", s.Source, twoDigits(s.ReadTime))
-	}
-	if reason != "" {
-		s.Slowed = fmt.Sprintf("%s, so %s read at %s: --rate %s=%s overrides that",
-			reason, counted(len(s.Counters)), rate(s.Interval), s.Source, rate(asked))
-	}
+	s.Interval = s.fresh
 }
+
+// Override says how to have a source read at an interval, whatever that costs.
+func Override(source string, interval time.Duration) string {
+	return fmt.Sprintf("--rate %s=%s overrides that", source, Rate(interval))
+}
+
+// IsFixed reports whether the user has given this very source a rate, which is never slowed.
+func (s *Stream) IsFixed() bool { return s.from.source.Interval != 0 }
+
+// HoldsLock reports whether a read holds a kernel lock that all devices share.
+func (s *Stream) HoldsLock() bool { return s.from.HoldsLock }
 
 // refresh returns the refresh time of the stream's freshest counter.
 func (s *Stream) refresh() time.Duration {
@@ -125,15 +134,8 @@ func roundMultiple(interval time.Duration, enough func(next, this time.Duration)
 	}
 }
 
-func twoDigits(d time.Duration) time.Duration {
-	unit := time.Duration(1)
-	for d/unit >= 100 {
-		unit *= 10
-	}
-	return d.Round(unit)
-}
-
-func rate(interval time.Duration) string {
+// Rate spells an interval as a rate, such as 1kHz.
+func Rate(interval time.Duration) string {
 	hertz, unit := 1e9/float64(interval), "Hz"
 	if hertz >= 1000 {
 		hertz, unit = hertz/1000, "kHz"

@@ -1,10 +1,12 @@
 // Package plan decides which source reads each counter of a port, and how
-// often. It opens the streams and times them, so that none does harm.
+// often. It opens the streams and times them.
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -20,6 +22,12 @@ type Planner struct {
 	Sources  []Source
 	Counters *selector.Selector
 	Interval time.Duration
+	// Gentle is set if the user has named neither a rate nor a counter.
+	Gentle bool
+	// Descriptors is shared by all plans, and Trials lets one stream at a time
+	// try the kernel's lock.
+	Descriptors *Descriptors
+	Trials      *sync.Mutex
 }
 
 // A Source is a source as the user asked for it.
@@ -44,6 +52,9 @@ type Plan struct {
 	Offered []source.Counter
 	// Refusals says why sources are not to be had, or not wholly.
 	Refusals []Refusal
+
+	// release returns the plan's descriptors.
+	release func()
 }
 
 // A Refusal is a source's error for a port.
@@ -66,15 +77,22 @@ type Stream struct {
 	// Key sets apart a port's streams of one source, and is the same whenever
 	// the port is opened.
 	Key string
-	// Nominal is the shortest interval at which the stream is ever read.
+	// Nominal is the shortest interval at which the stream is ever read, and
+	// Interval the one at which it starts.
 	Nominal, Interval time.Duration
-	// Slowed says why Interval is longer than was asked, if that is worth a warning.
+	// Slowed says why it wants a longer interval than was asked, if that is worth a warning.
 	Slowed string
 	// ReadTime is what a read took, and Sample what the last one gave.
 	ReadTime time.Duration
 	Sample   *source.Sample
 
 	from *offer
+	// fresh is the interval that is enough for how often the values refresh.
+	fresh time.Duration
+	// gentle is set if the user has left the pace to the recorder.
+	gentle bool
+	// watchesTop is set if its one counter is worth its pace only until it saturates.
+	watchesTop bool
 }
 
 // An Output is a series made of a stream's counters.
@@ -90,6 +108,14 @@ func (p *Plan) Close() {
 		if stream.Reader != nil {
 			stream.Reader.Close()
 		}
+	}
+	p.Release()
+}
+
+// Release says that the readers are closed, so that other plans may have their descriptors.
+func (p *Plan) Release() {
+	if p.release != nil {
+		p.release()
 	}
 }
 
@@ -132,6 +158,7 @@ func (p *Planner) gather(port source.Port) (offers []*offer, refusals []Refusal)
 			made.Counters = p.withTextNames(port, made.Counters)
 			offers = append(offers, &offer{made, s})
 		case !errors.Is(err, source.ErrForeign):
+			source.NoteShortage(err)
 			refusals = append(refusals, Refusal{Source: s.Name, Err: err})
 		}
 	}
@@ -151,18 +178,32 @@ func (p *Planner) withTextNames(port source.Port, counters []source.Counter) []s
 
 // openStreams reports whether every stream delivers all its counters.
 func (p *Planner) openStreams(plan *Plan) bool {
+	errs := make([]error, len(plan.Streams))
+	for i, stream := range plan.Streams {
+		if reader, err := stream.from.Open(stream.Counters); err == nil {
+			stream.Reader = reader
+		} else {
+			errs[i] = err
+		}
+	}
+	plan.release = p.Descriptors.grant(plan.Streams)
 	whole := true
-	for _, stream := range plan.Streams {
-		lacking, err := p.try(stream)
-		if err != nil {
+	for i, stream := range plan.Streams {
+		delivered, err := p.try(stream)
+		if err = cmp.Or(errs[i], err); err != nil {
+			source.NoteShortage(err)
 			plan.Refusals = append(plan.Refusals, Refusal{stream.Source, err, true})
 		}
-		if len(lacking) > 0 {
-			whole = false
-			stream.from.Counters = slices.DeleteFunc(stream.from.Counters, func(c source.Counter) bool { return lacking[c.Counter] })
+		if len(delivered) == len(stream.Counters) {
+			p.pace(stream)
 			continue
 		}
-		p.pace(stream)
+		whole = false
+		lacking := map[string]bool{}
+		for _, c := range stream.Counters {
+			lacking[c.Counter] = !delivered[c.Counter]
+		}
+		stream.from.Counters = slices.DeleteFunc(stream.from.Counters, func(c source.Counter) bool { return lacking[c.Counter] })
 	}
 	return whole
 }

@@ -1,6 +1,7 @@
-// Package sampler reads one stream into a ring, from a thread of its own, at
-// the multiples of its interval since the epoch.
+// Package sampler reads streams into rings, at the multiples of their intervals
+// since the epoch. A [Pool] of threads makes the reads: streams whose reads are
+// quick share a thread, and move to another when a read gets stuck.
 //
-// Between its first read and its last, that thread never allocates, locks or
-// waits for the ring's consumer, and it accounts for every deadline.
+// Those threads never allocate, lock or wait for a ring's consumer, and they
+// account for every deadline.
 package sampler

@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"errors"
 	"os"
 	"unsafe"
 
@@ -20,4 +21,17 @@ func allocate(words int) (_ []uint64, free func(), _ error) {
 		memory[i] = 0
 	}
 	return unsafe.Slice((*uint64)(unsafe.Pointer(&memory[0])), words), func() { _ = unix.Munmap(memory) }, nil
+}
+
+// CheckMemory reports whether the process could have so many bytes more.
+func CheckMemory(bytes int) error {
+	var machine unix.Sysinfo_t
+	if unix.Sysinfo(&machine) == nil && uint64(bytes) > uint64(machine.Totalram)*uint64(machine.Unit)/2 {
+		return errors.New("that is over half of this machine's")
+	}
+	memory, err := unix.Mmap(-1, 0, bytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return err
+	}
+	return unix.Munmap(memory)
 }

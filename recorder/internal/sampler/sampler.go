@@ -19,7 +19,7 @@ const (
 	EndWord
 	// StepWord is how far the driver's times are ahead of the recording's line.
 	StepWord
-	// IntervalWord is the stream's interval at the time of the read.
+	// IntervalWord is the longest interval that was in force since the read before.
 	IntervalWord
 	headerWords
 )
@@ -36,15 +36,27 @@ type Config struct {
 	Reader   source.Reader
 	Counters int
 	Timing   source.Timing
-	Interval time.Duration
-	Clock    *clock.Clock
-	Pacing
+	// Interval is the first time between reads, and Shortest the least that it may become.
+	Interval, Shortest time.Duration
+	// ReadTime is what a read is expected to take.
+	ReadTime time.Duration
+	// NIC names the device that answers the reads.
+	NIC string
+	// HoldsLock is set if a read holds a lock that all devices share.
+	HoldsLock bool
+	// Delay puts each read off by this share of the interval. It is under 1.
+	Delay float64
 }
 
-// Pacing says what a sampler may do to be on time.
-type Pacing struct {
-	// Realtime runs it under SCHED_FIFO. Spin makes it busy-wait.
-	Realtime, Spin bool
+func (c *Config) ring() (layout source.Layout, slots int) {
+	layout = source.NewLayout(c.Counters, c.Timing, headerWords)
+	return layout, max(leastSlots, min(int(ringSpan/c.Shortest), mostRingBytes/8/layout.End))
+}
+
+// RingBytes returns the memory that the stream's ring takes.
+func (c *Config) RingBytes() int {
+	layout, slots := c.ring()
+	return 8 * slots * layout.End
 }
 
 // A Sampler is a running stream.
@@ -52,16 +64,27 @@ type Sampler struct {
 	Ring   *ring.Ring
 	Layout source.Layout
 
-	config   Config
-	interval int64
-	sample   source.Sample
-	// spare takes a read for which the ring has no room.
-	spare []uint64
+	config Config
+	clock  *clock.Clock
+	nic    *nic
+	// worker is the one that is to read the stream.
+	worker atomic.Pointer[worker]
 
-	stopping      stopFlag
+	// A worker must set claimedNs, from 0 to the time, before it touches state.
+	// So a stream may move to another worker at any moment.
+	claimedNs atomic.Int64
+	state
+	// dueNs is the time of the next read. asked calls a worker sooner, to see
+	// to stopping or wanted.
+	dueNs           atomic.Int64
+	asked, stopping atomic.Bool
+	wanted          atomic.Int64
+
 	started, done chan struct{}
 	tally         tally
 	health        health
+	meter         meter
+	latest        atomic.Uint64
 	final         atomic.Pointer[schema.Counts]
 
 	// The ring's memory is freed by whichever of its two users is last, as a
@@ -70,34 +93,50 @@ type Sampler struct {
 	free  func()
 }
 
-// Start takes a first read at once, and goes on until [Sampler.Stop].
-// The sampler closes the reader, even if it cannot start.
-func Start(config Config) (*Sampler, error) {
-	layout := source.NewLayout(config.Counters, config.Timing, headerWords)
-	slots := max(leastSlots, min(int(ringSpan/config.Interval), mostRingBytes/8/layout.End))
+func newSampler(config Config, clock *clock.Clock, nic *nic) (*Sampler, error) {
+	layout, slots := config.ring()
 	words, free, err := allocate(slots * layout.End)
 	if err != nil {
-		config.Reader.Close()
 		return nil, fmt.Errorf("no memory for a ring of %d reads: %w", slots, err)
 	}
 	s := &Sampler{
-		Ring: ring.New(words, layout.End), Layout: layout,
-		config: config, interval: int64(config.Interval), spare: make([]uint64, layout.End),
+		Ring: ring.New(words, layout.End), Layout: layout, config: config, clock: clock, nic: nic,
 		started: make(chan struct{}), done: make(chan struct{}), free: free,
 	}
+	s.spare = make([]uint64, layout.End)
+	s.wanted.Store(int64(config.Interval))
+	s.meter.expect(config.ReadTime)
 	s.users.Store(2)
-	go s.run()
 	return s, nil
 }
 
 // Interval returns the present time between reads.
-func (s *Sampler) Interval() time.Duration { return s.config.Interval }
+func (s *Sampler) Interval() time.Duration { return time.Duration(s.wanted.Load()) }
+
+// SetInterval changes the time between reads, and returns at once.
+func (s *Sampler) SetInterval(interval time.Duration) {
+	s.wanted.Store(int64(interval))
+	s.ask()
+}
+
+// Stop asks for a last read, and returns at once.
+func (s *Sampler) Stop() {
+	s.stopping.Store(true)
+	s.ask()
+}
+
+func (s *Sampler) ask() {
+	s.asked.Store(true)
+	if w := s.worker.Load(); w != nil {
+		w.bell.ring()
+	}
+}
 
 // Started is closed once the first read has been tried.
 func (s *Sampler) Started() <-chan struct{} { return s.started }
 
-// Stop asks for a last read, and returns at once.
-func (s *Sampler) Stop() { s.stopping.raise() }
+// Latest returns the last value that was read of the stream's first counter.
+func (s *Sampler) Latest() uint64 { return s.latest.Load() }
 
 // Finish waits for the last read, but not past the limit, and makes the counts
 // final. The deadlines that a stuck read has let pass are then missed.
@@ -109,17 +148,17 @@ func (s *Sampler) Finish(limit time.Time) {
 	case <-timeout.C:
 	}
 	p := s.tally.load()
-	if !s.Exited() && p.first != 0 {
-		now := s.config.Clock.Now()
-		p.missed += now/s.interval - p.through/s.interval
+	if !s.Exited() && p.interval != 0 {
+		now := s.clock.Now() - s.delay(p.interval)
+		p.missed += now/p.interval - p.through/p.interval
 		p.through = now
 	}
-	counts := p.counts(s.interval)
+	counts := p.counts()
 	s.final.Store(&counts)
 }
 
-// Exited reports whether the thread has ended: without a [Sampler.Stop], that
-// means that the port is gone.
+// Exited reports whether the reader has been closed. Without a [Sampler.Stop],
+// that means that the port is gone.
 func (s *Sampler) Exited() bool {
 	select {
 	case <-s.done:
@@ -135,7 +174,7 @@ func (s *Sampler) Counts() (counts schema.Counts, final bool) {
 	if last := s.final.Load(); last != nil {
 		return *last, true
 	}
-	return p.counts(s.interval), false
+	return p.counts(), false
 }
 
 // Release says that the consumer is done with the ring.

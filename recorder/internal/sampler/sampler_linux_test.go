@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"cmp"
 	"errors"
 	"sync/atomic"
 	"testing"
@@ -21,18 +22,25 @@ func (readFunc) Close() error                  { return nil }
 
 func succeed(*source.Sample) error { return nil }
 
-func start(t *testing.T, config Config) *Sampler {
-	config.Counters = 1
-	if config.Clock == nil {
-		config.Clock = clock.New()
-	}
-	s, err := Start(config)
+func newPool(t testing.TB, pacing Pacing) *Pool {
+	pool := NewPool(clock.New(), pacing)
+	t.Cleanup(pool.Close)
+	return pool
+}
+
+func add(t testing.TB, pool *Pool, config Config) *Sampler {
+	config.Counters, config.Shortest = 1, cmp.Or(config.Shortest, config.Interval)
+	s, err := pool.Add(config)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(s.Release)
+	t.Cleanup(s.Stop)
+	pool.Arrange()
 	return s
 }
+
+func start(t *testing.T, config Config) *Sampler { return add(t, newPool(t, Pacing{}), config) }
 
 func await(t *testing.T, s *Sampler, holds func(schema.Counts) bool) {
 	t.Helper()
@@ -59,7 +67,7 @@ func TestReadsLieOnTheGridBetweenAFirstAndALast(t *testing.T) {
 	const interval = 3 * time.Millisecond
 	for _, spin := range []bool{false, true} {
 		calls := 0
-		s := start(t, Config{Interval: interval, Pacing: Pacing{Spin: spin}, Reader: readFunc(func(*source.Sample) error {
+		s := add(t, newPool(t, Pacing{Spin: spin}), Config{Interval: interval, Reader: readFunc(func(*source.Sample) error {
 			if calls++; calls == 5 {
 				time.Sleep(4 * interval)
 			}
@@ -91,19 +99,23 @@ func TestStopEndsALongSleep(t *testing.T) {
 	}
 }
 
-// still returns a loop that the test drives by hand.
-func still(read readFunc, timing source.Timing, slots int) *loop {
+// still returns a sampler that the test drives by hand.
+func still(read readFunc, timing source.Timing, slots int) *Sampler {
 	layout := source.NewLayout(1, timing, headerWords)
-	l := &loop{Sampler: &Sampler{
-		Ring: ring.New(make([]uint64, slots*layout.End), layout.End), Layout: layout, spare: make([]uint64, layout.End),
-		config: Config{Reader: read, Timing: timing, Clock: clock.New()}, interval: int64(10 * time.Microsecond),
-	}}
-	l.first = l.config.Clock.Now()
-	l.next = l.deadlineAfter(l.first)
-	return l
+	s := &Sampler{
+		Ring: ring.New(make([]uint64, slots*layout.End), layout.End), Layout: layout,
+		config: Config{Reader: read, Timing: timing}, clock: clock.New(), nic: new(nic),
+	}
+	s.spare = make([]uint64, layout.End)
+	s.setGrid(int64(10*time.Microsecond), s.clock.Now())
+	return s
 }
 
-func (l *loop) step() { l.readOnGrid(l.wait(max(l.next, l.heldUntil))) }
+func (s *Sampler) step() {
+	for s.clock.Now() < s.due() {
+	}
+	s.serve(s.clock.Now())
+}
 
 func TestFullRingDropsTheNewRead(t *testing.T) {
 	var calls uint64
@@ -118,8 +130,8 @@ func TestFullRingDropsTheNewRead(t *testing.T) {
 
 func TestASampleDoesNotAllocate(t *testing.T) {
 	for _, err := range []error{nil, unix.EIO} {
-		l := still(func(*source.Sample) error { return err }, source.ByDriver, 50)
-		if n := testing.AllocsPerRun(100, l.step); n != 0 {
+		l := still(func(*source.Sample) error { return err }, source.ByDriver, 20)
+		if n := testing.AllocsPerRun(40, l.step); n != 0 {
 			t.Errorf("%v allocations for a read that gives %v", n, err)
 		}
 	}
@@ -132,7 +144,7 @@ func TestReadAcrossAClockStepIsRepeated(t *testing.T) {
 		ahead = time.Hour
 		return nil
 	}, source.ByDriver, 1)
-	l.config.Clock = clock.Following(func() int64 { return time.Now().Add(ahead).UnixNano() })
+	l.clock = clock.Following(func() int64 { return time.Now().Add(ahead).UnixNano() })
 	l.step()
 	slot := l.Ring.Peek(0)
 	if off := time.Duration(slot[l.Layout.Times] - slot[StepWord] - slot[StartWord]); off.Abs() > time.Minute {

@@ -21,25 +21,26 @@ const (
 // runtime's signal still ends such a sleep when the garbage collector must run.
 const longestRawSleep = 5 * time.Millisecond
 
-// A stopFlag is a futex, so that one call sleeps to an absolute deadline, as
-// clock_nanosleep does, and yet ends at once when the flag is raised.
-type stopFlag struct{ word atomic.Uint32 }
+// A bell is a futex, so that one call sleeps to an absolute deadline, as
+// clock_nanosleep does, and yet ends at once when the bell rings.
+type bell struct{ rung atomic.Uint32 }
 
-func (f *stopFlag) raised() bool { return f.word.Load() != 0 }
+func (b *bell) count() uint32 { return b.rung.Load() }
 
-func (f *stopFlag) raise() {
-	f.word.Store(1)
-	_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&f.word)), futexWakePrivate, 1)
+func (b *bell) ring() {
+	b.rung.Add(1)
+	_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&b.rung)), futexWakePrivate, 1)
 }
 
-// sleep lasts until CLOCK_MONOTONIC shows the deadline, or less.
-func (f *stopFlag) sleep(deadline int64, length time.Duration) {
+// sleep lasts until CLOCK_MONOTONIC shows the deadline, or less. It returns at
+// once if the bell has rung since its count was taken.
+func (b *bell) sleep(count uint32, deadline int64, length time.Duration) {
 	until := unix.NsecToTimespec(deadline)
 	if length <= longestRawSleep {
-		_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&f.word)), futexWaitBitsetPrivate, 0,
+		_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&b.rung)), futexWaitBitsetPrivate, uintptr(count),
 			uintptr(unsafe.Pointer(&until)), 0, futexBitsetMatchAny)
 		return
 	}
-	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&f.word)), futexWaitBitsetPrivate, 0,
+	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&b.rung)), futexWaitBitsetPrivate, uintptr(count),
 		uintptr(unsafe.Pointer(&until)), 0, futexBitsetMatchAny)
 }

@@ -8,19 +8,34 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A thread is the one that a sampler has to itself. It ends with the sampler,
+// A thread is the one that a worker has to itself. It ends with the worker,
 // and its settings with it. One that checkIn leaves keeps only the timer slack.
 type thread struct {
 	id        int
 	realtime  bool
 	checkInNs int64
+	// cpuNs is the thread's CPU time at the last call of cpuUsed.
+	cpuNs int64
 }
 
 // claimThread locks the calling goroutine to its thread, and makes that wake on time.
 func claimThread(realtime bool) thread {
 	runtime.LockOSThread()
 	_ = tune(realtime) // CheckRealtime has told of any refusal
-	return thread{id: unix.Gettid(), realtime: realtime}
+	return thread{id: unix.Gettid(), realtime: realtime, cpuNs: threadCPU()}
+}
+
+func threadCPU() int64 {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used) // every Linux has this clock
+	return used.Nano()
+}
+
+// cpuUsed returns the nanoseconds of CPU time since its last call.
+func (t *thread) cpuUsed() int64 {
+	before := t.cpuNs
+	t.cpuNs = threadCPU()
+	return t.cpuNs - before
 }
 
 func tune(realtime bool) error {
@@ -66,6 +81,6 @@ func (t *thread) checkIn(now int64) {
 		if t.realtime {
 			_ = unix.SchedSetAttr(t.id, &unix.SchedAttr{Policy: unix.SCHED_NORMAL, Flags: unix.SCHED_FLAG_RESET_ON_FORK}, 0)
 		}
-		t.id, _ = id, tune(t.realtime)
+		t.id, t.cpuNs, _ = id, threadCPU(), tune(t.realtime)
 	}
 }

@@ -9,18 +9,22 @@ import (
 
 // No sampler starts on another system. These only let its callers build.
 
-type stopFlag struct{}
+type bell struct{}
 
-func (stopFlag) raised() bool               { return true }
-func (stopFlag) raise()                     {}
-func (stopFlag) sleep(int64, time.Duration) {}
+func (bell) count() uint32                      { return 0 }
+func (bell) ring()                              {}
+func (bell) sleep(uint32, int64, time.Duration) {}
 
 type thread struct{}
 
 func claimThread(bool) thread { return thread{} }
 func (thread) checkIn(int64)  {}
+func (thread) cpuUsed() int64 { return 0 }
 
 func allocate(int) ([]uint64, func(), error) { return nil, nil, errors.ErrUnsupported }
+
+// CheckMemory reports whether the process could have so many bytes more.
+func CheckMemory(int) error { return errors.ErrUnsupported }
 
 // CheckRealtime reports whether samplers may run under SCHED_FIFO.
 func CheckRealtime() error { return errors.ErrUnsupported }

@@ -2,7 +2,7 @@
 //
 // A [Finder] lists ports. For each selected port, each [Source] makes an
 // [Offer] of counters. The recorder chooses among them, opens a [Reader] for
-// each stream, times it, and calls it from that stream's own thread.
+// each stream, times it, and calls it from one thread at a time.
 // Selection, pace, deltas and portable counters are the recorder's business.
 package source
 
@@ -160,6 +160,14 @@ type Reader interface {
 	Read(*Sample) error
 	// Close is never called during a Read.
 	Close() error
+}
+
+// A FileReader is a [Reader] of many files, which opens each for every read
+// unless it may keep it open.
+type FileReader interface {
+	// Prepare is called once, before the first read. It may keep up to n
+	// descriptors open, and returns how many it does.
+	Prepare(n int) int
 }
 
 // ErrGone is the error of a read whose port is gone for good. Whatever then

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rdmarec/rdmarec/recorder/internal/source"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -24,6 +25,7 @@ const openFlags = unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK
 func Text(path ...string) string {
 	fd, err := unix.Open(filepath.Join(path...), openFlags, 0)
 	if err != nil {
+		source.NoteShortage(err)
 		return ""
 	}
 	defer unix.Close(fd)
@@ -51,6 +53,7 @@ func Names(path ...string) []string {
 // removal. A folder that does not exist is empty.
 func List(path ...string) ([]string, error) {
 	entries, err := os.ReadDir(filepath.Join(path...))
+	source.NoteShortage(err)
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
 		err = nil
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -32,58 +33,95 @@ var (
 )
 
 type file struct {
-	// fd is -1 if the file was given up.
-	fd int
+	// path and name, which is relative to the folder, end in a zero byte.
+	path, name []byte
+	// fd is -1 unless the file is kept open.
+	fd      int
+	givenUp bool
 	// rest is 0 while the file works.
 	rest, restUntil int64
 	failed          bool
 }
 
 type reader struct {
-	clock  *clock.Clock
-	driver string
-	format Format
-	timing source.Timing
-	files  []file
-	pread  func(fd int, into []byte, offset int64) (int, error)
+	options        *source.Options
+	clock          *clock.Clock
+	device, driver string
+	format         Format
+	timing         source.Timing
+	dir            string
+	// dirFD is -1 unless the folder is kept open, which makes its files quicker to open.
+	dirFD int
+	files []file
+	pread func(fd int, into []byte, offset int64) (int, error)
 	// content is longer than any valid value.
 	content [64]byte
 }
 
-// Open opens a port's counter files, whose paths are relative to dir, and tries
-// each. It gives up, with one warning, those that will never yield a value, and
-// those that fail twice while others work.
-// The timing is PerValue or ByDriver.
+// Open returns a [source.FileReader] of a port's counter files, whose paths are
+// relative to dir. The timing is PerValue or ByDriver.
 func Open(options *source.Options, port source.Port, dir string, paths []string, format Format, timing source.Timing) (source.Reader, error) {
-	r := &reader{clock: options.Clock, driver: port.Driver, format: format, timing: timing, pread: unix.Pread}
-	errs := make([]error, len(paths))
-	for i, path := range paths {
-		var fd int
-		if fd, errs[i] = r.open(filepath.Join(dir, path)); isOurOwnLimit(errs[i]) {
-			r.Close()
-			return nil, fmt.Errorf("opening %s: %w: select fewer counters, or raise ulimit -n", path, errs[i])
+	r := &reader{options: options, clock: options.Clock, device: port.Device, driver: port.Driver, format: format, timing: timing, dir: dir, dirFD: -1, pread: unix.Pread}
+	for _, path := range paths {
+		r.files = append(r.files, file{path: []byte(filepath.Join(dir, path) + "\x00"), name: []byte(path + "\x00"), fd: -1})
+	}
+	return r, nil
+}
+
+// Prepare keeps all the files open if n is enough, and else the folder and the
+// first few. It tries each, and gives up, with one warning, those that will
+// never yield a value, and those that fail twice while others work.
+func (r *reader) Prepare(n int) (kept int) {
+	if 0 < n && n < len(r.files) {
+		if fd, err := unix.Open(r.dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err == nil {
+			r.dirFD, kept = fd, 1
 		}
-		r.files = append(r.files, file{fd: fd})
+	}
+	errs := make([]error, len(r.files))
+	for i := range r.files {
+		if errs[i] = r.try(&r.files[i], kept < n); source.NoteShortage(errs[i]) {
+			return kept
+		}
+		if r.files[i].fd >= 0 {
+			kept++
+		}
 	}
 	r.tryAgain(errs)
 	var unreadable []string
 	var cause error
 	for i, f := range r.files {
-		if f.fd < 0 {
-			unreadable, cause = append(unreadable, paths[i]), cmp.Or(cause, errs[i])
+		if f.givenUp {
+			unreadable, cause = append(unreadable, unix.ByteSliceToString(f.name)), cmp.Or(cause, errs[i])
 		}
 	}
 	if len(unreadable) == 1 {
-		options.Warn("%s: leaving out %s: %v", port.Device, unreadable[0], cause)
+		r.options.Warn("%s: leaving out %s: %v", r.device, unreadable[0], cause)
 	} else if len(unreadable) > 1 {
-		options.Warn("%s: leaving out %s and %d more files: %v", port.Device, unreadable[0], len(unreadable)-1, cause)
+		r.options.Warn("%s: leaving out %s and %d more files: %v", r.device, unreadable[0], len(unreadable)-1, cause)
 	}
-	return r, nil
+	return kept
 }
 
-func isOurOwnLimit(err error) bool { return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) }
+// try returns the first read's error, and gives the file up if that will last.
+func (r *reader) try(f *file, keep bool) error {
+	fd, err := r.open(f)
+	if err != nil {
+		f.givenUp = true
+		return err
+	}
+	_, _, err = r.parse(fd)
+	if f.givenUp = isLasting(err); errors.Is(err, errNoNumber) {
+		f.givenUp, err = true, fmt.Errorf("it holds %.40q", Text(unix.ByteSliceToString(f.path)))
+	}
+	if keep && !f.givenUp {
+		f.fd = fd
+	} else {
+		unix.Close(fd)
+	}
+	return err
+}
 
-// tryAgain gives the open files that failed a second chance. If none works, the
+// tryAgain gives the files that failed a second chance. If none works, the
 // trouble is the device's, and is left for Read to tell.
 func (r *reader) tryAgain(errs []error) {
 	if !slices.Contains(errs, nil) {
@@ -91,30 +129,36 @@ func (r *reader) tryAgain(errs []error) {
 	}
 	rest := sync.OnceFunc(func() { time.Sleep(time.Duration(firstRest)) })
 	for i := range r.files {
-		if f := &r.files[i]; f.fd >= 0 && errs[i] != nil {
+		if f := &r.files[i]; !f.givenUp && errs[i] != nil {
 			rest()
-			if _, _, errs[i] = r.value(f.fd); errs[i] != nil {
-				unix.Close(f.fd)
-				f.fd = -1
-			}
+			_, _, errs[i] = r.value(f)
+			f.givenUp = errs[i] != nil
 		}
 	}
 }
 
-// open returns the first read's error. The descriptor is -1 if that will last.
-func (r *reader) open(path string) (int, error) {
-	fd, err := unix.Open(path, openFlags, 0)
-	if err != nil {
-		return -1, err
+// open stands in for unix.Openat, which allocates a copy of the path.
+func (r *reader) open(f *file) (int, error) {
+	dir, path := r.dirFD, f.name
+	if dir < 0 {
+		dir, path = unix.AT_FDCWD, f.path
 	}
-	switch _, _, err = r.value(fd); {
-	case errors.Is(err, errNoNumber):
-		err = fmt.Errorf("it holds %.40q", Text(path))
-	case !isLasting(err):
-		return fd, err
+	fd, _, errno := unix.Syscall6(unix.SYS_OPENAT, uintptr(dir), uintptr(unsafe.Pointer(&path[0])), openFlags, 0, 0, 0)
+	if errno != 0 {
+		return -1, errno
 	}
-	unix.Close(fd)
-	return -1, err
+	return int(fd), nil
+}
+
+func (r *reader) value(f *file) (value uint64, timeNs int64, err error) {
+	fd := f.fd
+	if fd < 0 {
+		if fd, err = r.open(f); err != nil {
+			return 0, 0, err
+		}
+		defer unix.Close(fd)
+	}
+	return r.parse(fd)
 }
 
 // isLasting reports whether the error says that a value is not to be had at all.
@@ -127,9 +171,9 @@ func isLasting(err error) bool {
 	return false
 }
 
-func (r *reader) value(fd int) (value uint64, timeNs int64, err error) {
+func (r *reader) parse(fd int) (value uint64, timeNs int64, err error) {
 	n, err := r.pread(fd, r.content[:], 0)
-	for errors.Is(err, unix.EINTR) {
+	for err != nil && errors.Is(err, unix.EINTR) {
 		n, err = r.pread(fd, r.content[:], 0)
 	}
 	if err != nil {
@@ -153,11 +197,11 @@ func (r *reader) Read(sample *source.Sample) error {
 	start := r.clock.Now()
 	for i := range r.files {
 		f := &r.files[i]
-		if f.failed = false; f.fd < 0 || start < f.restUntil {
+		if f.failed = false; f.givenUp || start < f.restUntil {
 			sample.SetAbsent(i)
 			continue
 		}
-		value, timeNs, err := r.value(f.fd)
+		value, timeNs, err := r.value(f)
 		end := r.clock.Now()
 		switch {
 		case errors.Is(err, unix.ENODEV):
@@ -207,6 +251,9 @@ func (r *reader) Close() error {
 			unix.Close(f.fd)
 		}
 	}
-	r.files = nil
+	if r.dirFD >= 0 {
+		unix.Close(r.dirFD)
+	}
+	r.files, r.dirFD = nil, -1
 	return nil
 }

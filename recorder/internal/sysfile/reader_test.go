@@ -38,6 +38,7 @@ func openFiles(t *testing.T, format Format, timing source.Timing, contents ...st
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { r.Close() })
+	r.(source.FileReader).Prepare(len(names))
 	return r.(*reader), source.NewSample(len(names), timing), warnings
 }
 
