@@ -17,7 +17,7 @@ const (
 	mostInterval    = 24 * time.Hour
 )
 
-// Config says what to record. Its zero value records every RDMA port at 1 kHz.
+// Config says what to record. Its zero value records every RDMA port, gently.
 type Config struct {
 	// Sources names the ways to read: auto, uverbs, netlink, sysfs, cxi, ethtool,
 	// netdev and sim. The default, auto, stands for all but the last two.
@@ -27,13 +27,18 @@ type Config struct {
 	// Items lists the item numbers that uverbs reads, as in "0-14,128".
 	Items string
 
-	// Interval is the time between reads. A stream that would do harm at that
-	// pace is slowed, with a warning.
+	// Interval is the time between reads. If it is 0 and Counters names nothing,
+	// the defaults are gentle: bytes are read every millisecond, what costs further
+	// firmware commands every 10 ms, and a port that is down once a second.
+	// A stream that would do harm at its pace is slowed, with a warning.
 	Interval time.Duration
 	// SourceIntervals holds intervals for single sources, which are never slowed.
 	SourceIntervals map[string]time.Duration
 	// Duration, if set, ends the recording.
 	Duration time.Duration
+
+	// MaxSeries, if set, makes [Open] refuse a selection of more series, before it takes much memory.
+	MaxSeries int
 
 	// CatalogFile is the path of the user's own table of counters.
 	CatalogFile string

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/selector"
+	"github.com/rdmarec/rdmarec/recorder/internal/follow"
 	"github.com/rdmarec/rdmarec/recorder/internal/plan"
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
 	"github.com/rdmarec/rdmarec/schema"
@@ -18,7 +19,22 @@ type PortListing struct {
 	Sources []SourceListing
 	// Counters holds the selected counters, each from its best source.
 	Counters []CounterListing
+	// Streams holds what a recording with the same [Config] would start to read.
+	Streams []StreamListing
 }
+
+// A StreamListing is what one source would read of a port at one pace.
+type StreamListing struct {
+	Source string
+	// Counters is how many it would record.
+	Counters int
+	Interval time.Duration
+	// ReadTime is what a read takes.
+	ReadTime time.Duration
+}
+
+// Busy returns the share of the time that the stream would spend in reads.
+func (s StreamListing) Busy() float64 { return float64(s.ReadTime) / float64(s.Interval) }
 
 // A SourceListing is what one source can do for a port.
 type SourceListing struct {
@@ -47,7 +63,10 @@ type CounterListing struct {
 
 // List returns the selected ports. It reads their counters a few times, and
 // switches nothing on.
-func List(config Config) ([]PortListing, error) { return list(config, registry) }
+func List(config Config) ([]PortListing, error) {
+	listings, err := list(config, registry)
+	return listings, classify(err)
+}
 
 func list(config Config, registry []registration) ([]PortListing, error) {
 	s, err := newSetup(config, registry)
@@ -60,6 +79,7 @@ func list(config Config, registry []registration) ([]PortListing, error) {
 	}
 	var listings []PortListing
 	var offered []string
+	var recorded []follow.Opened
 	for _, port := range ports {
 		if port = s.census.Describe(port); port.Vacant() {
 			continue
@@ -76,6 +96,13 @@ func list(config Config, registry []registration) ([]PortListing, error) {
 			}
 		}
 		listings = append(listings, listing)
+		recorded = append(recorded, follow.Opened{Port: port, Plan: s.planAsRecorded(port)})
+	}
+	follow.PaceAtStart(recorded, s.config.cpus())
+	for i, port := range recorded {
+		for _, stream := range port.Plan.Streams {
+			listings[i].Streams = append(listings[i].Streams, StreamListing{stream.Source, len(stream.Outputs), stream.Interval, stream.ReadTime})
+		}
 	}
 	if err := s.planner.Counters.Check(offered); err != nil {
 		return nil, err
@@ -110,6 +137,15 @@ func (s *setup) listSource(port source.Port, one plan.Source) []SourceListing {
 		listing.Err = errors.New("none of its counters can be read")
 	}
 	return []SourceListing{listing}
+}
+
+func (s *setup) planAsRecorded(port source.Port) *plan.Plan {
+	if port.OnRequest && !s.devices.Selects(port) {
+		return new(plan.Plan)
+	}
+	planned := s.planner.Open(port)
+	planned.Close()
+	return planned
 }
 
 // planEverything plans all that the selection matches, default or not, and closes it.

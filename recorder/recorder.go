@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,11 +40,19 @@ type Recorder struct {
 	// runNs and endNs are 0 until Run has begun and ended.
 	runNs, endNs atomic.Int64
 	close        func() error
+
+	mu     sync.Mutex
+	closed bool
+	// stopRun ends Run and waits for it. It is nil until Run has begun.
+	stopRun func()
 }
 
 // Open checks the configuration, switches on what it asks for, and opens and
 // times the devices. The caller must call [Recorder.Close].
-func Open(config Config) (*Recorder, error) { return open(config, registry) }
+func Open(config Config) (*Recorder, error) {
+	r, err := open(config, registry)
+	return r, classify(err)
+}
 
 func open(config Config, registry []registration) (*Recorder, error) {
 	s, err := newSetup(config, registry)
@@ -60,7 +67,7 @@ func open(config Config, registry []registration) (*Recorder, error) {
 		poll = setPoll
 	}
 	r.follower = follow.New(follow.Config{
-		Census: s.census, Devices: s.devices, Planner: &s.planner, Drain: r.drain, Poll: poll, CPUs: config.cpus(),
+		Census: s.census, Devices: s.devices, Planner: &s.planner, Drain: r.drain, Poll: poll, CPUs: config.cpus(), MaxSeries: config.MaxSeries,
 		Pacing:  sampler.Pacing{Realtime: config.Realtime, Spin: config.Spin},
 		Prepare: r.prepareLatecomer, Review: s.review,
 	})
@@ -105,6 +112,9 @@ func (r *Recorder) openPorts() error {
 		return err
 	}
 	opened := r.follower.Open(ports)
+	if err := r.checkSize(); err != nil {
+		return classified{err, ErrTooLarge}
+	}
 	if err := s.checkPlans(opened); err != nil {
 		return err
 	}
@@ -115,19 +125,30 @@ func (r *Recorder) openPorts() error {
 	return nil
 }
 
+func (r *Recorder) checkSize() error {
+	if r.follower.HasTooManySeries() {
+		return usage.Errorf("more counters are selected than the %d that a file holds: select fewer", r.setup.config.MaxSeries)
+	}
+	// Small rings need no check. Large ones come with a writer that needs room too.
+	const mib, smallRings, forWriting = 1 << 20, 64 << 20, 256 << 20
+	if bytes := r.follower.RingBytes(); bytes > smallRings {
+		if err := sampler.CheckMemory(bytes + forWriting); err != nil {
+			return usage.Errorf("the selected counters need %d MiB of memory (%w): select fewer, or lower the rate", (bytes+forWriting)/mib, err)
+		}
+	}
+	return nil
+}
+
 func (r *Recorder) warnOfSpinning() {
 	config := &r.setup.config
-	cpus, spinning := runtime.NumCPU(), 0
-	if len(config.CPUs) > 0 {
-		cpus = len(config.CPUs)
-	}
+	cpus, spinning := config.cpus(), 0
 	for _, stream := range r.Status().Streams {
 		if config.Spin && stream.IntervalNs <= int64(sampler.SpinSpan) {
 			spinning++
 		}
 	}
 	if spinning >= cpus {
-		r.setup.planner.Warn("--spin takes a CPU for each stream (%d here) and leaves none of the %d for writing: expect missed deadlines", spinning, cpus)
+		r.setup.planner.Warn("--spin takes up to a CPU for each stream (%d here), which may leave none of the %d for writing: expect missed deadlines", spinning, cpus)
 	}
 }
 
@@ -161,17 +182,24 @@ func (r *Recorder) describeRecording() (err error) {
 // Recording returns what is stored of the recording as a whole.
 func (r *Recorder) Recording() schema.Recording { return r.recording }
 
-// Run records until ctx ends or [Config.Duration] is over, and then returns nil;
-// or until the writer fails. Each stream is read at once and again at the end,
-// so that deltas cover the whole run. A stuck read delays the return by under a
-// second. Run may be called once, and does not close the writer.
+// Run records into w. It returns nil when ctx ends, [Config.Duration] is over or
+// the Recorder is closed, and the writer's error if that fails. It does not close w.
+//
+// Each stream is read at once and again at the end, so that deltas cover the
+// whole run. A stuck read delays the return by under a second.
+//
+// A Recorder runs once. Run returns [ErrAlreadyRun] when it is called again, and
+// [ErrClosed] after [Recorder.Close].
 func (r *Recorder) Run(ctx context.Context, w schema.Writer) error {
 	clock := r.setup.planner.Clock
-	if !r.runNs.CompareAndSwap(0, clock.Now()) {
-		return errors.New("a Recorder runs only once: open another")
-	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	returned := make(chan struct{})
+	defer close(returned)
+	if err := r.beginRun(func() { stop(); <-returned }); err != nil {
+		return err
+	}
+	r.runNs.Store(clock.Now())
 	markStarted := sync.OnceFunc(func() { close(r.started) })
 	defer markStarted()
 
@@ -197,15 +225,38 @@ func (r *Recorder) Run(ctx context.Context, w schema.Writer) error {
 	return err
 }
 
+func (r *Recorder) beginRun(stop func()) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.closed:
+		return ErrClosed
+	case r.stopRun != nil:
+		return ErrAlreadyRun
+	}
+	r.stopRun = stop
+	return nil
+}
+
 // Started is closed once [Recorder.Run] has taken the first read of every stream
-// that is not stuck, or has returned. Whatever happens later is in the deltas.
+// that is not stuck, or when it is clear that there will be none. Whatever happens later is in the deltas.
 func (r *Recorder) Started() <-chan struct{} { return r.started }
 
-// Close closes the devices and restores what [Open] has changed. It must not be
-// called during [Recorder.Run].
+// Close closes the devices and restores what [Open] has changed. If
+// [Recorder.Run] is under way, Close first ends it and waits for it, so the
+// writer must not call Close. Further calls return the first one's result.
 func (r *Recorder) Close() error { return r.close() }
 
 func (r *Recorder) restore() (err error) {
+	r.mu.Lock()
+	r.closed = true
+	stopRun := r.stopRun
+	r.mu.Unlock()
+	if stopRun != nil {
+		stopRun()
+	} else {
+		close(r.started)
+	}
 	r.follower.Close()
 	r.unpin()
 	for _, switcher := range r.setup.switchers {

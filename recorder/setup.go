@@ -36,14 +36,14 @@ type registration struct {
 type setup struct {
 	config    Config
 	planner   plan.Planner
-	devices   *selector.Selector
+	devices   follow.Selection
 	census    *follow.Census
 	switchers []source.Switcher
 }
 
 func newSetup(config Config, registry []registration) (*setup, error) {
 	if len(registry) == 0 {
-		return nil, fmt.Errorf("counters can be read only on Linux; on %s, rdmarec reads captures", runtime.GOOS)
+		return nil, classified{fmt.Errorf("counters can be read only on Linux; on %s, rdmarec reads captures", runtime.GOOS), errors.ErrUnsupported}
 	}
 	hasRate := config.Interval != 0
 	config.Interval = cmp.Or(config.Interval, defaultInterval)
@@ -60,7 +60,7 @@ func newSetup(config Config, registry []registration) (*setup, error) {
 	if err = cmp.Or(config.checkTimes(), config.checkHost(), s.checkSysfsRoot(), s.checkSources(registry)); err != nil {
 		return nil, err
 	}
-	if s.devices, err = selector.NewDevices(config.Devices); err != nil {
+	if s.devices, err = follow.NewSelection(config.Devices); err != nil {
 		return nil, err
 	}
 	if s.planner.Counters, err = selector.New("counter", config.Counters); err != nil {
@@ -165,44 +165,4 @@ func (s *setup) makeSources(registry []registration) error {
 	s.census = follow.NewCensus(finders)
 	s.census.BitsPerSecond = c.LinkBitsPerSecond
 	return nil
-}
-
-// findPorts returns the ports that --device matches, even those on request.
-func (s *setup) findPorts() ([]source.Port, error) {
-	ports, err := s.census.Take()
-	if len(ports) == 0 {
-		return nil, s.noPorts(err)
-	}
-	if err != nil {
-		s.planner.Warn("some devices may be missing: %v", err)
-	}
-	var names []string
-	for _, port := range ports {
-		names = append(names, port.Device)
-	}
-	if err := s.devices.Check(names); err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(ports, func(p source.Port) bool { return !s.devices.Match(p.Device) }), nil
-}
-
-// selectPorts returns the ports to record.
-func (s *setup) selectPorts() ([]source.Port, error) {
-	ports, err := s.findPorts()
-	ports = slices.DeleteFunc(ports, func(p source.Port) bool { return !follow.Selects(s.devices, p) })
-	if err == nil && len(ports) == 0 {
-		err = errors.New("no network interface is up: name one with --device")
-	}
-	return ports, err
-}
-
-func (s *setup) noPorts(cause error) error {
-	const cure = "use --source netdev for network interfaces, or --source sim for a simulated NIC"
-	switch {
-	case cause != nil:
-		return fmt.Errorf("cannot list the devices (%w): %s", cause, cure)
-	case s.config.SysfsRoot != "":
-		return fmt.Errorf("no RDMA device under %s, which should hold class/infiniband or class/cxi: %s", s.config.SysfsRoot, cure)
-	}
-	return errors.New("this machine has no RDMA device: " + cure)
 }

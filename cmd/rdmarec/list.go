@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +29,9 @@ func newListCommand() *cobra.Command {
 		Use:   "list",
 		Short: "Show this machine's ports, their sources and their counters",
 		Long: `Show each port with its driver, state and speed, and for each source what a read
-costs and the highest useful rate, or why it is not to be had. Nothing is changed.`,
+costs and the highest useful rate, or why it is not to be had. "busy" and "default"
+say what record would cost: the share of the time spent in reads, and how many
+counters it would read at which rate. Nothing is changed.`,
 		Example: `  rdmarec list
   rdmarec list --device mlx5_0 --counters
   rdmarec list --counters --counter '*pause*'
@@ -61,7 +65,7 @@ costs and the highest useful rate, or why it is not to be had. Nothing is change
 }
 
 func printPortTable(out io.Writer, ports []recorder.PortListing) error {
-	t := table.NewText("device", "driver", "state", ">speed", "interface", "source", ">counters", ">read", ">max rate", "notes")
+	t := table.NewText("device", "driver", "state", ">speed", "interface", "source", ">counters", ">read", ">max rate", ">busy", "default", "notes")
 	for _, port := range ports {
 		facts := []string{port.Device, cmp.Or(port.Driver, "?"), port.State, "", port.Interface}
 		if port.BitsPerSecond > 0 {
@@ -72,33 +76,73 @@ func printPortTable(out io.Writer, ports []recorder.PortListing) error {
 			clear(facts)
 		}
 		if len(port.Counters) == 0 {
-			add("", "0", "", "", "no counters")
+			add("", "0", "", "", "", "", "no counters")
 		}
 		for _, s := range port.Sources {
-			add(sourceCells(s)...)
+			add(sourceCells(s, defaultOf(port, s.Name))...)
 		}
 		for _, c := range port.Counters {
 			if c.Optional {
-				add("", "", "", "", c.Counter+": "+optionalNote(c))
+				add("", "", "", "", "", "", c.Counter+": "+optionalNote(c))
 			}
 		}
 	}
 	return t.Print(out)
 }
 
-func sourceCells(s recorder.SourceListing) []string {
+// A sourceDefault sums up what record would read of a port through one source.
+type sourceDefault struct {
+	// counters gives the number of counters for each interval.
+	counters map[time.Duration]int
+	busy     float64
+}
+
+func defaultOf(port recorder.PortListing, source string) sourceDefault {
+	d := sourceDefault{counters: map[time.Duration]int{}}
+	for _, stream := range port.Streams {
+		if stream.Source == source {
+			d.counters[stream.Interval] += stream.Counters
+			d.busy += stream.Busy()
+		}
+	}
+	return d
+}
+
+func (d sourceDefault) cells() []string {
+	if len(d.counters) == 0 {
+		return []string{"", ""}
+	}
+	var rates []string
+	for _, interval := range slices.Sorted(maps.Keys(d.counters)) {
+		rates = append(rates, fmt.Sprintf("%d at %g Hz", d.counters[interval], 1/interval.Seconds()))
+	}
+	return []string{fmt.Sprintf("%.2f%%", 100*d.busy), strings.Join(rates, ", ")}
+}
+
+// values returns the highest rate, the values a second and the busy share.
+func (d sourceDefault) values() []any {
+	var rate, values float64
+	for interval, counters := range d.counters {
+		rate, values = max(rate, 1/interval.Seconds()), values+float64(counters)/interval.Seconds()
+	}
+	return []any{table.Known(rate), table.Known(values), table.Known(d.busy)}
+}
+
+func sourceCells(s recorder.SourceListing, d sourceDefault) []string {
 	switch {
 	case s.Err != nil:
-		return []string{s.Name, "-", "", "", s.Err.Error()}
+		return []string{s.Name, "-", "", "", "", "", s.Err.Error()}
 	case s.Counters == 0:
-		return []string{s.Name, "0", "", "", "none is selected: see --counters"}
+		return []string{s.Name, "0", "", "", "", "", "none is selected: see --counters"}
 	}
-	return []string{s.Name, strconv.Itoa(s.Counters), text.Duration(s.ReadTime), text.SI(1/max(s.MinInterval, 1).Seconds(), "Hz"), simulatedNote(s.Name)}
+	cells := []string{s.Name, strconv.Itoa(s.Counters), text.Duration(s.ReadTime), text.SI(1/max(s.MinInterval, 1).Seconds(), "Hz")}
+	return slices.Concat(cells, d.cells(), []string{simulatedNote(s.Name)})
 }
 
 func printPortRecords(out io.Writer, format table.Format, ports []recorder.PortListing) error {
 	records := table.NewRecords(out, format, "device", "driver", "firmware", "guid", "state", "link_layer", "bits_per_second",
-		"width", "mtu", "interface", "pci_address", "pci_link", "source", "counters", "read_seconds", "max_rate", "error", "optional")
+		"width", "mtu", "interface", "pci_address", "pci_link", "source", "counters", "read_seconds", "max_rate", "error", "optional",
+		"default_rate", "default_values_per_second", "default_busy")
 	for _, p := range ports {
 		sources := p.Sources
 		if len(sources) == 0 {
@@ -118,7 +162,7 @@ func printPortRecords(out io.Writer, format table.Format, ports []recorder.PortL
 				}
 			}
 			source := []any{table.Known(s.Name), s.Counters, table.Known(s.ReadTime.Seconds()), maxRate, why, optional}
-			err := records.Write(slices.Concat([]any{p.Device}, show.PortValues(p.Port), source)...)
+			err := records.Write(slices.Concat([]any{p.Device}, show.PortValues(p.Port), source, defaultOf(p, s.Name).values())...)
 			if err != nil {
 				return err
 			}

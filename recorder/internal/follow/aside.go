@@ -22,6 +22,12 @@ func (f *Follower) aside(work job) {
 		case <-f.closed:
 			return
 		}
+		select {
+		case <-f.closed: // the choice above is random if both are ready
+			<-f.jobs
+			return
+		default:
+		}
 		done := make(chan struct{})
 		go f.holdTurn(done)
 		reply, discard := work()

@@ -80,7 +80,7 @@ func (f *Follower) welcome(census []source.Port) {
 	strangers := map[string]bool{}
 	for _, found := range census {
 		switch {
-		case followed[found.Identity] || !Selects(f.Devices, found):
+		case followed[found.Identity] || !f.selects(found):
 		case f.strangers[found.Identity] || found.Class == source.QPSet:
 			f.note(schema.DeviceAdded, f.adopt(found).Device, "")
 		default:

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/recorder/internal/budget"
 	"github.com/rdmarec/rdmarec/recorder/internal/drain"
 	"github.com/rdmarec/rdmarec/recorder/internal/plan"
@@ -32,12 +31,14 @@ const (
 // Config says what to follow.
 type Config struct {
 	Census  *Census
-	Devices *selector.Selector
+	Devices Selection
 	Planner *plan.Planner
 	Drain   *drain.Drain
 	Pacing  sampler.Pacing
 	// CPUs is how many the process may run on.
 	CPUs int
+	// MaxSeries, if set, ends [Follower.Open] as soon as more are planned.
+	MaxSeries int
 	// Poll is how often the ports are listed.
 	Poll time.Duration
 	// Prepare readies a port that has come during the recording.
@@ -86,14 +87,6 @@ func New(config Config) *Follower {
 	}
 }
 
-// Selects reports whether a port is to be recorded.
-func Selects(devices *selector.Selector, p source.Port) bool {
-	if p.OnRequest {
-		return devices.Named(p.Device)
-	}
-	return devices.Match(p.Device)
-}
-
 // Open plans the ports that are there at the start.
 func (f *Follower) Open(found []source.Port) []Opened {
 	f.Planner.Descriptors.Expect(len(found))
@@ -111,7 +104,7 @@ func (f *Follower) Open(found []source.Port) []Opened {
 		case <-lastPatience:
 			waiting = false
 		}
-		waiting = waiting && (patient || !slices.ContainsFunc(f.ports, (*port).hasStreams))
+		waiting = waiting && (patient || !slices.ContainsFunc(f.ports, (*port).hasStreams)) && !f.HasTooManySeries()
 	}
 	f.pace()
 	var opened []Opened
@@ -170,6 +163,15 @@ func awaitFirstReads(streams []*stream, started func()) {
 			return
 		}
 	}
+}
+
+// HasTooManySeries reports whether the opened ports have more than MaxSeries.
+func (f *Follower) HasTooManySeries() bool {
+	series := 0
+	for _, s := range streamsOf(f.ports) {
+		series += len(s.planned.Outputs)
+	}
+	return f.MaxSeries > 0 && series > f.MaxSeries
 }
 
 // RingBytes returns the memory that the opened ports' rings will take.
