@@ -67,6 +67,8 @@ func (s *Source) Find() ([]source.Port, error) {
 				Port:     schema.Port{Device: fmt.Sprint(name, "/", number), Firmware: string(device.Text(attrFirmware))},
 				Identity: fmt.Sprint(index, "/", number), Class: source.RDMA, Name: name, Number: number,
 				Index: index, HasIndex: true, Protocol: string(device.Text(attrProtocol)),
+				// An SMI sub-device shows its parent's traffic again, by plane.
+				OnRequest: device.Uint(attrDevType) == devTypeSMI,
 			}
 			ports = append(append(ports, port), s.findSets(port)...)
 		}
@@ -148,19 +150,20 @@ func (s *Source) Offer(port source.Port) (source.Offer, error) {
 	case err != nil:
 		return source.Offer{}, err
 	}
-	return s.offer(port, "", entries, addressOf(port).request(), nil), nil
+	prepare := func() (nlsock.Query, error) { return s.kernel.prepare(cmdStatGet, encode(addressOf(port).request())) }
+	return s.offer(port, "", entries, prepare, nil), nil
 }
 
 var errUnlisted = errors.New("RDMA netlink does not list it")
 
 // offer makes an offer of the entries. For a per-QP set, first is a reply about it.
-func (s *Source) offer(port source.Port, prefix string, entries []entry, request *netlink.AttributeEncoder, first nlsock.Attributes) source.Offer {
+func (s *Source) offer(port source.Port, prefix string, entries []entry, prepare func() (nlsock.Query, error), first nlsock.Attributes) source.Offer {
 	counters := make([]source.Counter, len(entries))
 	for i, e := range entries {
 		counters[i] = source.Counter{Series: s.options.Catalog.Describe(port.Driver, prefix+e.name), Key: i, Optional: e.optional, Off: e.off}
 	}
 	open := func(chosen []source.Counter) (source.Reader, error) {
-		query, err := s.kernel.prepare(cmdStatGet, encode(request))
+		query, err := prepare()
 		if err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"testing"
 
@@ -133,6 +134,29 @@ func (k fakeKernel) prepare(command uint16, request []byte) (nlsock.Query, error
 	return &replay{reply, err}, nil
 }
 
+func (k fakeKernel) dial() (socket, error) { return &fakeSocket{kernel: k}, nil }
+
+// A fakeSocket's dump repeats the kernel's reply three times.
+type fakeSocket struct {
+	kernel fakeKernel
+	left   int
+}
+
+func (s *fakeSocket) Ask(request []byte) ([]byte, error) {
+	payload, _ := nlsock.Payload(request)
+	return s.kernel(cmdStatGet, payload)
+}
+
+func (s *fakeSocket) Dump([]byte) error { s.left = 3; return nil }
+func (*fakeSocket) Close() error        { return nil }
+
+func (s *fakeSocket) Next() ([]byte, error) {
+	if s.left--; s.left < 0 {
+		return nil, io.EOF
+	}
+	return s.kernel(cmdStatGet, nil)
+}
+
 func sourceOf(k fakeKernel, enable ...string) *Source {
 	s, _ := New(&source.Options{Warn: func(string, ...any) {}}, enable, nil)
 	s.kernel = k
@@ -196,6 +220,9 @@ func FuzzReplies(f *testing.F) {
 	f.Fuzz(func(t *testing.T, earlier, reply []byte) {
 		if payload, err := nlsock.Payload(earlier); err == nil && !bytes.Contains(earlier, payload) || errors.Is(err, unix.Errno(0)) {
 			t.Errorf("the payload is %q: %v", payload, err)
+		}
+		if payload, rest, err := nlsock.NextInDump(earlier); err == nil && len(payload)+len(rest) >= len(earlier) {
+			t.Errorf("a dump's message of %d bytes leaves %d", len(earlier), len(rest))
 		}
 		query, names := &replay{reply: earlier}, []string{"a", "b"}
 		used := newReader(query, "", names, nil)

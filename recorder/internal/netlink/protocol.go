@@ -54,7 +54,12 @@ const (
 	attrCounterValue   = 83
 	attrCounterIndex   = 94
 	attrCounterDynamic = 95
+	attrDevType        = 99
+	attrSetsOptional   = 104 // STAT_OPCOUNTER_ENABLED, since Linux 6.15
 )
+
+// devTypeSMI is from enum rdma_nl_dev_type.
+const devTypeSMI = 1
 
 // A kernel answers nldev requests.
 type kernel interface {
@@ -62,6 +67,16 @@ type kernel interface {
 	ask(command uint16, flags netlink.HeaderFlags, request []byte) ([]nlsock.Attributes, error)
 	// prepare readies a request for being sent over and over.
 	prepare(command uint16, request []byte) (nlsock.Query, error)
+	// dial opens a socket for asking about per-QP sets.
+	dial() (socket, error)
+}
+
+// A socket is an [nlsock.Socket].
+type socket interface {
+	Ask(request []byte) ([]byte, error)
+	Dump(request []byte) error
+	Next() ([]byte, error)
+	Close() error
 }
 
 type realKernel struct{}
@@ -84,6 +99,8 @@ func (realKernel) ask(command uint16, flags netlink.HeaderFlags, request []byte)
 func (realKernel) prepare(command uint16, request []byte) (nlsock.Query, error) {
 	return nlsock.Open(unix.NETLINK_RDMA, command, request)
 }
+
+func (realKernel) dial() (socket, error) { return nlsock.Dial(unix.NETLINK_RDMA) }
 
 // cause strips the library's words from the kernel's error.
 func cause(err error) error {

@@ -14,11 +14,8 @@ import (
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
 )
 
-// The reader has room for a reply this large without allocating.
-const (
-	roomForReply  = 16 << 10
-	roomForValues = roomForReply / 24
-)
+// roomForValues is more than a reply of two pages can hold.
+const roomForValues = 8 << 10 / 24
 
 // A reader parses a reply only if it differs from the last in more than its values.
 type reader struct {
@@ -39,7 +36,7 @@ type reader struct {
 func newReader(query nlsock.Query, driver string, names []string, first nlsock.Attributes) *reader {
 	r := &reader{
 		Query: query, driver: driver, isSet: first != nil, places: map[string]int{},
-		last: make([]byte, 0, roomForReply), values: make([]int, 0, roomForValues), offsets: make([]int, len(names)),
+		last: make([]byte, 0, nlsock.ReplyBytes), values: make([]int, 0, roomForValues), offsets: make([]int, len(names)),
 	}
 	for i, name := range names {
 		r.places[name] = i
@@ -110,13 +107,25 @@ func sameSet(was, is nlsock.Attributes) bool {
 	if was.Uint(attrPID) != is.Uint(attrPID) || was.Uint(attrQPType) != is.Uint(attrQPType) {
 		return false
 	}
-	for old := range was.Get(attrQPList).Each(attrQP) {
-		for qp := range is.Get(attrQPList).Each(attrQP) {
-			if qp.Uint(attrQPNumber) == old.Uint(attrQPNumber) {
-				return true
-			}
+	before, now := was.Get(attrQPList), is.Get(attrQPList)
+	// A set has no QP just after it is made and just before it goes.
+	return len(before) == 0 || len(now) == 0 || shareQP(before, now)
+}
+
+// shareQP walks two lists of QPs side by side: the kernel sorts them by number.
+func shareQP(a, b nlsock.Attributes) bool {
+	for {
+		_, qpA, restA := a.Next()
+		_, qpB, restB := b.Next()
+		switch numberA, numberB := qpA.Uint(attrQPNumber), qpB.Uint(attrQPNumber); {
+		case qpA == nil || qpB == nil:
+			return false
+		case numberA == numberB:
+			return true
+		case numberA < numberB:
+			a = restA
+		default:
+			b = restB
 		}
 	}
-	// A set has no QP just after it is made and just before it goes.
-	return len(was.Get(attrQPList)) == 0 || len(is.Get(attrQPList)) == 0
 }

@@ -4,12 +4,14 @@ package netlink
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/mdlayher/netlink"
+	"golang.org/x/sys/unix"
 
 	"github.com/rdmarec/rdmarec/internal/catalog"
 	"github.com/rdmarec/rdmarec/recorder/internal/nlsock"
@@ -23,6 +25,9 @@ var qpTypes = map[uint64]string{0: "SMI", 1: "GSI", 2: "RC", 3: "UC", 4: "UD", 8
 // mostTypeRequests bounds the requests that finding out a set's QP types may take.
 const mostTypeRequests = 16
 
+// setIDs is how many numbers are tried where a dump cannot go on. mlx5 has no more.
+const setIDs = 256
+
 // findSets lists a port's sets, or those of the last call if its driver fails.
 func (s *Source) findSets(port source.Port) []source.Port {
 	s.mu.Lock()
@@ -32,21 +37,55 @@ func (s *Source) findSets(port source.Port) []source.Port {
 	if !watched {
 		return nil
 	}
-	replies, err := s.kernel.ask(cmdStatGet, netlink.Dump, encode(addressOf(port).setsRequest()))
-	var sets []source.Port
-	for _, reply := range replies {
-		for set := range reply.Get(attrSets).Each(attrSet) {
-			if set.Uint(attrPortIndex) == uint64(port.Number) {
-				sets = append(sets, setOf(port, set))
-			}
-		}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err == nil {
+	// Only Find, which is called by one goroutine at a time, uses state.sets.
+	if sets, err := s.listSets(port, state.sets); err == nil {
 		state.sets = sets
 	}
 	return state.sets
+}
+
+// listSets dumps the port's sets, and asks for those that the dump may have missed.
+func (s *Source) listSets(port source.Port, known []source.Port) ([]source.Port, error) {
+	conn, err := s.kernel.dial()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	sets := map[uint32]source.Port{}
+	var lastID uint32
+	err = dumpSets(conn, dumpRequest(addressOf(port)), func(set nlsock.Attributes) {
+		if set.Uint(attrPortIndex) == uint64(port.Number) {
+			lastID = uint32(set.Uint(attrSetID))
+			sets[lastID] = setOf(port, set)
+		}
+	})
+	// A dump goes on by position, so it skips a set if an earlier one has just gone.
+	missed := map[uint32]*source.Port{}
+	if errors.Is(err, errTooLarge) {
+		for id := range uint32(setIDs) {
+			missed[lastID+id] = nil
+		}
+	} else if err != nil {
+		return nil, err
+	}
+	for i, set := range known {
+		missed[set.SetID] = &known[i]
+	}
+	for id, old := range missed {
+		if _, dumped := sets[id]; dumped {
+			continue
+		}
+		switch reply, err := conn.Ask(setRequest(addressOf(port), id)); {
+		case err == nil:
+			sets[id] = setOf(port, reply)
+		case errors.Is(err, unix.ENOENT):
+		case old != nil:
+			sets[id] = *old
+		case errors.Is(err, unix.EMSGSIZE):
+			s.options.Warn("%s: a per-QP set is not recorded, because %v; the port's own counters include it", port.Device, errTooLarge)
+		}
+	}
+	return slices.SortedFunc(maps.Values(sets), func(a, b source.Port) int { return cmp.Compare(a.SetID, b.SetID) }), nil
 }
 
 func setOf(parent source.Port, attributes nlsock.Attributes) source.Port {
@@ -65,10 +104,14 @@ func qpTypeOf(attributes nlsock.Attributes) string {
 	return cmp.Or(qpTypes[attributes.Uint(attrQPType)], fmt.Sprint(attributes.Uint(attrQPType)))
 }
 
-func setRequest(set source.Port) *netlink.AttributeEncoder {
-	request := addressOf(set).setsRequest()
-	request.Uint32(attrSetID, set.SetID)
-	return request
+// getSet reads a set once.
+func (s *Source) getSet(set source.Port) (nlsock.Attributes, error) {
+	query, err := s.prepareSet(set)
+	if err != nil {
+		return nil, err
+	}
+	defer query.Close()
+	return query.Ask()
 }
 
 func (s *Source) describeSet(set *source.Port) {
@@ -85,7 +128,7 @@ func (s *Source) describeSet(set *source.Port) {
 
 // qpTypesIn asks the QPs themselves, for a set that is not grouped by type.
 func (s *Source) qpTypesIn(set source.Port) string {
-	reply, _ := s.get(cmdStatGet, setRequest(set))
+	reply, _ := s.getSet(set)
 	var types []string
 	for qp := range reply.Get(attrQPList).Each(attrQP) {
 		request := addressOf(set).request()
@@ -100,12 +143,13 @@ func (s *Source) qpTypesIn(set source.Port) string {
 }
 
 func (s *Source) offerSet(set source.Port) (source.Offer, error) {
-	reply, err := s.get(cmdStatGet, setRequest(set))
+	reply, err := s.getSet(set)
 	if err != nil {
 		return source.Offer{}, err
 	}
 	if int(reply.Uint(attrPID)) != set.QPSet.PID {
 		return source.Offer{}, source.ErrGone
 	}
-	return s.offer(set, catalog.QPSetPrefix, entriesOf(reply), setRequest(set), reply), nil
+	prepare := func() (nlsock.Query, error) { return s.prepareSet(set) }
+	return s.offer(set, catalog.QPSetPrefix, entriesOf(reply), prepare, reply), nil
 }

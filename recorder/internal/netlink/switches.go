@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rdmarec/rdmarec/internal/usage"
+	"github.com/rdmarec/rdmarec/recorder/internal/nlsock"
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
 )
 
@@ -82,7 +83,7 @@ func (s *Source) SwitchOn(ports []source.Port) error {
 		hasSets = hasSets || state.watchSets
 	}
 	if s.setMask != 0 && !hasSets {
-		return usage.Errorf("no selected port has per-QP counter sets: drop --per-qp")
+		return usage.Errorf("no selected port has per-QP counter sets: record without them")
 	}
 	return checkOptional(s.enable, optional)
 }
@@ -111,7 +112,7 @@ func (s *Source) enableCounters(a address, state *switches, entries []entry) err
 	}
 	err := s.setOptional(a, entries, names, true)
 	if errors.Is(err, unix.EPERM) {
-		return fmt.Errorf("%s: enabling %s needs CAP_NET_ADMIN: run as root, or drop --enable", state.device, names[0])
+		return fmt.Errorf("%s: enabling %s needs CAP_NET_ADMIN: run as root, or leave it off", state.device, names[0])
 	}
 	// After another error, some of them may be on.
 	state.enabled = append(state.enabled, names...)
@@ -142,9 +143,15 @@ func (s *Source) enableSets(a address, state *switches) error {
 	if s.setMask == 0 || state.watchSets {
 		return nil
 	}
-	mode, mask, err := s.setMode(a)
+	reply, err := s.getMode(a)
+	mode, mask := reply.Uint(attrStatMode), uint32(reply.Uint(attrStatMask))
+	withOptional := reply.Uint(attrSetsOptional) != 0
 	if err == nil && mode == modeNone {
-		err = s.setAutoMode(a, s.setMask)
+		withOptional = len(s.enable) > 0
+		err = s.setAutoMode(a, s.setMask, withOptional)
+		if withOptional && errors.Is(err, unix.EINVAL) { // the kernel does not know the attribute
+			withOptional, err = false, s.setAutoMode(a, s.setMask, false)
+		}
 		state.ownMode = err == nil
 	}
 	switch {
@@ -160,22 +167,31 @@ func (s *Source) enableSets(a address, state *switches) error {
 	case mode != modeAuto && mode != modeNone:
 		s.options.Warn("%s has per-QP sets from before, and makes no new ones until they are gone: those are recorded", state.device)
 	}
+	if len(s.enable) > 0 && !withOptional && state.ownMode {
+		s.options.Warn("%s counts its optional counters for the whole port only: for each per-QP set, it needs Linux 6.15", state.device)
+	} else if len(s.enable) > 0 && !withOptional {
+		s.options.Warn("%s counts its optional counters for the whole port only: its per-QP sets were turned on without them", state.device)
+	}
 	state.watchSets = true
 	return nil
 }
 
-func (s *Source) setMode(a address) (mode, mask uint32, _ error) {
+// getMode asks how the port's QPs are put into sets.
+func (s *Source) getMode(a address) (nlsock.Attributes, error) {
 	request := a.setsRequest()
 	request.Uint32(attrStatMode, modeNone)
-	reply, err := s.get(cmdStatGet, request)
-	return uint32(reply.Uint(attrStatMode)), uint32(reply.Uint(attrStatMask)), err
+	return s.get(cmdStatGet, request)
 }
 
-// setAutoMode turns it off for a mask of 0.
-func (s *Source) setAutoMode(a address, mask uint32) error {
+// setAutoMode turns it off for a mask of 0. Sets withOptional also count those
+// optional counters that are on when a QP joins, which costs the NIC a rule for each QP.
+func (s *Source) setAutoMode(a address, mask uint32, withOptional bool) error {
 	request := a.setsRequest()
 	request.Uint32(attrStatMode, modeAuto)
 	request.Uint32(attrStatMask, mask)
+	if withOptional {
+		request.Uint8(attrSetsOptional, 1)
+	}
 	_, err := s.get(cmdStatSet, request)
 	return err
 }
@@ -210,11 +226,11 @@ func (s *Source) restoreSets(a address, state *switches) error {
 	if !state.ownMode {
 		return nil
 	}
-	mode, mask, err := s.setMode(a)
+	reply, err := s.getMode(a)
 	if err != nil && !errors.Is(err, unix.EINVAL) {
 		return err
-	} else if mode != modeAuto || mask != s.setMask {
+	} else if reply.Uint(attrStatMode) != modeAuto || reply.Uint(attrStatMask) != uint64(s.setMask) {
 		return nil
 	}
-	return s.setAutoMode(a, 0)
+	return s.setAutoMode(a, 0, false)
 }

@@ -5,6 +5,7 @@ package nlsock
 import (
 	"encoding/binary"
 	"errors"
+	"io"
 	"syscall"
 )
 
@@ -13,6 +14,7 @@ const (
 	attributeHeader = 4  // struct nlattr
 
 	typeError = 2 // NLMSG_ERROR
+	typeDone  = 3 // NLMSG_DONE
 	// typeMask leaves out NLA_F_NESTED, which only some nests carry.
 	typeMask = 1<<14 - 1
 )
@@ -33,10 +35,27 @@ func Payload(reply []byte) ([]byte, error) {
 	if binary.NativeEndian.Uint16(reply[4:]) != typeError {
 		return payload, nil
 	}
-	if len(payload) < 4 || int32(binary.NativeEndian.Uint32(payload)) >= 0 {
-		return nil, ErrMalformed
+	return nil, errorIn(payload, ErrMalformed)
+}
+
+// NextInDump splits off the payload of the first of several messages. The error
+// of the message that ends a dump is io.EOF, unless it reports another.
+func NextInDump(messages []byte) (payload, rest []byte, err error) {
+	if payload, err = Payload(messages); err != nil {
+		return nil, nil, err
 	}
-	return nil, syscall.Errno(-binary.NativeEndian.Uint32(payload))
+	if binary.NativeEndian.Uint16(messages[4:]) == typeDone {
+		return nil, nil, errorIn(payload, io.EOF)
+	}
+	return payload, messages[min((messageHeader+len(payload)+3)&^3, len(messages)):], nil
+}
+
+// errorIn returns the negative error number with which a payload starts, or else the other error.
+func errorIn(payload []byte, other error) error {
+	if len(payload) < 4 || int32(binary.NativeEndian.Uint32(payload)) >= 0 {
+		return other
+	}
+	return syscall.Errno(-binary.NativeEndian.Uint32(payload))
 }
 
 // Attributes is a sequence of attributes. It ends at the first malformed one.
