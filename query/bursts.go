@@ -26,7 +26,7 @@ type Burst struct {
 	// Moved lists the port's congestion and error counters that rose during the burst.
 	// Near lists those that rose around it, and were read too slowly to tell more.
 	Moved, Near []Movement
-	// Uncertain is set if it spans three or more missed reads in a row, so that it may have been shorter and higher.
+	// Uncertain is set if runs of missed reads take half of its time or more, so that it may have been shorter and higher.
 	Uncertain bool
 }
 
@@ -62,7 +62,7 @@ func (c *Capture) Bursts(ctx context.Context, selection Selection, threshold Thr
 	if err != nil {
 		return nil, err
 	}
-	search := newBurstSearch(p, tracks, thresholds, threshold.Below)
+	search := newBurstSearch(p, tracks, thresholds, threshold)
 	settled := func(ns int64) error { return search.settle(ns, yield) }
 	p.expect(search.read)
 	if err := p.newScan(search.read, search.take).InStep(ctx, roundNs(search.read), runtime.GOMAXPROCS(0), settled); err != nil {

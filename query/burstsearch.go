@@ -27,6 +27,7 @@ type burstSearch struct {
 // A searchedSeries is a recorded series whose bursts are sought.
 type searchedSeries struct {
 	series.BurstFinder
+	missed  missedReads
 	totals  *burstTotals
 	related []*relatedCounter
 }
@@ -59,7 +60,7 @@ func portOf(m *scan.Member) recordedPort {
 	return recordedPort{m.Recording, m.Series.Device}
 }
 
-func newBurstSearch(p *plan, tracks []*track, thresholds []float64, below bool) *burstSearch {
+func newBurstSearch(p *plan, tracks []*track, thresholds []float64, threshold Threshold) *burstSearch {
 	h := &burstSearch{plan: p, searchedOf: map[*scan.Member]*searchedSeries{}, relatedOf: map[*scan.Member]*relatedCounter{}}
 	candidates := map[recordedPort][]*scan.Member{}
 	for _, t := range p.sortedTracks() {
@@ -74,7 +75,7 @@ func newBurstSearch(p *plan, tracks []*track, thresholds []float64, below bool) 
 		h.totals = append(h.totals, totals)
 		for _, m := range t.members {
 			if !math.IsNaN(totals.Threshold) {
-				h.addSearched(m, &searchedSeries{BurstFinder: series.BurstFinder{Threshold: totals.Threshold, Below: below}, totals: totals}, candidates[portOf(m)])
+				h.addSearched(m, &searchedSeries{BurstFinder: series.BurstFinder{Threshold: totals.Threshold, Below: threshold.Below, Share: threshold.shareOfLink(t), Link: t.link}, totals: totals}, candidates[portOf(m)])
 			}
 		}
 	}
@@ -102,6 +103,7 @@ func (h *burstSearch) addSearched(m *scan.Member, q *searchedSeries, related []*
 
 func (h *burstSearch) take(m *scan.Member, b *series.Batch) {
 	if q := h.searchedOf[m]; q != nil {
+		q.missed.add(b.Events)
 		h.plan.time.Share(b.Intervals, func(_ int, part []series.Interval, whole bool) {
 			var rates series.Rates
 			rates.Add(part, whole)
@@ -140,6 +142,7 @@ func (h *burstSearch) settle(ns int64, yield func(Burst) error) error {
 			found = append(found, h.describe(q, &b))
 			q.totals.add(&found[len(found)-1])
 		}
+		q.missed.forgetUntil(min(knownNs, q.PendingNs()))
 	}
 	for _, w := range h.relatedOf {
 		w.moved = slices.Delete(w.moved, 0, w.endingBy(ns))
@@ -157,7 +160,8 @@ func (h *burstSearch) describe(q *searchedSeries, found *series.Burst) Burst {
 	b := Burst{
 		Series: q.totals.Series, Start: time.Unix(0, found.StartNs), End: time.Unix(0, found.EndNs),
 		Phase:     h.plan.phases.during(found.StartNs, found.EndNs),
-		Threshold: q.Threshold, Peak: found.Rates.Max(), Mean: found.Rates.Mean(),
+		Uncertain: q.missed.dominate(found.StartNs, found.EndNs),
+		Threshold: found.Threshold, Peak: found.Rates.Max(), Mean: found.Rates.Mean(),
 	}
 	if q.Below {
 		b.Peak = found.Rates.Min()

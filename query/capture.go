@@ -1,25 +1,31 @@
 package query
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"math"
+	"maps"
 	"regexp"
 	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/internal/catalog"
-	"github.com/rdmarec/rdmarec/query/internal/axis"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
-// A Capture is what some folders and files held when they were opened. It keeps
-// no file open. Only Progress may be called while another method runs.
+// A Capture is a snapshot of what some folders and files held when they were
+// opened. It keeps no file open. Several goroutines may query it at once, after
+// any calls of [Capture.UseCatalog] and [Capture.UseLinkSpeed].
 type Capture struct {
-	set     *capture.Set
-	catalog *catalog.Catalog
+	// set is replaced only to leave out files that prove to be damaged.
+	set *capture.Set
+	mu  sync.Mutex
+
+	catalog           *catalog.Catalog
+	linkBitsPerSecond int64
 
 	samplesRead, samplesDue atomic.Int64
 }
@@ -31,12 +37,40 @@ func Open(ctx context.Context, paths ...string) (*Capture, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, r := range set.Recordings {
-		if r.FirstNs < 0 || r.LastNs >= axis.MaxNs {
-			return nil, fmt.Errorf("%s: time_ns must be nanoseconds since 1970, and before the year 2116", r.Files[0].Path)
+	return &Capture{set: set}, nil
+}
+
+// Refresh returns a newer snapshot of the same paths, with the same catalogue and
+// link speed. It reads only what was added, and leaves c as it is.
+func (c *Capture) Refresh(ctx context.Context) (*Capture, error) {
+	set, err := c.snapshot().Refresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Capture{set: set, catalog: c.catalog, linkBitsPerSecond: c.linkBitsPerSecond}, nil
+}
+
+func (c *Capture) snapshot() *capture.Set {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.set
+}
+
+// UseLinkSpeed overrides the speed that the drivers claim, for every port. 0 undoes that.
+func (c *Capture) UseLinkSpeed(bitsPerSecond int64) { c.linkBitsPerSecond = bitsPerSecond }
+
+// CatalogWarnings has a sentence for each row of the user's table that matches no counter.
+func (c *Capture) CatalogWarnings() []string {
+	if c.catalog == nil {
+		return nil
+	}
+	counters := map[string]bool{}
+	for _, r := range c.snapshot().Recordings {
+		for _, s := range r.Series {
+			counters[s.Counter] = true
 		}
 	}
-	return &Capture{set: set}, nil
+	return c.catalog.Unmatched(slices.Sorted(maps.Keys(counters)))
 }
 
 // UseCatalog lays the user's table of counters over what the files say.
@@ -50,38 +84,53 @@ func (c *Capture) UseCatalog(path string) error {
 
 // Verify checks every byte. The methods that read samples check just what they need.
 func (c *Capture) Verify(ctx context.Context) error {
-	return c.verify(ctx, capture.All)
+	_, err := c.verify(ctx, c.snapshot(), capture.All)
+	return err
 }
 
-func (c *Capture) verify(ctx context.Context, selectionOf func(*capture.Recording) capture.Selection) error {
+// verify returns the set without the files that are damaged.
+func (c *Capture) verify(ctx context.Context, set *capture.Set, selectionOf func(*capture.Recording) capture.Selection) (*capture.Set, error) {
 	c.samplesRead.Store(0)
-	return c.set.Verify(ctx, selectionOf)
+	sound, err := set.Verify(ctx, selectionOf)
+	if sound != set {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.set, _ = c.set.Sound() // another query may have found more; an error would repeat err
+	}
+	return sound, err
 }
 
 // Problems names each line of a marks file that was passed over, and each file
 // that was found unreadable so far. No answer given since has used them.
 func (c *Capture) Problems() []error {
 	var problems []error
-	for _, p := range slices.Concat(c.set.BadMarks, c.set.Problems) {
+	set := c.snapshot()
+	for _, p := range slices.Concat(set.BadMarks, set.Problems) {
 		problems = append(problems, p)
 	}
 	return problems
 }
 
 // Progress estimates how much of its work the running method has done, from 0 to 1.
+// It means little while several run.
 func (c *Capture) Progress() float64 {
 	return min(float64(c.samplesRead.Load())/float64(max(c.samplesDue.Load(), 1)), 1)
 }
 
-// Span returns the times of the first and the last sample, or zero times if there is none.
+// Span returns the times of the first and the last sample, or zero times if there is
+// none. It leaves out a recording from before the year 2000 if others are later: its
+// host's clock was never set.
 func (c *Capture) Span() (start, end time.Time) {
-	firstNs, lastNs := int64(math.MaxInt64), int64(-1)
-	for _, r := range c.set.Recordings {
-		if r.Rows > 0 {
-			firstNs, lastNs = min(firstNs, r.FirstNs), max(lastNs, r.LastNs)
+	const year2000Ns = 946_684_800e9
+	var set, unset capture.Span
+	for _, r := range c.snapshot().Recordings {
+		if r.LastNs < year2000Ns {
+			unset.Extend(r.Span)
+		} else {
+			set.Extend(r.Span)
 		}
 	}
-	return times(capture.Span{FirstNs: firstNs, LastNs: lastNs, Rows: lastNs + 1})
+	return times(cmp.Or(set, unset))
 }
 
 func times(span capture.Span) (start, end time.Time) {
@@ -101,7 +150,8 @@ type Recording struct {
 	Ended, Foreign bool
 	// Simulated is set if any of its series is.
 	Simulated bool
-	// Ports hold the latest facts of each device.
+	// Ports hold the latest facts of each device. In a [Coverage], those are the facts at the
+	// end of the selected time, and Events and the streams' intervals are of that time too.
 	Ports   []schema.Port
 	Series  []schema.Series
 	Streams []schema.Stream
@@ -130,17 +180,18 @@ type File struct {
 // Recordings returns the recordings by host and start.
 func (c *Capture) Recordings() []Recording {
 	var recordings []Recording
-	for _, r := range c.set.Recordings {
+	for _, r := range c.snapshot().Recordings {
 		recordings = append(recordings, c.describe(r))
 	}
 	return recordings
 }
 
 func (c *Capture) describe(r *capture.Recording) Recording {
-	described := Recording{Recording: r.Recording, Samples: r.Rows, Ended: r.Ended, Foreign: r.Foreign, Ports: r.Ports, Streams: r.Streams, Events: r.Events}
+	described := Recording{Recording: r.Recording, Samples: r.Rows, Ended: r.Ended, Foreign: r.Foreign, Streams: slices.Clone(r.Streams), Events: slices.Clone(r.Events)}
 	described.Start, described.End = times(r.Span)
+	described.Ports = c.withLinkSpeed(r.Ports)
 	for _, s := range r.Series {
-		facts := c.facts(s)
+		facts := c.facts(r, s)
 		described.Series = append(described.Series, facts)
 		described.Simulated = described.Simulated || facts.Source == schema.SourceSim
 	}
@@ -150,14 +201,35 @@ func (c *Capture) describe(r *capture.Recording) Recording {
 	return described
 }
 
+func (c *Capture) withLinkSpeed(ports []schema.Port) []schema.Port {
+	ports = slices.Clone(ports)
+	for i := range ports {
+		ports[i].BitsPerSecond = cmp.Or(max(c.linkBitsPerSecond, 0), ports[i].BitsPerSecond)
+	}
+	return ports
+}
+
+// driverOf returns the driver of a device, or of the port that a per-QP set lies under.
+func driverOf(ports []schema.Port, device string) string {
+	for i := range ports {
+		if rest, ok := strings.CutPrefix(device, ports[i].Device); ok && (rest == "" || rest[0] == '/') && ports[i].Driver != "" {
+			return ports[i].Driver
+		}
+	}
+	return ""
+}
+
 var simulatedDevice = regexp.MustCompile(`^sim[0-9]+/1$`)
 
 // facts returns what is known of a series. Where another program has cut it off
 // from its footer, only its device's name still says that it is simulated.
-func (c *Capture) facts(s capture.Series) schema.Series {
+func (c *Capture) facts(r *capture.Recording, s capture.Series) schema.Series {
 	if s.AssumedKind && simulatedDevice.MatchString(s.Device) {
 		s.Source = schema.SourceSim
 	}
 	c.catalog.Apply(&s.Series)
+	if !s.AssumedKind && (s.Group == "" || s.Unit == "") {
+		catalog.Complete(driverOf(r.Ports, s.Device), &s.Series)
+	}
 	return s.Series
 }

@@ -1,9 +1,11 @@
 package query
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -26,7 +28,7 @@ func (c *Capture) Coverage(selection Selection) (Coverage, error) {
 	}
 	var covered Coverage
 	p := &plan{filter: f, capture: c}
-	for _, r := range c.set.Recordings {
+	for _, r := range f.set.Recordings {
 		streams := map[int]bool{}
 		for _, m := range p.members(r, nil) {
 			streams[m.Series.Stream] = true
@@ -41,7 +43,7 @@ func (c *Capture) Coverage(selection Selection) (Coverage, error) {
 			}
 		}
 		if len(streams) > 0 {
-			covered.Hosts, covered.Recordings = append(covered.Hosts, r.Host), append(covered.Recordings, c.describe(r))
+			covered.Hosts, covered.Recordings = append(covered.Hosts, r.Host), append(covered.Recordings, p.describe(r))
 		}
 	}
 	if len(covered.Recordings) == 0 {
@@ -50,6 +52,17 @@ func (c *Capture) Coverage(selection Selection) (Coverage, error) {
 	covered.Hosts = slices.Compact(covered.Hosts)
 	slices.SortFunc(covered.Hosts, compareNames)
 	return covered, nil
+}
+
+// describe returns a recording with the facts of the selected time.
+func (p *plan) describe(r *capture.Recording) Recording {
+	described, facts := p.capture.describe(r), p.factsOf(r)
+	described.Ports = p.capture.withLinkSpeed(facts.Ports)
+	described.Events = slices.DeleteFunc(described.Events, func(e schema.Event) bool { return !p.time.Overlaps(e.TimeNs, e.TimeNs+1) })
+	for i, s := range described.Streams {
+		described.Streams[i].IntervalNs = cmp.Or(facts.Intervals[s.ID].Ns, s.IntervalNs)
+	}
+	return described
 }
 
 func (c *Coverage) extend(start, end time.Time) {

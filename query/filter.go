@@ -1,13 +1,15 @@
 package query
 
 import (
-	"errors"
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/catalog"
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
@@ -15,6 +17,7 @@ import (
 
 // A filter is a selection that has been checked against a capture.
 type filter struct {
+	set                      *capture.Set
 	hosts, devices, counters *selector.Selector
 	// labels has a selector for each key.
 	labels []*selector.Selector
@@ -24,7 +27,8 @@ type filter struct {
 }
 
 func (c *Capture) newFilter(s Selection, byPhase bool) (*filter, error) {
-	f := &filter{phases: newPhases(c.set.Marks)}
+	set := c.snapshot()
+	f := &filter{set: set, phases: newPhases(set.Marks)}
 	var err error
 	if f.hosts, err = selector.NewHosts(s.Hosts); err != nil {
 		return nil, err
@@ -36,13 +40,13 @@ func (c *Capture) newFilter(s Selection, byPhase bool) (*filter, error) {
 		return nil, err
 	}
 	if start, _ := c.Span(); start.IsZero() {
-		return nil, errors.New("the capture holds no samples yet")
+		return nil, fmt.Errorf("the capture holds %w yet", ErrNoSamples)
 	}
-	if err := f.selectLabels(c, s.Labels); err != nil {
+	if err := f.selectLabels(s.Labels); err != nil {
 		return nil, err
 	}
 	if err := f.checkNames(c); err != nil {
-		return nil, err
+		return nil, ofKind(ErrNoMatch, err)
 	}
 	return f, f.selectTime(s, byPhase)
 }
@@ -55,9 +59,9 @@ func labelsOf(r *capture.Recording) []string {
 	return pairs
 }
 
-func (f *filter) selectLabels(c *Capture, globs []string) error {
+func (f *filter) selectLabels(globs []string) error {
 	var known []string
-	for _, r := range c.set.Recordings {
+	for _, r := range f.set.Recordings {
 		known = append(known, labelsOf(r)...)
 	}
 	byKey := map[string][]string{}
@@ -76,7 +80,7 @@ func (f *filter) selectLabels(c *Capture, globs []string) error {
 		// To exclude every label is fine, as long as some recording has none.
 		if slices.ContainsFunc(byKey[key], func(glob string) bool { return glob[0] != '!' }) {
 			if err := labels.Check(known); err != nil {
-				return err
+				return ofKind(ErrNoMatch, err)
 			}
 		}
 		f.labels = append(f.labels, labels)
@@ -86,23 +90,38 @@ func (f *filter) selectLabels(c *Capture, globs []string) error {
 
 func (f *filter) matchesRecording(r *capture.Recording) bool {
 	labels := labelsOf(r)
-	return f.hosts.Match(r.Host) && !slices.ContainsFunc(f.labels, func(s *selector.Selector) bool { return !s.Match(labels...) })
+	return f.hosts.Match(r.Host, cmp.Or(r.SharedName, r.Host)) && !slices.ContainsFunc(f.labels, func(s *selector.Selector) bool { return !s.Match(labels...) })
+}
+
+// aliases lets an interface's bytes go by the names of a port's, where no selected device of the recording has those.
+func (f *filter) aliases(r *capture.Recording) map[string]string {
+	aliases := map[string]string{catalog.NetdevPrefix + catalog.TxBytes: catalog.TxBytes, catalog.NetdevPrefix + catalog.RxBytes: catalog.RxBytes}
+	for i := range r.Series {
+		if s := &r.Series[i]; (s.Counter == catalog.TxBytes || s.Counter == catalog.RxBytes) && f.devices.Match(s.Device) {
+			delete(aliases, catalog.NetdevPrefix+s.Counter)
+		}
+	}
+	return aliases
 }
 
 // checkNames checks each list against what the lists before it have left.
 func (f *filter) checkNames(c *Capture) error {
 	hosts, devices, counters := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for _, r := range c.set.Recordings {
-		hosts[r.Host] = true
+	for _, r := range f.set.Recordings {
+		hosts[r.Host], hosts[cmp.Or(r.SharedName, r.Host)] = true, true
 		if !f.matchesRecording(r) {
 			continue
 		}
+		aliases := f.aliases(r)
 		for _, s := range r.Series {
 			if _, seen := devices[s.Device]; !seen {
 				devices[s.Device] = f.devices.Match(s.Device)
 			}
 			if devices[s.Device] {
 				counters[c.catalog.Rename(s.Counter)] = true
+				if alias := aliases[s.Counter]; alias != "" {
+					counters[alias] = true
+				}
 			}
 		}
 	}
@@ -120,13 +139,13 @@ func (f *filter) checkNames(c *Capture) error {
 
 func (f *filter) selectTime(s Selection, byPhase bool) error {
 	if !s.From.IsZero() && !s.To.IsZero() && !s.From.Before(s.To) {
-		return usage.Errorf("the range is empty: --from must be before --to")
+		return usage.Errorf("%w: its start must be before its end", ErrEmptyRange)
 	}
 	if s.Phase != "" && !slices.Contains(f.phases.names, s.Phase) {
 		if len(f.phases.names) == 1 {
-			return usage.Errorf("no phase is named %q: the capture has no marks, which rdmarec mark adds", s.Phase)
+			return ofKind(ErrNoPhase, usage.Errorf("no phase is named %q: the capture has no marks, which rdmarec mark adds", s.Phase))
 		}
-		return usage.Errorf("no phase is named %q: the nearest are %s", s.Phase, selector.Quoted(selector.Nearest(s.Phase, f.phases.names[1:], 3)))
+		return ofKind(ErrNoPhase, usage.Errorf("no phase is named %q: the nearest are %s", s.Phase, selector.Quoted(selector.Nearest(s.Phase, f.phases.names[1:], 3))))
 	}
 	all := axis.Axis{{EndNs: axis.MaxNs}}
 	if byPhase || s.Phase != "" {
@@ -147,11 +166,11 @@ func boundNs(t time.Time, unset int64) int64 {
 	return min(max(int64(t.Sub(time.Unix(0, 0))), 0), axis.MaxNs)
 }
 
-// bounds returns the first and last of the selected time, of which there must be some.
+// bounds returns the start of the selected time and its end, which it does not include. There must be some.
 func (f *filter) bounds() (fromNs, toNs int64) { return f.time[0].StartNs, f.time[len(f.time)-1].EndNs }
 
 func (c *Capture) errNoSamples() error {
 	start, end := c.Span()
-	return usage.Errorf("no selected series has samples in that time: the capture runs for %v from %s",
-		end.Sub(start).Round(time.Millisecond), start.Format(time.RFC3339))
+	return ofKind(ErrNoSamples, usage.Errorf("no selected series has samples in that time: the capture runs for %v from %s",
+		end.Sub(start).Round(time.Millisecond), start.Format(time.RFC3339)))
 }

@@ -33,15 +33,16 @@ type GridRow struct {
 }
 
 // Grid plans a grid. Unless the shape has a step, it takes the longest sampling
-// interval or refresh time among all the series.
+// interval or refresh time among all the series, but for those of ports that are down.
 func (c *Capture) Grid(ctx context.Context, selection Selection, shape Shape) (*Grid, error) {
 	p, err := c.plan(ctx, selection, shape, nil)
 	if err != nil {
 		return nil, err
 	}
 	g := &Grid{Step: shape.Step, plan: p, columns: make([]int, len(p.tracks))}
+	anyUp := slices.ContainsFunc(p.tracks, func(t *track) bool { return t.up })
 	for _, t := range p.tracks {
-		if shape.Step == 0 {
+		if shape.Step == 0 && (t.up || !anyUp) {
 			g.Step = max(g.Step, t.Resolution, shortestStep)
 		}
 	}

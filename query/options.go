@@ -49,6 +49,7 @@ type Series struct {
 	Unit  schema.Unit
 	Group schema.Group
 	// LinkBitsPerSecond is the speed of the port, or of all ports of a sum. It is 0 if unknown.
+	// If it changes, this is its mean over the selected time in which the port was up.
 	LinkBitsPerSecond int64
 	// Resolution is the longest sampling interval or refresh time.
 	Resolution time.Duration

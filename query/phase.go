@@ -15,11 +15,11 @@ type Phase struct {
 }
 
 // Marks returns the marks in time order.
-func (c *Capture) Marks() []schema.Mark { return slices.Clone(c.set.Marks) }
+func (c *Capture) Marks() []schema.Mark { return slices.Clone(c.snapshot().Marks) }
 
 // Results returns the rows that wrapped benchmarks printed, in time order. A row
 // that several ranks printed is there once.
-func (c *Capture) Results() []schema.Result { return slices.Clone(c.set.Results) }
+func (c *Capture) Results() []schema.Result { return slices.Clone(c.snapshot().Results) }
 
 // Phases returns the phases between the first sample and the last, in time order. A name may recur.
 func (c *Capture) Phases() []Phase {
@@ -28,7 +28,7 @@ func (c *Capture) Phases() []Phase {
 		return nil
 	}
 	var within []Phase
-	all := newPhases(c.set.Marks)
+	all := newPhases(c.snapshot().Marks)
 	for s := range all.axis.Within(start.UnixNano(), end.UnixNano()) {
 		within = append(within, Phase{all.names[s.Slot], time.Unix(0, s.StartNs), time.Unix(0, s.EndNs)})
 	}

@@ -27,6 +27,9 @@ type plan struct {
 	capture *Capture
 	shape   Shape
 	tracks  []*track
+	// facts are those last asked for.
+	facts    capture.Facts
+	factsFor *capture.Recording
 }
 
 // A track is a series of the answer, and the recorded series that it is made of.
@@ -38,6 +41,11 @@ type track struct {
 	// ports has the latest state of each host and device among the members.
 	ports                         map[[2]string]port
 	slowRefresh, assumed, overlap bool
+	// selected is false for a series that is read only for its relation to others. up is set if any of its ports was.
+	selected, up bool
+	// link has the speeds through time, and speedBySlot their means, if they change.
+	link        series.Link
+	speedBySlot map[int]*series.MeanSpeed
 }
 
 type port struct {
@@ -45,12 +53,6 @@ type port struct {
 	// pauses lie between two of its recordings.
 	pauses []axis.Span
 	link   link
-}
-
-// A link is what a device sends over: its own, or for a per-QP set its port's.
-type link struct {
-	device        string
-	bitsPerSecond int64
 }
 
 type trackKey struct {
@@ -69,7 +71,7 @@ func (c *Capture) plan(ctx context.Context, selection Selection, shape Shape, ex
 	if err != nil {
 		return nil, err
 	}
-	if err := c.checkLabelKeys(shape.ByLabels); err != nil {
+	if err := f.checkLabelKeys(shape.ByLabels); err != nil {
 		return nil, err
 	}
 	if len(f.time) == 0 {
@@ -77,7 +79,7 @@ func (c *Capture) plan(ctx context.Context, selection Selection, shape Shape, ex
 	}
 	p := &plan{filter: f, capture: c, shape: shape}
 	fromNs, toNs := f.bounds()
-	err = c.verify(ctx, func(r *capture.Recording) capture.Selection { return scan.Selection(p.members(r, extra), fromNs, toNs) })
+	p.set, err = c.verify(ctx, p.set, func(r *capture.Recording) capture.Selection { return scan.Selection(p.members(r, extra), fromNs, toNs) })
 	if err != nil {
 		return nil, err
 	}
@@ -85,20 +87,20 @@ func (c *Capture) plan(ctx context.Context, selection Selection, shape Shape, ex
 	switch {
 	case len(p.tracks) > 0:
 		return p, nil
-	case len(c.set.Problems) > 0:
-		return nil, errors.New("no selected series has samples in that time, in the files that could be read")
+	case len(p.set.Problems) > 0:
+		return nil, ofKind(ErrNoSamples, errors.New("no selected series has samples in that time, in the files that could be read"))
 	}
 	return nil, c.errNoSamples()
 }
 
-func (c *Capture) checkLabelKeys(keys []string) error {
+func (f *filter) checkLabelKeys(keys []string) error {
 	known := map[string]string{}
-	for _, r := range c.set.Recordings {
+	for _, r := range f.set.Recordings {
 		maps.Copy(known, r.Labels)
 	}
 	for _, key := range keys {
 		if _, ok := known[key]; !ok {
-			return usage.Errorf("no recording has the label %q: the labels are %s", key, cmp.Or(selector.Quoted(slices.Sorted(maps.Keys(known))), "none"))
+			return ofKind(ErrNoMatch, usage.Errorf("no recording has the label %q: the labels are %s", key, cmp.Or(selector.Quoted(slices.Sorted(maps.Keys(known))), "none")))
 		}
 	}
 	return nil
@@ -109,28 +111,43 @@ func (p *plan) members(r *capture.Recording, extra func(*schema.Series) bool) []
 	if !p.matchesRecording(r) {
 		return nil
 	}
-	streams := map[int]series.Pace{}
-	for _, s := range r.Streams {
-		streams[s.ID] = series.Pace{IntervalNs: s.IntervalNs, UsualReadNs: s.UsualReadNs}
-	}
 	var members []*scan.Member
+	aliases := p.aliases(r)
 	for i, s := range r.Series {
-		s.Series = p.capture.facts(s)
-		s.RefreshNs = min(s.RefreshNs, int64(longestStep))
-		wanted := p.counters.Match(s.Counter) || extra != nil && extra(&s.Series)
-		if !wanted || s.Rows == 0 || !p.devices.Match(s.Device) || !p.time.Overlaps(s.FirstNs, s.LastNs+1) {
+		if s.Rows == 0 || !p.time.Overlaps(s.FirstNs, s.LastNs+1) || !p.devices.Match(s.Device) {
 			continue
 		}
-		intervalNs := min(streams[s.Stream].IntervalNs, int64(longestStep))
-		if intervalNs <= 0 {
-			intervalNs = meanIntervalNs(s.Span)
+		s.Series = p.capture.facts(r, s)
+		s.RefreshNs = min(s.RefreshNs, int64(longestStep))
+		names := []string{s.Counter, aliases[s.Counter]}
+		if names[1] == "" {
+			names = names[:1]
+		}
+		selected := p.counters.Match(names...)
+		if !selected && (extra == nil || !extra(&s.Series)) {
+			continue
+		}
+		interval := p.factsOf(r).Intervals[s.Stream]
+		if interval.Ns <= 0 {
+			interval.Ns = meanIntervalNs(s.Span)
 		}
 		if s.Kind == schema.Gauge && s.FirstNs == s.LastNs {
-			s.LastNs++
+			s.LastNs++ // its only value stands for a nanosecond
 		}
-		members = append(members, &scan.Member{Recording: r, Index: i, Series: s.Series, IntervalNs: intervalNs, Pace: streams[s.Stream], StartNs: s.FirstNs, EndNs: s.LastNs})
+		members = append(members, &scan.Member{
+			Recording: r, Index: i, Series: s.Series, IntervalNs: min(interval.Ns, int64(longestStep)), Down: interval.Down,
+			Selected: selected, Named: selected && p.counters.Named(names...), StartNs: s.FirstNs, EndNs: s.LastNs,
+		})
 	}
 	return members
+}
+
+// factsOf returns a recording's facts in the selected time.
+func (p *plan) factsOf(r *capture.Recording) capture.Facts {
+	if p.factsFor != r {
+		p.factsFor, p.facts = r, r.During(p.bounds())
+	}
+	return p.facts
 }
 
 // meanIntervalNs stands in for the interval of a foreign series. It keeps two digits, to make a tidy step.
@@ -142,13 +159,17 @@ func meanIntervalNs(span capture.Span) int64 {
 
 func (p *plan) makeTracks(extra func(*schema.Series) bool) {
 	tracks := map[trackKey]*track{}
-	for _, r := range slices.SortedFunc(slices.Values(p.capture.set.Recordings), scan.Earlier) {
-		links, parts := linksOf(r), partsOf(r)
-		for _, m := range p.members(r, extra) {
-			series, key := p.seriesOf(m)
+	for _, r := range slices.SortedFunc(slices.Values(p.set.Recordings), scan.Earlier) {
+		members := p.members(r, extra)
+		if len(members) == 0 {
+			continue
+		}
+		links, parts := linksOf(p.factsOf(r)), partsOf(r)
+		for _, m := range members {
+			s, key := p.seriesOf(m)
 			t := tracks[key]
 			if t == nil {
-				t = &track{Series: series, index: len(p.tracks), ports: map[[2]string]port{}}
+				t = &track{Series: s, index: len(p.tracks), ports: map[[2]string]port{}}
 				tracks[key], p.tracks = t, append(p.tracks, t)
 			}
 			recorded := r.Series[m.Index]
@@ -158,7 +179,7 @@ func (p *plan) makeTracks(extra func(*schema.Series) bool) {
 		}
 	}
 	for _, t := range p.tracks {
-		t.LinkBitsPerSecond = t.link()
+		p.setLink(t)
 		if t.Step = p.shape.Step; t.Step == 0 && p.shape.sums() {
 			t.Step = max(t.Resolution, shortestStep)
 		}
@@ -169,7 +190,7 @@ func (p *plan) seriesOf(m *scan.Member) (Series, trackKey) {
 	s := Series{
 		Host: m.Recording.Host, Device: m.Series.Device, Counter: m.Series.Counter,
 		Kind: cmp.Or(m.Series.Kind, schema.Counter), Unit: m.Series.Unit, Group: m.Series.Group,
-		Part: true, Named: p.counters.Named(m.Series.Counter),
+		Part: true, Named: m.Named,
 	}
 	if p.shape.SumHosts {
 		s.Host = Summed
@@ -189,20 +210,6 @@ func (p *plan) seriesOf(m *scan.Member) (Series, trackKey) {
 		labels.WriteString(strconv.Quote(s.Labels[key]))
 	}
 	return s, trackKey{s.Host, s.Device, s.Counter, s.Recording, labels.String(), s.Kind, s.Unit}
-}
-
-// linksOf returns the link of each device.
-func linksOf(r *capture.Recording) map[string]link {
-	links := map[string]link{}
-	for _, port := range r.Ports {
-		links[port.Device] = link{port.Device, port.BitsPerSecond}
-	}
-	for _, port := range r.Ports {
-		if set := port.QPSet; set != nil {
-			links[port.Device] = link{set.Port, cmp.Or(port.BitsPerSecond, links[set.Port].bitsPerSecond)}
-		}
-	}
-	return links
 }
 
 // partsOf returns the devices and counters from which a recorded portable counter is made.
@@ -233,27 +240,17 @@ func (t *track) add(m *scan.Member, over link) {
 		before.startNs = m.StartNs
 	}
 	m.Track, t.members = t.index, append(t.members, m)
-	over.bitsPerSecond = max(over.bitsPerSecond, before.link.bitsPerSecond)
-	t.ports[key] = port{before.startNs, m.EndNs, before.pauses, over}
-	t.Resolution = max(t.Resolution, time.Duration(max(m.IntervalNs, m.Series.RefreshNs)))
+	t.ports[key] = port{before.startNs, m.EndNs, before.pauses, before.link.then(over, m.StartNs)}
+	// The slow pace of a port that is down must not coarsen a sum.
+	if !m.Down && !t.up {
+		t.up, t.Resolution = true, 0
+	}
+	if !m.Down || !t.up {
+		t.Resolution = max(t.Resolution, time.Duration(max(m.IntervalNs, m.Series.RefreshNs)))
+	}
+	t.selected = t.selected || m.Selected
 	t.Simulated = t.Simulated || m.Series.Source == schema.SourceSim
 	t.slowRefresh = t.slowRefresh || series.RefreshNs(&m.Series) > m.IntervalNs
-}
-
-// link adds up the speeds of the members' links, each once.
-func (t *track) link() (bitsPerSecond int64) {
-	speeds := map[[2]string]int64{}
-	for key, port := range t.ports {
-		if port.link.bitsPerSecond <= 0 {
-			return 0
-		}
-		key[1] = port.link.device
-		speeds[key] = max(speeds[key], port.link.bitsPerSecond)
-	}
-	for _, speed := range speeds {
-		bitsPerSecond += speed
-	}
-	return bitsPerSecond
 }
 
 // running returns the time in which any member ran.

@@ -24,7 +24,8 @@ type Row struct {
 	// Seconds is the time that has a rate. All below but Delta cover only that.
 	Seconds float64
 	// Delta is the exact increase, or nil for a gauge.
-	Delta          *big.Int
+	Delta *big.Int
+	// Mean, Max and Percentiles are NaN, too, where the row has [NoteUnknownRate].
 	Min, Mean, Max float64
 	// Percentiles has a rate, right to 0.5%, for each percentile asked for.
 	Percentiles []float64
@@ -66,6 +67,7 @@ type tally struct {
 	windows *axis.Joiner
 	// Each member's time counts in recordedNs, and that of its lapses in lapsedNs.
 	recordedNs, lapsedNs float64
+	aboveLink            bool
 }
 
 // Lapses are gaps once they take this share of the time.
@@ -105,7 +107,9 @@ func (p *plan) summarize(ctx context.Context, percentiles []float64) ([]Row, err
 		batch: func(t *track, b *series.Batch) { p.count(all[t.index], b, t.Step > 0) },
 		rates: func(t *track, intervals []series.Interval) {
 			p.time.Share(intervals, func(slot int, part []series.Interval, whole bool) {
-				if tally := all[t.index].of(slot); t.Step > 0 {
+				tally := all[t.index].of(slot)
+				tally.aboveLink = tally.aboveLink || len(t.link) > 1 && t.Unit == schema.Bytes && t.link.Exceeded(part)
+				if t.Step > 0 {
 					tally.addWindows(part, t.Step, len(percentiles) > 0)
 				} else {
 					tally.delta.Add(part...)
@@ -178,14 +182,32 @@ func (p *plan) rows(t *track, ts tallies, percentiles []float64) []Row {
 		if t.Kind != schema.Gauge {
 			row.Delta, row.ActiveSeconds, row.ActiveMean = tally.delta.Int(), float64(rates.ActiveNs)/1e9, rates.ActiveMean()
 		}
-		row.Notes = t.notes(tally.flags, row.Max, partial[slot])
+		if speed := t.speedBySlot[slot]; speed != nil {
+			row.LinkBitsPerSecond = speed.BitsPerSecond()
+		} else {
+			tally.aboveLink = series.Exceeds(row.Max, row.LinkBitsPerSecond)
+		}
+		if tally.missesTheIncrease() {
+			row.Mean, row.Max, row.Percentiles = math.NaN(), math.NaN(), slices.Repeat([]float64{math.NaN()}, len(percentiles))
+		}
+		row.Notes = t.notes(tally, partial[slot])
 		rows = append(rows, row)
 	}
 	return rows
 }
 
-func (t *track) notes(flags series.Flags, highest float64, partial bool) []Note {
-	const rounding = 1 + 1e-9
+// missesTheIncrease reports whether the counter rose mostly in time that has no
+// rate: even the highest known rate, held throughout, would not give half of the increase.
+func (t *tally) missesTheIncrease() bool {
+	if t.flags&series.Unrated == 0 {
+		return false
+	}
+	delta, _ := t.delta.Int().Float64()
+	return 2*t.rates.Max()*t.recordedNs/1e9 < delta
+}
+
+func (t *track) notes(tally *tally, partial bool) []Note {
+	flags := tally.flags
 	var notes []Note
 	add := func(note Note, applies bool) {
 		if applies {
@@ -195,12 +217,13 @@ func (t *track) notes(flags series.Flags, highest float64, partial bool) []Note 
 	add(NoteWrapped, flags&series.Wrapped != 0)
 	add(NoteReset, flags&series.Reset != 0)
 	add(NoteFalseReading, flags&series.FalseReading != 0)
+	add(NoteUnknownRate, tally.missesTheIncrease())
 	add(NoteSaturated, flags&series.Saturated != 0)
 	add(NoteGaps, flags&series.Gap != 0)
 	add(NotePartial, partial)
 	add(NoteOverlap, t.overlap)
 	add(NoteSlowRefresh, t.slowRefresh)
-	add(NoteAboveLinkSpeed, t.Unit == schema.Bytes && t.Full() > 0 && highest > t.Full()*rounding)
+	add(NoteAboveLinkSpeed, t.Unit == schema.Bytes && t.Full() > 0 && tally.aboveLink)
 	add(NoteAssumedKind, t.assumed)
 	add(NoteSimulated, t.Simulated)
 	return notes

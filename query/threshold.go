@@ -34,6 +34,18 @@ const (
 	ShareOfFull
 )
 
+// shareOfLink returns the share of a track's link speed that the threshold stands for, or 0.
+func (threshold Threshold) shareOfLink(t *track) float64 {
+	switch {
+	case t.Unit != schema.Bytes || t.Full() == 0:
+	case threshold.Kind == DefaultThreshold:
+		return 0.5
+	case threshold.Kind == ShareOfFull:
+		return threshold.Value
+	}
+	return 0
+}
+
 // burstTracks returns the tracks to look at: those named, else bytes of traffic, else all counters.
 func (p *plan) burstTracks() []*track {
 	var named, traffic, counters []*track
@@ -41,7 +53,7 @@ func (p *plan) burstTracks() []*track {
 		switch {
 		case t.Named:
 			named = append(named, t)
-		case t.Part || t.Kind == schema.Gauge || !p.counters.Match(t.Counter):
+		case t.Part || t.Kind == schema.Gauge || !t.selected:
 		case t.IsThroughput():
 			traffic = append(traffic, t)
 		default:
@@ -68,10 +80,10 @@ func (p *plan) thresholds(ctx context.Context, tracks []*track, threshold Thresh
 			rates[i] = threshold.Value
 		case kind == BitsPerSecond && t.Kind != schema.Gauge && (t.Unit == schema.Bytes || t.Unit == ""):
 			rates[i] = threshold.Value / 8
+		case threshold.shareOfLink(t) > 0:
+			rates[i] = threshold.shareOfLink(t) * t.Full()
 		case kind == ShareOfFull && t.Full() > 0:
 			rates[i] = threshold.Value * t.Full()
-		case kind == DefaultThreshold && t.Unit == schema.Bytes && t.Full() > 0:
-			rates[i] = t.Full() / 2
 		case kind == DefaultThreshold:
 			linkless = append(linkless, t)
 		}
@@ -86,9 +98,9 @@ func (p *plan) thresholds(ctx context.Context, tracks []*track, threshold Thresh
 	case err != nil || slices.ContainsFunc(rates, func(rate float64) bool { return !math.IsNaN(rate) }):
 		return rates, err
 	case len(tracks) == 0:
-		return nil, usage.Errorf("there is no counter to look at: name one with --counter")
+		return nil, usage.Errorf("%w", ErrNoCounter)
 	case threshold.Kind == ShareOfFull:
-		return nil, usage.Errorf("no selected series has a link speed to take a share of: give a rate, such as 100Gb/s")
+		return nil, usage.Errorf("%w: give a rate, such as 100Gb/s", ErrNoLinkSpeed)
 	case threshold.Kind == BitsPerSecond:
 		return nil, usage.Errorf("no selected series counts bytes: give a plain rate, such as 1M")
 	}

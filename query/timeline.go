@@ -17,6 +17,9 @@ type Window struct {
 	// They are of the intervals that touch it, or of the steps if the shape has any.
 	Seconds        float64
 	Min, Mean, Max float64
+	// Uncertain is set if runs of missed reads take half of it or more, so that the
+	// rate may have been far from even. It is never set if the shape has a step.
+	Uncertain bool
 }
 
 // Timeline yields each series' windows in time order. They lie on the multiples
@@ -44,6 +47,11 @@ func (c *Capture) Timeline(ctx context.Context, selection Selection, shape Shape
 		}}
 	}
 	return p.run(ctx, p.tracks, consumer{
+		batch: func(t *track, b *series.Batch) {
+			if t.Step == 0 {
+				lines[t.index].missed.add(b.Events)
+			}
+		},
 		rates: func(t *track, intervals []series.Interval) {
 			p.time.Share(intervals, func(_ int, part []series.Interval, _ bool) { lines[t.index].add(part) })
 		},
@@ -57,6 +65,7 @@ type timeline struct {
 	yield  func(Window)
 	window axis.Window
 	rates  series.Rates
+	missed missedReads
 }
 
 // add takes intervals that lie in one span of the axis.
@@ -93,7 +102,9 @@ func (l *timeline) cross(v series.Interval) {
 
 func (l *timeline) flush() {
 	if r := &l.rates; r.Ns > 0 {
-		l.yield(Window{time.Unix(0, l.window.StartNs), time.Unix(0, l.window.EndNs), float64(r.Ns) / 1e9, r.Min(), r.Mean(), r.Max()})
+		uncertain := r.ActiveNs > 0 && l.missed.dominate(l.window.StartNs, l.window.EndNs)
+		l.yield(Window{time.Unix(0, l.window.StartNs), time.Unix(0, l.window.EndNs), float64(r.Ns) / 1e9, r.Min(), r.Mean(), r.Max(), uncertain})
 	}
+	l.missed.forgetUntil(l.window.EndNs)
 	l.rates = series.Rates{}
 }

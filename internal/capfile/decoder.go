@@ -10,9 +10,11 @@ type Decoder struct {
 	in         input
 	index      index
 	bodyOffset int64
-	frames     frameBuffers
-	encoded    []byte
-	columns    [indexedColumns]decodedPage
+	// update is the JSON that ends the frame.
+	update  []byte
+	frames  frameBuffers
+	encoded []byte
+	columns [indexedColumns]decodedPage
 }
 
 // decodedPage keeps a page's bytes too: in the time columns, the next is mostly the same.
@@ -27,7 +29,7 @@ func (d *Decoder) Seek(r *Reader, group GroupEntry, series int) ([]Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := d.index.parse(found.contents); err != nil || found.kind != groupFrame || d.index.span() != group.Span {
+	if d.update, err = d.index.parse(found.contents); err != nil || found.kind != groupFrame || d.index.span() != group.Span {
 		return nil, errLayout
 	}
 	for _, run := range d.index.runs {

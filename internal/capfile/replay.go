@@ -21,8 +21,13 @@ const (
 )
 
 // Replay reads an unfinished file commit by commit, as far as it is whole.
-func (r *Reader) Replay() (*Ledger, Ending, error) {
-	l := newLedger(r.Header, r.headerEnd)
+func (r *Reader) Replay() (*Ledger, Ending, error) { return r.Resume(nil) }
+
+// Resume is Replay from the end of the file's earlier ledger, if there is one. It changes that ledger.
+func (r *Reader) Resume(l *Ledger) (*Ledger, Ending, error) {
+	if l == nil {
+		l = newLedger(r.Header, r.headerEnd)
+	}
 	var buffers frameBuffers
 	var x index
 	for {

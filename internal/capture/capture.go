@@ -7,10 +7,11 @@ import (
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/internal/capture/foreign"
+	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
-// A Set is what some folders and files hold, without the rows.
+// A Set is what some folders and files hold, without the rows. It must not be changed.
 type Set struct {
 	// Recordings are ordered by host and start.
 	Recordings []*Recording
@@ -24,9 +25,10 @@ type Set struct {
 	// BadMarks are the lines of marks files that are passed over.
 	BadMarks []Problem
 
-	found listing
-	// rejected holds the files that failed Verify.
-	rejected map[string]error
+	paths []string
+	// unlisted are the folders that could not be read.
+	unlisted []Problem
+	sources  []*source
 }
 
 // A Problem is a part of the input that could not be read.
@@ -52,11 +54,13 @@ type Span = capfile.Span
 type Recording struct {
 	schema.Recording
 	Span
+	// SharedName is the host name as recorded, if several machines have it. Host then tells them apart.
+	SharedName string
 	// Foreign is set if another program wrote the files. Such a recording has no streams.
 	Foreign bool
 	// Ended is set if the recording's last file is there.
 	Ended bool
-	// Ports hold the latest facts of each device.
+	// Ports hold the latest facts of each device. [Recording.During] has those of any time.
 	Ports   []schema.Port
 	Series  []Series
 	Streams []schema.Stream
@@ -86,8 +90,7 @@ type File struct {
 
 	// series maps the file's series to the recording's.
 	series []int32
-	// groups is kept only for an unfinished file, which has no table of them.
-	groups []capfile.GroupEntry
+	source *source
 }
 
 // A Selection says which rows of a recording are needed.
@@ -112,9 +115,6 @@ func All(r *Recording) Selection {
 type Run struct {
 	// Series is an index into the recording's series.
 	Series int
-	// Break is set if no interval may lead to the first row from the last run:
-	// a file is missing or damaged, or the counter restarted.
-	Break bool
-	// These must not be changed, and hold only until the next run.
-	TimeNs, ReadNs, Value []int64
+	// Its columns must not be changed, and hold only until the next run.
+	series.Run
 }

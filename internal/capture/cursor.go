@@ -3,9 +3,12 @@ package capture
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/internal/capture/foreign"
+	"github.com/rdmarec/rdmarec/internal/series"
+	"github.com/rdmarec/rdmarec/schema"
 )
 
 // A Cursor reads the selected rows of a recording, about a second at a time.
@@ -17,6 +20,10 @@ type Cursor struct {
 	broken []bool
 	timeNs int64
 	run    Run
+	// paces are those of the last commit, by stream.
+	paces map[int]series.Pace
+	// resumed is set if the rows follow those of an earlier snapshot.
+	resumed bool
 	// foreign is set if another program wrote the rows.
 	foreign []foreign.Rows
 }
@@ -25,12 +32,40 @@ type Cursor struct {
 func (r *Recording) Cursor(selection Selection) *Cursor {
 	n := len(selection.Series)
 	c := &Cursor{walker: newWalker(r, selection), lastNs: make([]int64, n), broken: make([]bool, n), timeNs: math.MinInt64}
+	c.paces = make(map[int]series.Pace, len(r.Streams))
+	c.setPaces(r.Streams)
 	if r.Foreign {
 		for _, series := range selection.Series {
 			c.foreign = append(c.foreign, foreign.NewRows(r.foreign[series]))
 		}
 	}
 	return c
+}
+
+// CursorAfter returns a cursor at the first commit that older, the same recording
+// in an earlier snapshot, does not have. It has no rows if another program wrote them.
+// The two may number their series differently, so match those by name.
+func (r *Recording) CursorAfter(older *Recording, selection Selection) *Cursor {
+	c := r.Cursor(selection)
+	if r.Foreign || older.Foreign {
+		c.foreign = nil
+		return c
+	}
+	last := older.Files[len(older.Files)-1]
+	at, found := slices.BinarySearchFunc(r.Files, last.Number, func(f *File, number int) int { return f.Number - number })
+	c.resumed, c.walker.started, c.walker.next = true, true, position{file: at}
+	if found {
+		c.walker.next.group = last.source.commits
+	} else if at < len(r.Files) && (last.Unfinished || r.Files[at].Number > last.Number+1) {
+		c.breakAll()
+	}
+	return c
+}
+
+func (c *Cursor) setPaces(streams []schema.Stream) {
+	for _, stream := range streams {
+		c.paces[stream.ID] = series.Pace{IntervalNs: stream.IntervalNs, UsualReadNs: stream.UsualReadNs}
+	}
 }
 
 // TimeNs returns the latest time of the row groups so far.
@@ -50,12 +85,19 @@ func (c *Cursor) Next(yield func(*Run)) (more bool, err error) {
 		if group.Rows > 0 {
 			c.timeNs = max(c.timeNs, group.LastNs)
 		}
+		facts, err := decoder.Facts()
+		if err != nil {
+			return err
+		}
+		c.setPaces(facts.Streams)
 		return decoder.Decode(w.wants, func(run capfile.Run, timeNs, readNs, value []int64) error {
 			slot := w.slot(run)
 			if run.FirstNs < c.lastNs[slot] {
 				return errors.New("its rows go back in time")
 			}
-			c.run = Run{w.selection.Series[slot], run.Restart || c.broken[slot], timeNs, readNs, value}
+			index := w.selection.Series[slot]
+			pace := c.paces[w.recording.Series[index].Stream]
+			c.run = Run{index, series.Run{Break: run.Restart || c.broken[slot], TimeNs: timeNs, ReadNs: readNs, Value: value, Pace: pace}}
 			c.lastNs[slot], c.broken[slot] = run.LastNs, false
 			yield(&c.run)
 			return nil
@@ -65,7 +107,7 @@ func (c *Cursor) Next(yield func(*Run)) (more bool, err error) {
 
 func (c *Cursor) breakAll() {
 	for slot, lastNs := range c.lastNs {
-		c.broken[slot] = lastNs != 0
+		c.broken[slot] = lastNs != 0 || c.resumed
 	}
 }
 
@@ -86,7 +128,7 @@ func (c *Cursor) nextForeign(yield func(*Run)) (more bool, err error) {
 	for slot := range c.foreign {
 		for c.foreign[slot].Read(&block, until) {
 			c.timeNs = max(c.timeNs, block.TimeNs[len(block.TimeNs)-1])
-			c.run = Run{c.walker.selection.Series[slot], false, block.TimeNs, block.ReadNs, block.Value}
+			c.run = Run{c.walker.selection.Series[slot], series.Run{TimeNs: block.TimeNs, ReadNs: block.ReadNs, Value: block.Value}}
 			yield(&c.run)
 		}
 		if err := c.foreign[slot].Err(); err != nil {

@@ -26,16 +26,41 @@ const MaxSeries = 4_000_000
 // Load reads the footers and marks of the files that the paths name or hold.
 // It fails if they hold no file that can be read.
 func Load(ctx context.Context, paths []string) (*Set, error) {
-	found, err := find(ctx, paths)
+	return (&Set{paths: slices.Clone(paths)}).Refresh(ctx)
+}
+
+// Refresh returns a snapshot of what the same paths hold now. It opens only the
+// files that are new or have grown, and of those reads only what was added.
+func (s *Set) Refresh(ctx context.Context) (*Set, error) {
+	found, err := find(ctx, s.paths)
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{found: found, rejected: map[string]error{}}
-	if err := s.load(ctx); err != nil {
+	before := make(map[string]*source, len(s.sources))
+	for _, source := range s.sources {
+		if finished := capfile.FinishedPath(source.path); before[finished] == nil {
+			before[finished] = source
+		}
+		before[source.path] = source
+	}
+	s = &Set{paths: s.paths, unlisted: found.problems}
+	l := new(loader)
+	err = inParallel(ctx, found.samples, func(ctx context.Context, path string) error {
+		source := l.readSource(ctx, path, before[path])
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		s.sources = append(s.sources, source)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(s.sources, func(a, b *source) int { return cmp.Compare(a.path, b.path) })
+	if err := s.assemble(l); err != nil {
 		return nil, err
 	}
 	if len(s.Recordings) == 0 {
-		return nil, NoSamples(paths)
+		return nil, NoSamples(s.paths)
 	}
 	s.Marks, s.Results, s.BadMarks = readMarks(found.marks, s.Recordings)
 	return s, nil
@@ -52,11 +77,12 @@ func NoSamples(paths []string) error {
 // A loader sorts files into recordings. Its methods may run at once.
 type loader struct {
 	series atomic.Int64
+	// seriesLists holds the last list of series of each length.
+	seriesLists sync.Map
 
 	mu sync.Mutex
-	// own holds the paths of each recording's files by number. A number can have
-	// several: an unfinished file and its recovered copy.
-	own        map[recordingKey]map[int][]string
+	// own holds each recording's files by number.
+	own        map[recordingKey]map[int]*source
 	foreign    []*foreign.File
 	recordings []*Recording
 	problems   []Problem
@@ -64,26 +90,34 @@ type loader struct {
 
 type recordingKey struct{ host, id string }
 
-func (s *Set) load(ctx context.Context) error {
-	l := &loader{own: map[recordingKey]map[int][]string{}, problems: slices.Clone(s.found.problems)}
-	err := inParallel(ctx, s.found.samples, func(ctx context.Context, path string) error {
-		if err, rejected := s.rejected[path]; rejected {
-			l.report(path, err)
-		} else {
-			l.report(path, l.identify(ctx, path))
+// assemble sorts the sources into recordings and problems. It reads no file.
+func (s *Set) assemble(l *loader) error {
+	l.own, l.problems = map[recordingKey]map[int]*source{}, slices.Clone(s.unlisted)
+	for _, source := range s.sources {
+		damage := source.damage()
+		l.report(source.path, cmp.Or(damage, source.err))
+		if source.foreign != nil {
+			l.foreign = append(l.foreign, source.foreign)
+		} else if source.memo != nil && damage == nil {
+			l.addOwn(source)
 		}
-		return nil
-	})
-	if err == nil {
-		err = inParallel(ctx, slices.Collect(maps.Values(l.own)), l.sumUp)
 	}
-	if err != nil {
+	if err := inParallel(context.Background(), slices.Collect(maps.Values(l.own)), l.sumUp); err != nil {
 		return err
 	}
 	l.addForeign()
-	slices.SortFunc(l.recordings, func(a, b *Recording) int {
+	byHost := func(a, b *Recording) int {
 		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.StartNs, b.StartNs), cmp.Compare(a.ID, b.ID))
-	})
+	}
+	slices.SortFunc(l.recordings, byHost)
+	hosts := map[string][]*Recording{}
+	for _, r := range l.recordings {
+		hosts[r.Host] = append(hosts[r.Host], r)
+	}
+	for _, recordings := range hosts {
+		tellMachinesApart(recordings)
+	}
+	slices.SortFunc(l.recordings, byHost)
 	slices.SortFunc(l.problems, func(a, b Problem) int { return cmp.Compare(a.Path, b.Path) })
 	s.Recordings, s.Problems = l.recordings, l.problems
 	return s.checkReadable()
@@ -128,105 +162,29 @@ func isGone(path string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// open follows an unfinished file that has been finished since it was listed.
-func open(path string) (*capfile.Reader, error) {
-	r, err := capfile.Open(path)
-	if errors.Is(err, fs.ErrNotExist) && capfile.IsUnfinished(path) {
-		return capfile.Open(capfile.FinishedPath(path))
-	}
-	return r, err
-}
-
-func (l *loader) identify(ctx context.Context, path string) error {
-	r, err := open(path)
-	switch {
-	case capfile.IsUnfinished(path) && errors.Is(err, capfile.ErrEmpty):
-		return nil
-	case errors.Is(err, capfile.ErrForeign):
-		file, err := foreign.Read(ctx, path)
-		if err == nil {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			l.foreign = append(l.foreign, file)
-		}
-		return err
-	case err != nil:
-		return err
-	}
-	defer r.Close()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	key := recordingKey{r.Header.Recording.Host, r.Header.Recording.ID}
+// addOwn picks among files of one number, such as an unfinished file and its
+// recovered copy: the most commits, and then a finished one.
+func (l *loader) addOwn(s *source) {
+	key := recordingKey{s.Recording.Host, s.Recording.ID}
 	if l.own[key] == nil {
-		l.own[key] = map[int][]string{}
+		l.own[key] = map[int]*source{}
 	}
-	l.own[key][r.Header.FileNumber] = append(l.own[key][r.Header.FileNumber], path)
-	return nil
+	if best := l.own[key][s.FileNumber]; best == nil || s.commits > best.commits || s.commits == best.commits && capfile.IsUnfinished(best.path) {
+		l.own[key][s.FileNumber] = s
+	}
 }
 
-func (l *loader) sumUp(ctx context.Context, files map[int][]string) error {
+func (l *loader) sumUp(_ context.Context, files map[int]*source) error {
 	sum := newSum()
 	for _, number := range slices.Sorted(maps.Keys(files)) {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		file, contents := l.longest(files[number])
-		if file == nil {
-			continue
-		}
 		before := len(sum.Series)
-		sum.addFile(file, contents)
+		sum.addFile(files[number])
 		if l.series.Add(int64(len(sum.Series)-before)) > MaxSeries {
 			return fmt.Errorf("the capture has over %d series: name only some of its files", MaxSeries)
 		}
 	}
-	if len(sum.Files) > 0 {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.recordings = append(l.recordings, sum.Recording)
-	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.recordings = append(l.recordings, sum.Recording)
 	return nil
-}
-
-// longest picks among files of one number: the most commits, and then a finished one.
-func (l *loader) longest(paths []string) (best *File, bestContents *capfile.Contents) {
-	slices.Sort(paths)
-	for _, path := range paths {
-		file, contents, err := readContents(path)
-		l.report(path, err)
-		if file == nil {
-			continue
-		}
-		if best == nil || len(contents.Groups) > len(bestContents.Groups) ||
-			len(contents.Groups) == len(bestContents.Groups) && best.Unfinished {
-			best, bestContents = file, contents
-		}
-	}
-	return best, bestContents
-}
-
-// readContents returns both a file and an error if just its beginning is whole.
-func readContents(path string) (*File, *capfile.Contents, error) {
-	r, err := open(path)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer r.Close()
-	file := &File{Path: path, Size: r.Size(), Number: r.Header.FileNumber, Unfinished: capfile.IsUnfinished(path)}
-	if !file.Unfinished {
-		contents, err := r.Contents()
-		if err != nil {
-			return nil, nil, err
-		}
-		return file, contents, nil
-	}
-	ledger, ending, err := r.Replay()
-	if err != nil {
-		return nil, nil, err
-	}
-	if ending == capfile.Damaged {
-		err = fmt.Errorf("it is damaged at byte %d: only what comes before is used", ledger.Size)
-	}
-	file.groups = ledger.Groups
-	return file, &ledger.Contents, err
 }

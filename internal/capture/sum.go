@@ -33,14 +33,17 @@ func (s *sum) addSeries(facts schema.Series, span Span) int {
 	return at
 }
 
-func (s *sum) addFile(file *File, c *capfile.Contents) {
+func (s *sum) addFile(c *source) {
+	file := &File{Span: c.Span, Path: c.path, Size: c.size, Number: c.FileNumber, Unfinished: capfile.IsUnfinished(c.path), source: c}
 	s.Recording.Recording, s.Ended = c.Recording, c.Last
 	s.Ports = s.tally.AddPorts(s.Ports, c.Ports)
 	s.Streams = s.tally.AddStreams(s.Streams, c.Streams)
 	s.Events = append(s.Events, c.Events...)
-	file.Span, file.series = c.Span, make([]int32, len(c.Series))
-	for i, facts := range c.Series {
-		file.series[i] = int32(s.addSeries(facts, c.Spans[i]))
+	file.series = make([]int32, 0, len(c.Series))
+	for _, span := range c.spans {
+		for _, facts := range c.Series[len(file.series):][:span.series] {
+			file.series = append(file.series, int32(s.addSeries(facts, span.Span)))
+		}
 	}
 	if n := len(s.Files); n > 0 && slices.Equal(file.series, s.Files[n-1].series) {
 		file.series = s.Files[n-1].series // one copy serves days of files

@@ -1,20 +1,31 @@
 package capture
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"sync"
+	"math/big"
+	"slices"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
 )
 
+// checks holds what verifying has found of one file.
+type checks struct {
+	damage error
+	// The first replayed commits were checked whole while the file was unfinished.
+	replayed int
+	// verified has a bit for each commit, by the series whose pages were checked.
+	verified map[string]*big.Int
+}
+
+// allSeries is the key of the commits of which every byte was checked.
+const allSeries = ""
+
 // Verify checks the pages that the selections need, and every byte of the row
-// groups if all series are selected. It moves damaged files to Problems and
-// makes the recordings anew without them, so that none adds to an answer.
+// groups if all series are selected. It returns the snapshot without the files
+// that are damaged, which its Problems name, so that none adds to an answer.
 // It calls selectionOf from one goroutine, perhaps several times.
-func (s *Set) Verify(ctx context.Context, selectionOf func(*Recording) Selection) error {
+func (s *Set) Verify(ctx context.Context, selectionOf func(*Recording) Selection) (*Set, error) {
 	for {
 		var walkers []*walker
 		for _, recording := range s.Recordings {
@@ -22,41 +33,77 @@ func (s *Set) Verify(ctx context.Context, selectionOf func(*Recording) Selection
 				walkers = append(walkers, newWalker(recording, selectionOf(recording)))
 			}
 		}
-		var mu sync.Mutex
-		before := len(s.rejected)
-		err := inParallel(ctx, walkers, func(ctx context.Context, w *walker) error {
-			damaged, err := w.verify(ctx)
-			mu.Lock()
-			defer mu.Unlock()
-			maps.Copy(s.rejected, damaged)
-			return err
-		})
-		if err != nil || len(s.rejected) == before {
-			return cmp.Or(err, s.checkReadable())
+		if err := inParallel(ctx, walkers, func(ctx context.Context, w *walker) error { return w.verify(ctx) }); err != nil {
+			return s, err
 		}
-		if err := s.load(ctx); err != nil {
-			return err
+		sound, err := s.Sound()
+		if err != nil || sound == s {
+			return sound, err
 		}
+		s = sound
 	}
 }
 
-func (w *walker) verify(ctx context.Context) (damaged map[string]error, err error) {
-	defer w.close()
-	damaged = map[string]error{}
-	check := func(decoder *capfile.Decoder, _ capfile.GroupEntry) error {
-		if len(w.selection.Series) == len(w.recording.Series) {
-			return decoder.VerifyAll()
-		}
-		return decoder.Verify(w.wants)
+// Sound returns the snapshot without the files that have been found damaged since it was made.
+func (s *Set) Sound() (*Set, error) {
+	damaged := slices.ContainsFunc(s.Recordings, func(r *Recording) bool {
+		return !r.Foreign && slices.ContainsFunc(r.Files, func(f *File) bool { return f.source.damage() != nil })
+	})
+	if !damaged {
+		return s, s.checkReadable()
 	}
+	sound := *s
+	return &sound, sound.assemble(new(loader))
+}
+
+func (w *walker) verify(ctx context.Context) error {
+	defer w.close()
 	for ctx.Err() == nil {
-		more, err := w.step(func() {}, check)
+		more, err := w.step(func() {}, w.verifyGroup)
 		if problem, ok := errors.AsType[Problem](err); ok {
-			damaged[problem.Path] = problem.Err
+			m := w.file().source.memo
+			m.mu.Lock()
+			m.damage = problem.Err
+			m.mu.Unlock()
 			w.next = position{file: w.opened + 1}
 		} else if !more {
 			break
 		}
 	}
-	return damaged, ctx.Err()
+	return ctx.Err()
+}
+
+func (w *walker) verifyGroup(decoder *capfile.Decoder, _ capfile.GroupEntry) (err error) {
+	m, commit := w.file().source.memo, w.next.group-1
+	if m.isVerified(w.wanted, commit) {
+		return nil
+	}
+	if w.wanted == allSeries {
+		err = decoder.VerifyAll()
+	} else {
+		err = decoder.Verify(func(run capfile.Run) bool { return w.slot(run) >= 0 })
+	}
+	if err == nil {
+		m.setVerified(w.wanted, commit)
+	}
+	return err
+}
+
+func (m *memo) isVerified(key string, commit int) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	has := func(key string) bool { return m.verified[key] != nil && m.verified[key].Bit(commit) == 1 }
+	return commit < m.replayed || has(allSeries) || has(key)
+}
+
+func (m *memo) setVerified(key string, commit int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.verified == nil {
+		m.verified = map[string]*big.Int{}
+	}
+	if m.verified[key] == nil {
+		m.verified[key] = new(big.Int)
+	}
+	m.verified[key].SetBit(m.verified[key], commit, 1)
 }

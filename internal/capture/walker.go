@@ -31,6 +31,8 @@ type walker struct {
 	opened int
 	reader *capfile.Reader
 	groups []capfile.GroupEntry
+	// wanted has a bit for each of its series that is selected, or is allSeries.
+	wanted string
 }
 
 func newWalker(recording *Recording, selection Selection) *walker {
@@ -73,13 +75,22 @@ func (w *walker) open(index int) (err error) {
 	w.close()
 	w.opened = index
 	file := w.file()
-	if !slices.ContainsFunc(file.series, func(series int32) bool { return w.slots[series] > 0 }) {
+	wanted, count := make([]byte, len(file.series)/8+1), 0
+	for i, series := range file.series {
+		if w.slots[series] > 0 {
+			wanted[i/8] |= 1 << (i % 8)
+			count++
+		}
+	}
+	if w.wanted = string(wanted); count == 0 {
 		return nil
+	} else if count == len(file.series) {
+		w.wanted = allSeries
 	}
 	if w.reader, err = open(file.Path); err != nil {
 		return err
 	}
-	if w.groups = file.groups; !file.Unfinished {
+	if w.groups = file.source.groups; !file.Unfinished {
 		w.groups, err = w.reader.Groups()
 	}
 	return err

@@ -1,14 +1,18 @@
 package series
 
 import (
+	"cmp"
+	"math"
 	"slices"
 )
 
 // A Burst is a run of intervals beyond the threshold.
 type Burst struct {
 	StartNs, EndNs int64
-	Rates          Rates
-	Increase       Total
+	// Threshold is the one at its start.
+	Threshold float64
+	Rates     Rates
+	Increase  Total
 	// Moves are in the order in which they were first seen.
 	Moves []Move
 }
@@ -25,6 +29,9 @@ type Move struct {
 type BurstFinder struct {
 	Threshold float64
 	Below     bool
+	// If Share is set and the speed of Link changes, the threshold is that share of the speed at each time.
+	Share float64
+	Link  Link
 	// SlackNs is how far a related counter's interval may reach beyond a burst that it belongs to.
 	SlackNs int64
 
@@ -32,11 +39,26 @@ type BurstFinder struct {
 	bursts []Burst
 }
 
+func (f *BurstFinder) threshold(v *Interval) float64 {
+	if f.Share == 0 || len(f.Link) < 2 {
+		return f.Threshold
+	}
+	return cmp.Or(f.Share*float64(f.Link.At(v.StartNs).BitsPerSecond)/8, f.Threshold)
+}
+
+// PendingNs returns the start of the first burst that has not been taken, or the latest time if there is none.
+func (f *BurstFinder) PendingNs() int64 {
+	if len(f.bursts) == 0 {
+		return math.MaxInt64
+	}
+	return f.bursts[0].StartNs
+}
+
 func (f *BurstFinder) isBeyond(v *Interval) bool {
 	if f.Below {
-		return v.Rate < f.Threshold
+		return v.Rate < f.threshold(v)
 	}
-	return v.Rate > f.Threshold
+	return v.Rate > f.threshold(v)
 }
 
 // Add takes the next intervals, which are whole as in [Rates.Add].
@@ -50,7 +72,7 @@ func (f *BurstFinder) Add(intervals []Interval, whole bool) {
 			continue
 		}
 		if n := len(f.bursts); n == 0 || f.bursts[n-1].EndNs != intervals[first].StartNs {
-			f.bursts = append(f.bursts, Burst{StartNs: intervals[first].StartNs})
+			f.bursts = append(f.bursts, Burst{StartNs: intervals[first].StartNs, Threshold: f.threshold(&intervals[first])})
 		}
 		b := &f.bursts[len(f.bursts)-1]
 		b.EndNs = intervals[i-1].EndNs

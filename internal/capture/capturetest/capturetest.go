@@ -40,6 +40,8 @@ type Recording struct {
 
 	// A row group ends before each of the times in GroupCuts, and a file before each in FileCuts.
 	GroupCuts, FileCuts []int64
+	// Commit, if set, may change the facts of the commit that ends before a time.
+	Commit func(endNs int64, progress *schema.Progress)
 	// BatchRows is the most rows in a page, 16384 unless set.
 	BatchRows int
 	// Unfinished leaves the last file as a crash would.
@@ -64,7 +66,7 @@ func Write(t testing.TB, dir string, r Recording) (paths []string) {
 	slices.Sort(cuts)
 
 	encoder, taken := capfile.NewEncoder(), make([]int, len(r.Series))
-	progress := schema.Progress{Recording: r.Recording, Ports: r.Ports, Streams: slices.Clone(r.Streams), Events: r.Events}
+	progress := schema.Progress{Recording: r.Recording, Ports: slices.Clone(r.Ports), Streams: slices.Clone(r.Streams), Events: r.Events}
 	var ledger *capfile.Ledger
 	var data []byte
 	for _, cut := range slices.Compact(cuts) {
@@ -72,6 +74,9 @@ func Write(t testing.TB, dir string, r Recording) (paths []string) {
 			ledger, data = capfile.Begin(capfile.Header{Recording: r.Recording, FileNumber: len(paths) + 1})
 		}
 		r.encodeUntil(t, encoder, taken, cut)
+		if r.Commit != nil {
+			r.Commit(cut, &progress)
+		}
 		entry, err := ledger.Prepare(encoder.Cut(&r.Recording), progress)
 		check(t, err)
 		ledger.Record(entry)
@@ -136,7 +141,8 @@ func Load(t testing.TB, paths ...string) *capture.Set {
 	t.Helper()
 	set, err := capture.Load(context.Background(), paths)
 	check(t, err)
-	check(t, set.Verify(context.Background(), capture.All))
+	set, err = set.Verify(context.Background(), capture.All)
+	check(t, err)
 	return set
 }
 

@@ -7,11 +7,12 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/internal/series"
 )
 
-// MaxNs is later than any sample, and leaves room to add to it. No sample is before 0.
-const MaxNs = 1 << 62
+// MaxNs is later than any sample. No sample is before 0.
+const MaxNs = capture.MaxNs
 
 // A Span is the time from StartNs up to, but without, EndNs.
 type Span struct {

@@ -21,12 +21,14 @@ type Member struct {
 	Series schema.Series
 	// IntervalNs is the longest sampling interval in the range.
 	IntervalNs int64
-	Pace       series.Pace
+	// Down is set if its port was down through the range.
+	Down bool
 	// It counts from StartNs to EndNs: from its first sample to its last, unless
 	// another recording has the same series for the first part of that time.
 	StartNs, EndNs int64
-	// Track is the caller's.
-	Track int
+	// The rest is the caller's.
+	Track           int
+	Selected, Named bool
 }
 
 // A Scan reads some members for a range of time.
@@ -157,13 +159,13 @@ func (f *feed) close() {
 func (r *reader) add(run *capture.Run, out *outlet) {
 	if len(run.TimeNs) > 0 && run.TimeNs[0] <= r.peekedNs {
 		seen, _ := slices.BinarySearch(run.TimeNs, r.peekedNs+1)
-		run = &capture.Run{TimeNs: run.TimeNs[seen:], ReadNs: run.ReadNs[seen:], Value: run.Value[seen:]}
+		run = &capture.Run{Run: series.Run{TimeNs: run.TimeNs[seen:], ReadNs: run.ReadNs[seen:], Value: run.Value[seen:], Pace: run.Pace}}
 	}
 	if r.ended || len(run.TimeNs) == 0 {
 		return
 	}
 	out.batch.Clear()
-	r.builder.Add(&series.Run{Break: run.Break, TimeNs: run.TimeNs, ReadNs: run.ReadNs, Value: run.Value, Pace: r.Pace}, &out.batch)
+	r.builder.Add(&run.Run, &out.batch)
 	r.pass(out)
 	if r.lastNs = run.TimeNs[len(run.TimeNs)-1]; r.lastNs >= r.EndNs {
 		r.finish(out)
