@@ -40,6 +40,7 @@ var parts = []part{
 	{name: "spin", run: spinning},
 	{name: "guest", run: guest},
 	{name: "job", run: slowdown},
+	{name: "watch", run: watching},
 	{name: "capacity", run: capacity},
 	{name: "writing", run: writing},
 	{name: "size", run: size},

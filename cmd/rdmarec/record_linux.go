@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -18,6 +19,8 @@ import (
 )
 
 func (o *recordOptions) record() error {
+	// On a large host the runtime would start a thread for each CPU, and they count against the job's limit.
+	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 4))
 	// A reader of standard error that goes away must not end the recording.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	plan := session.Plan{Recorder: o.recorder, Dir: o.dir, Sink: o.sink}

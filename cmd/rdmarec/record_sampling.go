@@ -21,7 +21,7 @@ type samplingOptions struct {
 
 func (o *samplingOptions) addFlags(cmd *cobra.Command) {
 	flags, config := cmd.Flags(), &o.recorder
-	flags.StringArray("rate", nil, "sample at this `RATE`; SOURCE=RATE for one source (default 1kHz, and less for costly counters)")
+	flags.StringArray("rate", nil, "sample at this `RATE`; SOURCE=RATE for one source (default 1kHz for bytes, 100Hz for what costs more firmware commands)")
 	flags.StringArray("interval", nil, "the same as a `TIME`, such as 100us or SOURCE=1s")
 	addDeviceFlags(cmd, config)
 	flags.StringArrayVar(&config.Enable, "enable", nil, "turn on the optional counter `NAME` for the recording")
@@ -29,7 +29,7 @@ func (o *samplingOptions) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&config.Host, "host", "", "record under this host `NAME`")
 	flags.String("cpu", "", "pin the recorder to a `LIST` of CPUs, such as 0-1")
 	flags.BoolVar(&config.Realtime, "realtime", false, "sample under SCHED_FIFO")
-	flags.BoolVar(&config.Spin, "spin", false, "busy-wait for the highest rates, at a CPU for each stream")
+	flags.BoolVar(&config.Spin, "spin", false, "busy-wait for the highest rates, at a CPU for each sampling thread")
 	flags.IntVar(&config.Sim.Devices, "sim-devices", 0, "simulate `N` devices")
 	flags.IntVar(&config.Sim.Counters, "sim-counters", 0, "give each simulated device `N` counters")
 	flags.StringSliceVar(&config.Sim.Faults, "sim-fault", nil, "simulate a `LIST` of pauses, half-speed and resets")

@@ -15,7 +15,6 @@ import (
 
 // wrap runs the command while this host's recorder samples.
 func (o *recordOptions) wrap(printLine func(string)) error {
-	wrap.LimitThreads()
 	command, err := wrap.Find(o.recorder.Command)
 	if err != nil {
 		return commandFailure(err, printLine)

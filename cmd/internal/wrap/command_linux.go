@@ -93,6 +93,7 @@ func (c *Command) Run(env []string) (status int, err error) {
 			c.Warn("the command's output is not watched: " + err.Error())
 		}
 	}
+	runtime.GOMAXPROCS(runningThreads)
 	reserveThreads(threads)
 	pid, err := c.start(env, outputs.descriptors())
 	outputs.start()

@@ -21,10 +21,6 @@ func reserveThreads(n int) {
 	released.Wait()
 }
 
-// LimitThreads keeps the runtime from starting a thread for each CPU of a large
-// host. A wrapper calls it first, since its threads count against the job's limit.
-func LimitThreads() { runtime.GOMAXPROCS(runningThreads) }
-
 const (
 	runningThreads = 2
 	// One thread waits for the network poller, and one may wait for standard error.
