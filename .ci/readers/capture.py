@@ -1,7 +1,9 @@
 """Records the capture that the engines read, and says what is true of it."""
 
 import json
+import socket
 import subprocess
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
@@ -24,12 +26,16 @@ HOSTS = {
     "d": ["--label", "job=serve", "--sim-counters", "12", "--sim-fault", "resets"],
 }
 
+# Host e has only an interface. Host a has one too, whose bytes must not add to its ports'.
+LOOPBACK = ["--source", "netdev", "--device", "lo", "--counter", "net.?x_bytes"]
+HOSTS["a"] += ["--source", "netdev", "--device", "lo", "--device", "sim*"]
+
 # Host c also has a port with a counter that is stuck, and one that refreshes slowly.
 PORT_FILES = {"counters/link_downed": 255, "hw_counters/tx_pkts": 7, "hw_counters/lifespan": 500}
 
 
 def record(folder: Path) -> None:
-    """Record four hosts at once, for long enough that 32 bits of clock_cycles wrap."""
+    """Record five hosts at once, for long enough that 32 bits of clock_cycles wrap."""
     for name, value in PORT_FILES.items():
         file = Path("sys/class/infiniband/nic0/ports/1", name)
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -42,6 +48,13 @@ def record(folder: Path) -> None:
         )
         for host, options in HOSTS.items()
     ]
+    alone = ["--host", "e", "--label", "job=tcp", "--duration", "3s", "-o", str(folder)]
+    recorders.append(subprocess.Popen(["rdmarec", "record", *LOOPBACK, *alone]))
+    with socket.socket(type=socket.SOCK_DGRAM) as talker:
+        talker.bind(("127.0.0.1", 0))
+        while any(recorder.poll() is None for recorder in recorders):
+            talker.sendto(bytes(1000), talker.getsockname())
+            time.sleep(0.01)
     statuses = [recorder.wait() for recorder in recorders]
     if any(statuses):
         raise RuntimeError(f"the recorders ended with {statuses}")
@@ -72,6 +85,10 @@ def increases(series: dict[Key, list[Row]], counter: str) -> Iterator[tuple[Row,
             yield rows[0], 0
             for row, (before, after) in zip(rows[1:], pairwise(values), strict=True):
                 yield row, max(after - before, 0)
+        elif (host, name) == ("e", f"net.{counter}"):  # the kernel's own count
+            yield rows[0], 0
+            for earlier, row in pairwise(rows):
+                yield row, row["value"] - earlier["value"]
 
 
 def simulated(host: str, device: str, counter: str, time_ns: int) -> int:

@@ -120,7 +120,9 @@ class Recipes(Checks):
         want = {("warm-up",): phases[1,], ("run",): phases[2,]}
         self.expect(index(results["Marks"], "phase"), "bytes", want, EXACT)
 
-        jobs = by_formula("tx_bytes", lambda row: ("train" if row["host"] in "ab" else "serve",))
+        job_of = {"a": "train", "b": "train", "c": "serve", "d": "serve", "e": "tcp"}
+        jobs = by_formula("tx_bytes", lambda row: (job_of[row["host"]],))
+        self.assertGreater(jobs["tcp",], 0)
         self.expect(index(results["Labels"], "job"), "bytes", jobs, EXACT)
 
     def run_python(self, engine: str) -> dict[str, Any]:
