@@ -17,6 +17,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
+	"github.com/rdmarec/rdmarec/internal/publish"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 )
@@ -229,19 +230,4 @@ func isRecorded(path string) bool {
 }
 
 // writeOutput writes a file that appears only once it is whole.
-func writeOutput(path string, write func(*os.File) error) error {
-	unfinished := filepath.Join(filepath.Dir(path), fmt.Sprintf(".%s.%d", filepath.Base(path), os.Getpid()))
-	file, err := os.Create(unfinished)
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
-	}
-	defer os.Remove(unfinished)
-	defer file.Close()
-	if err := write(file); err != nil {
-		return err
-	}
-	if err := file.Close(); err != nil {
-		return err
-	}
-	return os.Rename(unfinished, path)
-}
+var writeOutput = publish.File
