@@ -79,10 +79,11 @@ func parseMarks(in io.Reader, earliestNs int64) (marks []MarkLine, bad []error) 
 	// PowerShell and Notepad save with a byte order mark, and often as UTF-16.
 	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxMarksBytes+1)
+	lines.Split(scanLines)
 	badLines := 0
 	for number := 1; lines.Scan(); number++ {
 		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
-		if len(line) == 0 {
+		if line = bytes.TrimSuffix(line, []byte(",")); len(line) == 0 {
 			continue
 		}
 		mark, err := parseMark(line, earliestNs)
@@ -99,6 +100,14 @@ func parseMarks(in io.Reader, earliestNs int64) (marks []MarkLine, bad []error) 
 		bad = append(bad, err)
 	}
 	return marks, bad
+}
+
+// scanLines also ends a line at a lone carriage return.
+func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
+		return i + 1, data[:i], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }
 
 func parseMark(line []byte, earliestNs int64) (MarkLine, error) {

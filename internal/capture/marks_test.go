@@ -19,7 +19,7 @@ func TestMarksAsPeopleSaveThem(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, text := range []string{
-		clean, asUTF16, "\ufeff" + clean + "\r\n\r\n",
+		clean, asUTF16, " \r" + clean + ",\r \r", "\ufeff" + clean + "\r\n\r\n",
 		`{"time_ns":1798177517000000123.0,"name":" 7 up\t"}`,
 		`{"time_ns":1.798177517000000123e+18,"name":"7 up\u00a0"}`,
 		`{ "Name": "7 up", "rank": 0, "TIME_NS": " 1798177517000000123" }`,
@@ -76,7 +76,7 @@ func FuzzMarks(f *testing.F) {
 				t.Errorf("took %+v", mark)
 			}
 		}
-		if len(bad) > maxBadLines+1 || len(marks)+min(len(bad), maxBadLines) > strings.Count(text, "\n")+1 {
+		if len(bad) > maxBadLines+1 || len(marks)+min(len(bad), maxBadLines) > strings.Count(text, "\n")+strings.Count(text, "\r")+1 {
 			t.Errorf("%d marks and %d errors", len(marks), len(bad))
 		}
 	})

@@ -95,7 +95,9 @@ func newField(role int, column *parquet.Column, durationScale int64) (field, err
 	usable := isInteger || kind == parquet.Float || kind == parquet.Double || kind == parquet.Int96 && role == timeColumn
 	if logical := column.Type().LogicalType(); logical != nil {
 		switch logical := logical.Value.(type) {
-		case nil, *format.NullType:
+		case nil:
+		case *format.NullType:
+			return field{index: -1}, nil
 		case *format.IntType:
 			f.unsigned = !logical.IsSigned
 		case *format.DecimalType:

@@ -165,3 +165,15 @@ func FuzzForeign(f *testing.F) {
 		}
 	})
 }
+
+// The schema is the one that pyarrow writes for a time_ns of timedelta64[us].
+func TestDurationsHaveTheirUnit(t *testing.T) {
+	const arrowSchema = "/////3gAAAAQAAAAAAAKAAwABgAFAAgACgAAAAABBAAMAAAACAAIAAAABAAIAAAABAAAAAEAAAAUAAAAEAAUAAgABgAHAAwAAAAQABAAAAAAAAESEAAAACAAAAAEAAAAAAAAAAcAAAB0aW1lX25zAAAABgAIAAYABgAAAAAAAgA="
+	var out bytes.Buffer
+	if err := parquet.Write(&out, []plainRow{{"h", "d", "c", 7, 0, new(int64(1))}}, parquet.KeyValueMetadata("ARROW:schema", arrowSchema)); err != nil {
+		t.Fatal(err)
+	}
+	if f, err := readBytes(out.Bytes()); err != nil || f.FirstNs != 7000 {
+		t.Errorf("7 µs is %d ns, %v", f.FirstNs, err)
+	}
+}
