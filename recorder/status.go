@@ -35,6 +35,8 @@ type StreamStatus struct {
 	Series int
 	// TimePerValue is set if each value has a time of its own, which takes more room.
 	TimePerValue bool
+	// DriverTime is set if those times are the driver's, which are stored to the nanosecond.
+	DriverTime bool
 	// Ended is set once the stream is no longer read.
 	Ended bool
 }

@@ -17,9 +17,11 @@ import (
 
 // What a capture costs on disk, roughly: a counter that stands still costs far less.
 const (
-	bytesPerValue      = 0.75
-	bytesPerTimedValue = 2.8
-	bytesPerRead       = 6
+	bytesPerValue = 0.75
+	bytesPerRead  = 4
+	// A value with a time of its own costs more, and most if that is a driver's, which is not rounded.
+	bytesPerTimedValue   = 1.6
+	bytesPerStampedValue = 2.8
 	// These come with each commit, about once a second.
 	bytesPerSeries = 20
 	bytesPerCommit = 2000
@@ -31,12 +33,14 @@ const openEnded = 24 * time.Hour
 func bytesPerSecond(streams []recorder.StreamStatus) float64 {
 	bytes := float64(bytesPerCommit)
 	for _, stream := range streams {
-		perValue := bytesPerValue
-		if stream.TimePerValue {
-			perValue = bytesPerTimedValue
-		}
 		reads, series := hertz(stream.IntervalNs), float64(stream.Series)
-		bytes += reads*(bytesPerRead+series*perValue) + min(reads, 1)*series*bytesPerSeries
+		perRead := bytesPerRead + series*bytesPerValue
+		if stream.DriverTime {
+			perRead = bytesPerRead + series*bytesPerStampedValue
+		} else if stream.TimePerValue {
+			perRead = series * bytesPerTimedValue
+		}
+		bytes += reads*perRead + min(reads, 1)*series*bytesPerSeries
 	}
 	return bytes
 }

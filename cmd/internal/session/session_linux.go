@@ -9,9 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/internal/capfile"
-	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/recorder"
 	"github.com/rdmarec/rdmarec/schema"
 	"github.com/rdmarec/rdmarec/sink"
@@ -35,18 +33,24 @@ type Plan struct {
 
 // A Display shows how a recording goes. Any goroutine may call it.
 type Display struct {
-	// Print shows a line that stays.
+	// Print shows a line that stays. It must not block.
 	Print func(string)
 	// Live, if set, shows a line in the place of the last one that it showed.
 	Live func(string)
 	// Started, if set, is called once every stream has a sample.
 	Started func()
+	// flush, if set, waits for the lines that Print has queued.
+	flush func()
 }
 
 // Run records until ctx ends or the plan's duration is over, and finishes the
 // files. A plan that cannot be followed fails before anything is written.
 func (p Plan) Run(ctx context.Context, display Display) error {
 	p.Recorder.Warn, p.Sink.Warn = display.Print, display.Print
+	p.Recorder.MaxSeries = capfile.MaxSeries
+	if display.flush != nil {
+		defer display.flush()
+	}
 	if os.Getenv("GOGC") == "" {
 		defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
 	}
@@ -55,7 +59,7 @@ func (p Plan) Run(ctx context.Context, display Display) error {
 		return err
 	}
 	earlier, _ := os.ReadDir(p.Dir)
-	files, err := p.openFiles(rec.Status().Streams)
+	files, err := sink.New(p.Dir, p.Sink)
 	if err != nil {
 		closeDevices(rec, display)
 		return err
@@ -123,17 +127,6 @@ func (p Plan) serve(ctx context.Context, rec *recorder.Recorder, files *sink.Sin
 			return
 		}
 	}
-}
-
-func (p Plan) openFiles(streams []recorder.StreamStatus) (*sink.Sink, error) {
-	series := 0
-	for _, stream := range streams {
-		series += stream.Series
-	}
-	if series > capfile.MaxSeries {
-		return nil, usage.Errorf("%s are selected, and a file holds %s: select fewer", text.Counted(series, "counter"), text.Count(capfile.MaxSeries))
-	}
-	return sink.New(p.Dir, p.Sink)
 }
 
 // closeDevices only warns, since the capture is no worse for a setting that stays on.

@@ -6,13 +6,17 @@ import (
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/nowait"
 )
 
 // Terminal returns a display that prints through printLine, which writes to
-// standard error. If that is a terminal, it keeps the live line below.
+// standard error. If that is a terminal, it keeps the live line below. Neither
+// a full pipe nor a terminal stopped with Ctrl-S holds up the recording.
 func Terminal(printLine func(string)) Display {
 	if !term.IsTerminal(unix.Stderr) || os.Getenv("TERM") == "dumb" {
-		return Display{Print: printLine}
+		lines := nowait.NewPrinter(printLine)
+		return Display{Print: lines.Print, flush: lines.Flush}
 	}
 	var mu sync.Mutex
 	shown := false
@@ -29,13 +33,14 @@ func Terminal(printLine func(string)) Display {
 		}
 		shown = line != ""
 	}
+	lines := nowait.NewPrinter(func(line string) {
+		mu.Lock()
+		defer mu.Unlock()
+		replace("")
+		printLine(line)
+	})
 	return Display{
-		Print: func(line string) {
-			mu.Lock()
-			defer mu.Unlock()
-			replace("")
-			printLine(line)
-		},
+		Print: lines.Print, flush: lines.Flush,
 		Live: func(line string) {
 			mu.Lock()
 			defer mu.Unlock()

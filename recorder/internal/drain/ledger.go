@@ -15,18 +15,19 @@ type Stream struct {
 	schema.Stream
 	// Series is how many values a read stores.
 	Series int
-	// TimePerValue is set if each value has a time of its own.
+	// TimePerValue is set if each value has a time of its own, and DriverTime if that is the driver's.
 	TimePerValue bool
+	DriverTime   bool
 	Ended        bool
 }
 
 // A stream outlasts its feeds. Its Counts cover those that have ended.
 type stream struct {
 	schema.Stream
-	key          streamKey
-	series       int
-	timePerValue bool
-	ended        bool
+	key    streamKey
+	series int
+	timing source.Timing
+	ended  bool
 	// isSet is set if the device is a per-QP set.
 	isSet bool
 }
@@ -65,7 +66,7 @@ func (l *ledger) Announce(port schema.Port, planned *plan.Stream) {
 		s.isSet = port.QPSet != nil
 	}
 	s.IntervalNs, s.UsualReadNs = int64(planned.Interval), int64(planned.ReadTime)
-	s.series, s.timePerValue = len(planned.Outputs), planned.Timing != source.PerRead
+	s.series, s.timing = len(planned.Outputs), planned.Timing
 	l.ports[port.Device] = port
 }
 
@@ -109,7 +110,7 @@ func (l *ledger) Status() ([]Stream, Traffic) {
 	streams := make([]Stream, len(l.streams))
 	place := make(map[*stream]int, len(l.streams))
 	for i, s := range l.streams {
-		streams[i], place[s] = Stream{s.Stream, s.series, s.timePerValue, s.ended}, i
+		streams[i], place[s] = Stream{s.Stream, s.series, s.timing != source.PerRead, s.timing == source.ByDriver, s.ended}, i
 	}
 	for _, f := range l.feeds {
 		counts, final := f.sampler.Counts()
