@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
+	"github.com/rdmarec/rdmarec/cmd/internal/flagname"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/internal/usage"
@@ -93,5 +94,5 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 
 // warn prints one line on standard error.
 func warn(message string) {
-	fmt.Fprintln(os.Stderr, "rdmarec:", text.Safe(message))
+	fmt.Fprintln(os.Stderr, "rdmarec:", text.Safe(flagname.In(message)))
 }

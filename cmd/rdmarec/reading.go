@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
+	"github.com/rdmarec/rdmarec/cmd/internal/option"
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
 	"github.com/rdmarec/rdmarec/internal/publish"
 	"github.com/rdmarec/rdmarec/internal/usage"
@@ -24,9 +25,10 @@ import (
 
 // readFlags are SELECT, RANGE and --catalog, which the reading commands share.
 type readFlags struct {
-	names   query.Selection
-	during  when.Range
-	catalog string
+	names     query.Selection
+	during    when.Range
+	catalog   string
+	linkSpeed int64
 }
 
 func (f *readFlags) add(cmd *cobra.Command) {
@@ -40,6 +42,10 @@ func (f *readFlags) add(cmd *cobra.Command) {
 	flags.Var(&f.during.To, "to", "end here; +4s counts from --from")
 	flags.Var(&f.during.Last, "last", "only the end of the capture, such as 10s")
 	flags.StringVar(&f.names.Phase, "phase", "", "only the time of the phase with this `NAME`")
+	flags.Func("link-speed", "take every link to have this `SPEED`, such as 400Gb/s, whatever its driver claims", func(s string) (err error) {
+		f.linkSpeed, err = option.LinkSpeed(s)
+		return err
+	})
 	f.addCatalog(cmd)
 }
 
@@ -72,7 +78,11 @@ func (f *readFlags) read(ctx context.Context, paths []string, answer func(contex
 		err = c.UseCatalog(f.catalog)
 	}
 	if err == nil {
-		err = answer(ctx, c)
+		c.UseLinkSpeed(f.linkSpeed)
+		for _, warning := range c.CatalogWarnings() {
+			warn(warning)
+		}
+		err = withCure(answer(ctx, c))
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -88,6 +98,19 @@ func (f *readFlags) read(ctx context.Context, paths []string, answer func(contex
 	}
 	if err == nil && len(problems) > 0 {
 		return exit.Partial
+	}
+	return err
+}
+
+// withCure adds the flags that mend an error of the library, which names none.
+func withCure(err error) error {
+	switch {
+	case errors.Is(err, query.ErrEmptyRange):
+		return fmt.Errorf("%w: give a --from before --to, or a length as in --to +4s", err)
+	case errors.Is(err, query.ErrNoCounter):
+		return fmt.Errorf("%w: name one with --counter", err)
+	case errors.Is(err, query.ErrNoLinkSpeed):
+		return fmt.Errorf("%w, or give --link-speed", err)
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-// Package option parses the values of record's options. Its errors name the
+// Package option parses the values of options. Its errors name the
 // forms that are taken; the caller adds the option and its value.
 package option
 
@@ -95,6 +95,23 @@ func SizeOrAge(s string) (size int64, age time.Duration, err error) {
 func lastOf(s string) string {
 	s = strings.TrimSpace(s)
 	return s[len(s)-1:]
+}
+
+var speed = regexp.MustCompile(`^(.*?)(?:(B)|(?i:bits?|be?))?(?i:/s|/sec|ps)?\s*$`)
+
+// LinkSpeed returns the bits a second of 400Gb/s, 400G, 400 Gb/sec or 50GB/s.
+func LinkSpeed(s string) (int64, error) {
+	const slowest, fastest = 1e6, 1e15 // a plain 400 is surely not meant in bits
+	if parts := speed.FindStringSubmatch(s); parts != nil {
+		bits, parsed := scaled(parts[1], map[string]float64{"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12})
+		if parts[2] == "B" {
+			bits *= 8
+		}
+		if parsed && bits >= slowest && bits <= fastest {
+			return int64(math.Round(bits)), nil
+		}
+	}
+	return 0, errors.New("want a speed of at least 1Mb/s with its unit, such as 400Gb/s")
 }
 
 // maxCPU is the highest number that Linux can give a CPU.

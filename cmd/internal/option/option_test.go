@@ -50,6 +50,13 @@ func TestSizeOrAge(t *testing.T) {
 		"", "10", "30M", "30 m", "0h", "all")
 }
 
+func TestLinkSpeed(t *testing.T) {
+	check(t, LinkSpeed, map[string]int64{
+		"400Gb/s": 400e9, "400G": 400e9, "400 Gb/sec": 400e9, "400gbps": 400e9, "400mbit": 400e6, "100GbE": 100e9,
+		"2.5 Gbit/s": 2.5e9, "1.6T": 1.6e12, "50GB/s": 400e9, "25e9": 25e9,
+	}, "", "400", "0G", "-1G", "fast", "400GiB/s", "1e99G", "80%")
+}
+
 func TestCPUs(t *testing.T) {
 	check(t, func(s string) (string, error) {
 		cpus, err := CPUs(s)
@@ -76,6 +83,9 @@ func FuzzOptions(f *testing.F) {
 		}
 		if d, err := Duration(s); err == nil && d <= 0 {
 			t.Errorf("Duration(%q) = %v", s, d)
+		}
+		if bits, err := LinkSpeed(s); err == nil && bits <= 0 {
+			t.Errorf("LinkSpeed(%q) = %v", s, bits)
 		}
 		if size, err := Size(s); err == nil && size <= 0 {
 			t.Errorf("Size(%q) = %v", s, size)
