@@ -2,13 +2,13 @@ package export
 
 import (
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"io"
 	"math"
-	"slices"
 
-	"github.com/parquet-go/parquet-go"
-
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -16,36 +16,40 @@ import (
 // footerKey is not [schema.FooterKey], as an export is no capture.
 const footerKey = "rdmarec_export"
 
-// These bound the memory in use: the cells of a block, of a page of every
-// column, and of a row group, which the writer holds compressed.
 const (
-	cellsPerBlock = 1 << 17
-	cellsPerPages = 1 << 20
-	cellsPerGroup = 1 << 23
+	// maxColumns is the most that parquet-go reads.
+	maxColumns = 65_535
+	// These bound the memory in use: the cells that wait to become pages, and
+	// the compressed bytes of a row group.
+	cellsPerBlock = 1 << 20
+	bytesPerGroup = 24 << 20
+	rowsPerGroup  = 1 << 20
 )
 
-// Parquet writes the grid, and returns the number of rows.
-func Parquet(ctx context.Context, w io.Writer, grid *query.Grid) (rows int64, err error) {
+// Parquet writes the grid, and returns the number of rows. It keeps a temporary file in scratchDir.
+func Parquet(ctx context.Context, w io.Writer, grid *query.Grid, scratchDir string) (rows int64, err error) {
 	names := columnNames(grid.Series)
+	if len(names) > maxColumns {
+		return 0, usage.Errorf("%s series are selected, and Parquet's readers take %s: narrow them with --counter or --host, add them up with --sum, or write CSV",
+			text.Count(int64(len(grid.Series))), text.Count(maxColumns-2))
+	}
 	footer, err := json.Marshal(describe(grid, names[2:]))
 	if err != nil {
 		return 0, err
 	}
-	blockRows := max(cellsPerBlock/len(names), 16)
-	b := block{
-		writer: parquet.NewGenericWriter[any](w, schemaOf(names), parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1),
-			parquet.PageBufferSize(8*max(cellsPerPages/len(names), blockRows)), parquet.KeyValueMetadata(footerKey, string(footer))),
-		columns: len(grid.Series),
+	file, err := newWideFile(w, names, scratchDir)
+	if err != nil {
+		return 0, err
 	}
+	defer file.removeScratch()
+	blockRows := min(max(cellsPerBlock/len(names), 64), 1<<16)
+	b := block{file: file, columns: len(grid.Series), rates: make([]float64, 0, blockRows*len(grid.Series))}
 	err = grid.Rows(ctx, func(row query.GridRow) error {
 		b.micros, b.phases, b.rates = append(b.micros, row.Time.UnixMicro()), append(b.phases, row.Phase), append(b.rates, row.Rates...)
 		if rows++; len(b.micros) < blockRows {
 			return nil
 		}
-		if err := b.write(); err != nil || rows/int64(blockRows)%(cellsPerGroup/cellsPerBlock) != 0 {
-			return err
-		}
-		return b.writer.Flush()
+		return b.write()
 	})
 	if err == nil {
 		err = b.write()
@@ -53,67 +57,51 @@ func Parquet(ctx context.Context, w io.Writer, grid *query.Grid) (rows int64, er
 	if err != nil {
 		return 0, err
 	}
-	return rows, b.writer.Close()
+	return rows, file.close(footerKey, string(footer))
 }
 
-// A block gathers rows, to write them column by column.
+// A block gathers rows, to write a page of each column.
 type block struct {
-	writer  *parquet.GenericWriter[any]
+	file    *wideFile
 	columns int
 	micros  []int64
 	phases  []string
 	rates   []float64 // row by row
-	values  []parquet.Value
+
+	present, values []byte
 }
 
 func (b *block) write() error {
-	for column, writer := range b.writer.ColumnWriters() {
-		if _, err := writer.WriteRowValues(b.column(column)); err != nil {
+	rows := len(b.micros)
+	if rows == 0 {
+		return nil
+	}
+	for column := range b.columns + 2 {
+		b.encode(column)
+		if err := b.file.addPage(column, rows, b.present, b.values); err != nil {
 			return err
 		}
 	}
+	err := b.file.endPages(rows, b.micros[0], b.micros[rows-1])
 	b.micros, b.phases, b.rates = b.micros[:0], b.phases[:0], b.rates[:0]
-	return nil
+	return err
 }
 
-func (b *block) column(column int) []parquet.Value {
-	b.values = slices.Grow(b.values[:0], len(b.micros))[:len(b.micros)]
-	null, zero := parquet.NullValue().Level(0, 0, column), parquet.DoubleValue(0).Level(0, 1, column)
-	for row := range b.values {
-		switch value := &b.values[row]; {
+// encode gives a column's values in Parquet's PLAIN encoding, and says which rows have one.
+func (b *block) encode(column int) {
+	b.present, b.values = b.present[:0], b.values[:0]
+	for row := range b.micros {
+		before := len(b.values)
+		switch {
 		case column == 0:
-			*value = parquet.Int64Value(b.micros[row]).Level(0, 0, column)
+			b.values = binary.LittleEndian.AppendUint64(b.values, uint64(b.micros[row]))
 		case column == 1 && b.phases[row] != "":
-			*value = parquet.ByteArrayValue([]byte(b.phases[row])).Level(0, 1, column)
-		case column == 1 || math.IsNaN(b.rates[row*b.columns+column-2]):
-			*value = null
-		case b.rates[row*b.columns+column-2] == 0: // as most are, and a copy is much cheaper
-			*value = zero
-		default:
-			*value = parquet.DoubleValue(b.rates[row*b.columns+column-2]).Level(0, 1, column)
+			b.values = append(binary.LittleEndian.AppendUint32(b.values, uint32(len(b.phases[row]))), b.phases[row]...)
+		case column > 1 && !math.IsNaN(b.rates[row*b.columns+column-2]):
+			b.values = binary.LittleEndian.AppendUint64(b.values, math.Float64bits(b.rates[row*b.columns+column-2]))
 		}
+		b.present = append(b.present, byte(min(len(b.values)-before, 1)))
 	}
-	return b.values
-}
-
-// inOrder is a group whose fields keep their order, and are not sorted by name.
-type inOrder struct {
-	parquet.Group
-	fields []parquet.Field
-}
-
-func (g inOrder) Fields() []parquet.Field { return g.fields }
-
-func schemaOf(names []string) *parquet.Schema {
-	// Spark refuses timestamps in nanoseconds.
-	nodes := []parquet.Node{parquet.Timestamp(parquet.Microsecond), parquet.Optional(parquet.Encoded(parquet.String(), &parquet.RLEDictionary))}
-	nodes = append(nodes, slices.Repeat([]parquet.Node{parquet.Optional(parquet.Leaf(parquet.DoubleType))}, len(names)-len(nodes))...)
-	root := inOrder{Group: parquet.Group{}}
-	for i, name := range names {
-		root.Group[name] = nodes[i]
-		root.fields = append(root.fields, parquet.Group{name: nodes[i]}.Fields()...)
-	}
-	return parquet.NewSchema("rates", root)
 }
 
 type description struct {
