@@ -41,7 +41,7 @@ func newDiagnoseCommand() *cobra.Command {
 				return err
 			}
 			if check && len(d.Findings) > 0 {
-				return exit.Status(4)
+				return exit.CheckFailed
 			}
 			return nil
 		})

@@ -78,7 +78,7 @@ func readings(kin []*Port, group schema.Group, reached reaches) (all []reading) 
 		traffic := p.traffic()
 		for _, r := range p.Rows {
 			switch {
-			case !isTrouble(r) || r.Group != group || !(r.Seconds > 0 && r.Mean >= 0):
+			case !r.IsTrouble() || r.Group != group || !(r.Seconds > 0 && r.Mean >= 0):
 			case r.Mean == 0 && traffic < busiest/100:
 				reached.raise(p, idle)
 			default:
@@ -127,7 +127,7 @@ func (s split) followsTraffic() bool {
 		rates := map[string]float64{}
 		for _, r := range all {
 			for _, row := range r.port.Rows {
-				if isThroughput(row) && row.Mean > rates[row.Counter] {
+				if row.IsThroughput() && row.Mean > rates[row.Counter] {
 					rates[row.Counter] = row.Mean
 				}
 			}

@@ -7,6 +7,7 @@ package peers
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
@@ -19,14 +20,21 @@ type Port struct {
 	schema.Port
 	Host string
 	Rows []*query.Row
+	// Changed is when its facts last changed, if that was in the time that the rows cover.
+	Changed time.Time
 }
 
 // Ports returns the ports that have rows, host by host.
 func Ports(covered query.Coverage, rows []query.Row) []*Port {
-	facts := map[[2]string]schema.Port{}
+	facts, changed := map[[2]string]schema.Port{}, map[[2]string]time.Time{}
 	for _, recording := range covered.Recordings {
 		for _, p := range recording.Ports {
 			facts[[2]string{recording.Host, p.Device}] = p
+		}
+		for _, e := range recording.Events {
+			if e.Kind == schema.PortChanged {
+				changed[[2]string{recording.Host, e.Device}] = time.Unix(0, e.TimeNs)
+			}
 		}
 	}
 	known, byHost := map[[2]string]*Port{}, map[string][]*Port{}
@@ -35,7 +43,7 @@ func Ports(covered query.Coverage, rows []query.Row) []*Port {
 		key := [2]string{row.Host, row.Device}
 		p := known[key]
 		if p == nil {
-			p = &Port{Port: facts[key], Host: row.Host}
+			p = &Port{Port: facts[key], Host: row.Host, Changed: changed[key]}
 			p.Device = row.Device
 			known[key], byHost[row.Host] = p, append(byHost[row.Host], p)
 		}
@@ -77,7 +85,7 @@ func groups(ports []*Port) [][]*Port {
 // traffic returns the mean rate of the port's busiest counter of bytes, or 0.
 func (p *Port) traffic() (bytesPerSecond float64) {
 	for _, r := range p.Rows {
-		if isThroughput(r) && r.Mean > bytesPerSecond {
+		if r.IsThroughput() && r.Mean > bytesPerSecond {
 			bytesPerSecond = r.Mean
 		}
 	}
@@ -127,12 +135,4 @@ func addOnce(names []string, name string) []string {
 		return names
 	}
 	return append(names, name)
-}
-
-func isThroughput(r *query.Row) bool {
-	return r.Kind != schema.Gauge && r.Group == schema.Traffic && r.Unit == schema.Bytes && !r.Part
-}
-
-func isTrouble(r *query.Row) bool {
-	return r.Kind != schema.Gauge && (r.Group == schema.Congestion || r.Group == schema.Errors)
 }

@@ -5,19 +5,18 @@ import (
 	"context"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/internal/peers"
 	"github.com/rdmarec/rdmarec/query"
-	"github.com/rdmarec/rdmarec/schema"
 )
 
 // A Diagnosis holds what was found in a capture, and how far the search reached.
 type Diagnosis struct {
 	// Findings has the costliest first. Those of unknown cost follow, in the order of the kinds.
 	Findings []Finding
-	// Covered says which hosts and what time were looked at.
+	// Covered says which hosts and what time were looked at. Its time leaves out
+	// that of hosts which a Clock finding sets apart from the others.
 	Covered query.Coverage
 	// Checks says what was compared, and what could not be, for Congestion, Errors and Setup.
 	Checks map[Kind]Check
@@ -35,7 +34,7 @@ func Diagnose(ctx context.Context, c *query.Capture, selection query.Selection) 
 	if d.Covered, err = c.Coverage(selection); err != nil {
 		return nil, err
 	}
-	keepSelectedEvents(d.Covered, selection, c.Phases())
+	d.findStrayClocks()
 	ports := peers.Ports(d.Covered, rows)
 	d.findOutliers(ports)
 	d.findOddSetup(ports)
@@ -65,17 +64,5 @@ func (d *Diagnosis) about(kind Kind, ports []*peers.Port) Finding {
 		Devices:   lists.Distinct(ports, func(p *peers.Port) string { return p.Device }),
 		Ports:     lists.Distinct(ports, func(p *peers.Port) Port { return Port{p.Host, p.Device} }),
 		Simulated: slices.ContainsFunc(ports, (*peers.Port).Simulated),
-	}
-}
-
-func keepSelectedEvents(covered query.Coverage, s query.Selection, phases []query.Phase) {
-	for i, r := range covered.Recordings {
-		covered.Recordings[i].Events = lists.Filter(r.Events, func(e schema.Event) bool {
-			t := time.Unix(0, e.TimeNs)
-			if t.Before(s.From) || !s.To.IsZero() && t.After(s.To) {
-				return false
-			}
-			return s.Phase == "" || slices.ContainsFunc(phases, func(p query.Phase) bool { return p.Name == s.Phase && !t.Before(p.Start) && !t.After(p.End) })
-		})
 	}
 }

@@ -50,11 +50,10 @@ func (d *Diagnosis) findGaps(ports []*peers.Port) {
 		return lists.Filter(hosts, func(h host) bool { return slices.ContainsFunc(h.recordings, applies) })
 	}
 	add(lostSamples(hosts, ports))
-	add(GapEvidence{Cause: MissingFiles}, where(func(r query.Recording) bool {
-		return !r.Foreign && len(r.Files) > 0 && r.Files[len(r.Files)-1].Number-r.Files[0].Number >= len(r.Files)
-	}))
+	// The first files may have been deleted to keep the capture small, which leaves no gap.
+	add(GapEvidence{Cause: MissingFiles}, where(func(r query.Recording) bool { return r.MissingFiles() > 0 && r.MissingFiles() >= r.Files[0].Number }))
 	add(GapEvidence{Cause: NoEnd}, where(func(r query.Recording) bool { return !r.Ended && !r.Foreign }))
-	for _, together := range d.findStrayClocks(hosts) {
+	for _, together := range periodsOf(hosts) {
 		add(GapEvidence{Cause: ShortRecording}, d.shortHosts(together))
 	}
 }
@@ -107,9 +106,9 @@ func periodsOf(hosts []host) (all []period) {
 }
 
 // findStrayClocks finds the hosts that were recorded at another time than most, and
-// returns all hosts by their time. If no time has the most hosts, it names none.
-func (d *Diagnosis) findStrayClocks(hosts []host) []period {
-	all := periodsOf(hosts)
+// leaves their time out of what is covered. If no time has the most hosts, it names none.
+func (d *Diagnosis) findStrayClocks() {
+	all := periodsOf(hostsOf(d.Covered))
 	// A clock that was never set counts from 1970, and cannot be the right one.
 	weight := func(s period) int {
 		if s.start.Year() < 2000 {
@@ -119,7 +118,7 @@ func (d *Diagnosis) findStrayClocks(hosts []host) []period {
 	}
 	main := slices.MaxFunc(all, func(a, b period) int { return weight(a) - weight(b) })
 	if len(lists.Filter(all, func(s period) bool { return weight(s) == weight(main) })) > 1 {
-		return all
+		return
 	}
 	for _, s := range all {
 		if !s.start.Equal(main.start) {
@@ -128,17 +127,17 @@ func (d *Diagnosis) findStrayClocks(hosts []host) []period {
 			d.Findings = append(d.Findings, f)
 		}
 	}
-	return all
+	d.Covered.Start, d.Covered.End = d.within(main)
+}
+
+// within returns the part of a period that is covered.
+func (d *Diagnosis) within(p period) (start, end time.Time) {
+	return slices.MaxFunc([]time.Time{p.start, d.Covered.Start}, time.Time.Compare), slices.MinFunc([]time.Time{p.end, d.Covered.End}, time.Time.Compare)
 }
 
 // shortHosts returns those that lack more at either end than the launch of a job explains.
 func (d *Diagnosis) shortHosts(s period) []host {
-	if d.Covered.Start.After(s.start) {
-		s.start = d.Covered.Start
-	}
-	if d.Covered.End.Before(s.end) {
-		s.end = d.Covered.End
-	}
+	s.start, s.end = d.within(s)
 	slack := max(s.end.Sub(s.start)/10, 5*time.Second)
 	return lists.Filter(s.hosts, func(h host) bool { return h.start.Sub(s.start) > slack || s.end.Sub(h.end) > slack })
 }

@@ -29,6 +29,12 @@ func (d *Diagnosis) findOddSetup(ports []*peers.Port) {
 	for _, o := range oddities {
 		f := d.about(Setup, o.Ports)
 		f.Setup = lists.Map(o.Differences, func(d peers.Difference) SetupEvidence { return SetupEvidence(d) })
+		// The facts are those at the end, so they held only since the last change.
+		for _, p := range o.Ports {
+			if p.Changed.After(f.Start) {
+				f.Start = p.Changed
+			}
+		}
 		d.Findings = append(d.Findings, f)
 	}
 }

@@ -1,173 +1,69 @@
 package report
 
 import (
-	"context"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
-	"sync"
-	"testing"
 	"time"
-
-	"github.com/chromedp/cdproto/input"
-	"github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/runtime"
-	"github.com/chromedp/chromedp"
 
 	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
 	"github.com/rdmarec/rdmarec/internal/fleettest"
-	"github.com/rdmarec/rdmarec/internal/testenv"
 	"github.com/rdmarec/rdmarec/query"
 )
 
-// A tab shows one report.
-type tab struct {
-	t   *testing.T
-	ctx context.Context
-	url string
-
-	mu sync.Mutex
-	// noise is what went to the console, and every request but that for the page.
-	noise []string
+var inEveryBrowser = map[string]func(tab){
+	"a drag zooms every chart":       testDrag,
+	"the address keeps the view":     testAddress,
+	"the keyboard does all":          testKeyboard,
+	"a click on a phase zooms":       testPhaseClick,
+	"a double click keeps the host":  testDoubleClick,
+	"every port of a finding shows":  testManyPorts,
+	"the late host of a step shows":  testSteps,
+	"names stay text":                testHostileNames,
+	"green means compared and alike": testGreen,
 }
 
-// open serves a report on loopback, where a browser would fetch more than from a file.
-func open(browser context.Context, t *testing.T, html []byte) *tab {
-	b := &tab{t: t}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/" {
-			b.hear("served " + r.URL.Path)
-		}
-		_, _ = w.Write(html)
-	}))
-	t.Cleanup(server.Close)
-	b.url = server.URL + "/"
-	ctx, cancel := chromedp.NewContext(browser, chromedp.WithListener(b.listen))
-	t.Cleanup(cancel)
-	b.ctx = ctx
-	b.do(chromedp.EmulateViewport(1200, 2000), chromedp.Navigate(b.url), chromedp.WaitReady(chromedp.CSS("#summaries tr")))
-	return b
-}
-
-func (b *tab) listen(event any) {
-	switch e := event.(type) {
-	case *network.EventRequestWillBeSent:
-		if e.Request.URL != b.url {
-			b.hear("requested " + e.Request.URL)
-		}
-	case *runtime.EventConsoleAPICalled:
-		b.hear(fmt.Sprint("console.", e.Type))
-	case *runtime.EventExceptionThrown:
-		b.hear(e.ExceptionDetails.Exception.Description)
-	case *log.EventEntryAdded:
-		b.hear(e.Entry.Text)
-	}
-}
-
-func (b *tab) hear(noise string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.noise = append(b.noise, noise)
-}
-
-func (b *tab) heard() []string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return slices.Clone(b.noise)
-}
-
-func (b *tab) do(actions ...chromedp.Action[chromedp.Void]) {
+func (b tab) openReport(dir string, selection query.Selection) {
 	b.t.Helper()
-	if err := chromedp.Do(b.ctx, actions...); err != nil {
-		b.t.Fatalf("%v, after %q", err, b.heard())
-	}
+	b.open(htmlOf(b.t, reportOf(b.t, dir, selection)))
 }
 
-func eval[T any](b *tab, script string) T {
-	b.t.Helper()
-	result, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
-	check(b.t, err)
-	return result
-}
-
-// each returns an expression of e for each element that a selector matches.
-func (b *tab) each(selector, expression string) []string {
-	b.t.Helper()
-	return eval[[]string](b, fmt.Sprintf("[...document.querySelectorAll(%q)].map(e => %s)", selector, expression))
-}
-
-// at returns the point that lies some shares of the way across and down a chart's plot.
-func (b *tab) at(selector string, across, down float64) (x, y float64) {
-	b.t.Helper()
-	const gutter, margin = 92, 14
-	box := eval[struct{ X, Y, Width, Height float64 }](b, fmt.Sprintf(
-		"(({x, y, width, height}) => ({X: x, Y: y, Width: width, Height: height}))(document.querySelector(%q).getBoundingClientRect())", selector))
-	return box.X + gutter + across*(box.Width-gutter-margin), box.Y + down*box.Height
-}
-
-func (b *tab) hover(selector string, across float64) {
-	b.t.Helper()
-	x, y := b.at(selector, across, 0.5)
-	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, x, y))
-}
-
-func (b *tab) wantTexts(selector string, want ...string) {
-	b.t.Helper()
-	if got := b.each(selector, "e.textContent"); !slices.Equal(got, want) {
-		b.t.Errorf("%s shows %q, want %q", selector, got, want)
-	}
-}
-
-func (b *tab) wantQuiet() {
-	b.t.Helper()
-	if noise := b.heard(); len(noise) > 0 {
-		b.t.Errorf("the page made noise: %q", noise)
-	}
-}
-
-func TestInBrowser(t *testing.T) {
-	// chromedp turns the sandbox off only for root, as which Chromium does not start with it.
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Program(t, "chromium")),
-		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.StartTimeout(2*time.Minute))
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
-	defer cancel()
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
-	defer cancel()
-	browser, cancel := chromedp.NewContext(ctx)
-	defer cancel()
-	if err := chromedp.Do(browser); err != nil {
-		testenv.Lacks(t, "needs a chromium that starts, which its sandbox may not in a container: %v", err)
-	}
-
-	t.Run("a drag zooms every chart", func(t *testing.T) { testDrag(browser, t) })
-	t.Run("names stay text", func(t *testing.T) { testHostileNames(browser, t) })
-	t.Run("a spike in a day is seen", func(t *testing.T) { testSpike(browser, t) })
-}
-
-func testDrag(browser context.Context, t *testing.T) {
-	// In second k, every rate is k+1 times that in the first.
+// openStairs shows three hosts for 10 s, with the phases load and, from 4 s, train. In second k, every rate is k+1 times that in the first.
+func (b tab) openStairs() {
 	stairs := func(first float64) fleettest.Rate {
 		return func(at time.Duration) float64 { return first * float64(1+at/time.Second) }
 	}
 	dir := fleettest.Fleet{Hosts: 3, Ports: 1, Interval: 100 * time.Millisecond, Length: 10 * time.Second, NIC: func(_, _ int, n *fleettest.NIC) {
 		n.Tx, n.Rx, n.Paused, n.Marks = stairs(10*fleettest.Gbps), stairs(5*fleettest.Gbps), stairs(1e7), stairs(100)
-	}}.Write(t)
-	b := open(browser, t, htmlOf(t, reportOf(t, dir, query.Selection{})))
+	}}.Write(b.t)
+	fleettest.Mark(b.t, dir, "load", 0)
+	fleettest.Mark(b.t, dir, "train", 4*time.Second)
+	b.openReport(dir, query.Selection{})
+}
 
+const wholeStairs = "--from 0.0s --to 10.0s"
+
+// wantView checks the flags that the page offers, to within two pixels.
+func (b tab) wantView(from, to float64) {
+	b.t.Helper()
+	var gotFrom, gotTo float64
+	flags := b.text("#range")
+	if _, err := fmt.Sscanf(flags, "--from %fs --to %fs", &gotFrom, &gotTo); err != nil || max(gotFrom-from, from-gotFrom, gotTo-to, to-gotTo) > 0.031 {
+		b.t.Errorf("the view is %s, want %v to %v", flags, from, to)
+	}
+}
+
+func testDrag(b tab) {
+	b.openStairs()
 	before := b.each("#timeline canvas", "e.toDataURL()")
-	fromX, y := b.at(".port canvas", 0.62, 0.5)
-	toX, _ := b.at(".port canvas", 0.88, 0.5)
-	b.do(chromedp.DragAndDropXY(fromX, y, toX, y))
+	b.dragAcross(".port canvas", 0.62, 0.88)
 	after := b.each("#timeline canvas", "e.toDataURL()")
 	if want := 2 + 3*3; len(before) != want || len(after) != want {
-		t.Fatalf("%d charts became %d, want the axis, the heat map and three for each port", len(before), len(after))
+		b.t.Fatalf("%d charts became %d, want the axis, the heat map and three for each port", len(before), len(after))
 	}
 	for i := range before {
 		if before[i] == after[i] {
-			t.Errorf("chart %d did not zoom", i)
+			b.t.Errorf("chart %d did not zoom", i)
 		}
 	}
 	// The left edge is now in second 6, and one cursor reads every chart.
@@ -175,20 +71,178 @@ func testDrag(browser context.Context, t *testing.T) {
 	b.wantTexts(".legend output", slices.Repeat([]string{"35 Gb/s", "70 Gb/s", "700/s", "7%"}, 3)...)
 	b.wantTexts("#heat-readout", "node02 sim0/1: 70 Gb/s")
 
-	b.do(chromedp.Click(chromedp.CSS("#reset")))
-	if !slices.Equal(before, b.each("#timeline canvas", "e.toDataURL()")) {
-		t.Error("Reset did not bring the charts back")
-	}
-	b.do(chromedp.MouseClickXY(b.at("#heat", 0.5, 0.8)))
+	b.clickOn("#reset")
+	b.wantTexts("#range", wholeStairs)
+	b.clickAt("#heat", 0.5, 0.8)
 	b.wantTexts(".port h3", "node03 sim0/1")
-	b.wantQuiet()
+}
 
-	if eval[bool](b, `fetch("/more").then(() => true, () => false)`) || slices.Contains(b.heard(), "served /more") {
-		t.Error("the page's policy lets it fetch")
+func testAddress(b tab) {
+	b.openStairs()
+	b.dragAcross(".port canvas", 0.2, 0.7)
+	b.clickAt("#heat", 0.5, 0.8)
+	wantKept := func() {
+		b.t.Helper()
+		b.waitForCharts()
+		b.wantView(2, 7)
+		b.wantTexts(".port h3", "node03 sim0/1")
+	}
+	address := eval[string](b, "location.href")
+	b.reload()
+	wantKept()
+
+	eval[any](b, "history.back()")
+	b.waitFor(`document.querySelectorAll(".port").length === 3`)
+	b.wantView(2, 7)
+	eval[any](b, "history.back()")
+	b.waitFor(`document.querySelector("#range").textContent === "` + wholeStairs + `"`)
+
+	b.visit(address)
+	wantKept()
+	page, _, _ := strings.Cut(address, "#")
+	b.visit(page + "#from=x&to=1e99&ports=none&counter=%3Cb%3E&step=-1")
+	b.waitForCharts()
+	b.wantTexts("#range", wholeStairs)
+}
+
+func testKeyboard(b tab) {
+	b.openStairs()
+	b.tabTo("#axis")
+	b.press(false, "Home", "Enter")
+	b.wantView(0, 4)
+	b.press(false, "0")
+
+	b.tabTo("#heat")
+	b.press(false, "End", "ArrowDown")
+	b.wantTexts("#heat-readout", "node02 sim0/1: 100 Gb/s")
+	b.press(false, "Enter")
+	b.wantTexts(".port h3", "node02 sim0/1")
+
+	// An arrow moves a hundredth of the view.
+	b.tabTo(".port canvas")
+	b.press(false, append([]string{"Home"}, slices.Repeat([]string{"ArrowRight"}, 15)...)...)
+	b.wantTexts(".legend output", "10 Gb/s", "20 Gb/s", "200/s", "2%")
+	b.press(true, "End")
+	b.press(false, "Enter", "Home")
+	b.wantTexts(".legend output", "10 Gb/s", "20 Gb/s", "200/s", "2%")
+	zoomed := b.text("#range")
+	if b.press(false, "+"); zoomed == wholeStairs || b.text("#range") == zoomed {
+		b.t.Errorf("Enter led to %s, and + to %s", zoomed, b.text("#range"))
+	}
+	b.press(false, "Escape")
+	b.wantTexts(".legend output", "", "", "", "")
+
+	b.tabTo("#capture button")
+	if b.press(false, "Enter"); !b.hasFocusOn("#timeline canvas") {
+		b.t.Error("the focus stayed behind after a jump")
 	}
 }
 
-func testHostileNames(browser context.Context, t *testing.T) {
+func testPhaseClick(b tab) {
+	b.openStairs()
+	b.clickAt("#axis", 0.6, 0.2)
+	b.wantView(4, 10)
+}
+
+func testDoubleClick(b tab) {
+	b.openStairs()
+	b.dragAcross("#heat", 0.2, 0.7)
+	x, y := b.at("#heat", 0.5, 0.8)
+	b.click(x, y, 2)
+	b.wantTexts("#range", wholeStairs)
+	b.wantTexts(".port h3", "node01 sim0/1", "node02 sim0/1", "node03 sim0/1")
+}
+
+func pausing(applies func(host, port int) bool) func(int, int, *fleettest.NIC) {
+	return fleettest.OnEach(applies, func(n *fleettest.NIC) { n.Paused = fleettest.Steady(50e6) })
+}
+
+func testManyPorts(b tab) {
+	for _, hosts := range []int{5, 18} {
+		b.openReport(fleettest.Fleet{Hosts: hosts, Ports: 4, NIC: pausing(func(_, port int) bool { return port == 1 })}.Write(b.t), query.Selection{})
+		var names []string
+		for host := range hosts {
+			names = append(names, fmt.Sprintf("node%02d sim1/1", host+1))
+		}
+		if hosts > 5 {
+			b.clickOn(".findings summary")
+		}
+		listed := eval[string](b, `document.querySelector(".findings").innerText`)
+		if missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.Contains(listed, name) }); len(missing) > 0 {
+			b.t.Errorf("the finding does not list %q", missing)
+		}
+		b.clickOn(".findings button")
+		b.wantTexts(".port h3", names[:min(hosts, 16)]...)
+		if hosts > 16 {
+			eval[any](b, `(menu => { menu.selectedIndex++; menu.dispatchEvent(new Event("change")); })(document.querySelector("#choice"))`)
+			b.wantTexts(".port h3", names[16:]...)
+		}
+	}
+}
+
+func testGreen(b tab) {
+	for _, test := range []struct {
+		hosts, paused int
+		named, green  []string
+	}{
+		{5, 0, nil, []string{"Congestion", "Errors", "Setup"}},
+		{5, 2, []string{"node01", "node02"}, []string{"Errors", "Setup"}},
+		{5, 4, nil, []string{"Errors", "Setup"}},
+		{2, 1, []string{"node01"}, []string{"Errors", "Setup"}},
+		{1, 1, nil, nil},
+	} {
+		b.openReport(fleettest.Fleet{Hosts: test.hosts, Ports: 1, NIC: pausing(func(host, _ int) bool { return host <= test.paused })}.Write(b.t), query.Selection{})
+		if named := b.each(".findings .summary", `e.textContent.split(" ")[0]`); !slices.Equal(named, test.named) {
+			b.t.Errorf("%d of %d ports pause, and it names %q", test.paused, test.hosts, named)
+		}
+		b.wantTexts(".calm .topic", test.green...)
+	}
+}
+
+// lateRing is four hosts in a ring, with steps of 200 ms. Three send a first piece
+// 100 ms into a step. The rest waits for node02, which joins at 140 ms.
+func lateRing(length time.Duration) fleettest.Fleet {
+	sending := func(host int) fleettest.Rate {
+		return func(at time.Duration) float64 {
+			ms := at.Milliseconds() % 200
+			if ms >= 150 || host == 2 && ms >= 140 || host != 2 && ms >= 100 && ms < 110 {
+				return 160 * fleettest.Gbps
+			}
+			return 0
+		}
+	}
+	return fleettest.Fleet{Hosts: 4, Ports: 1, Interval: time.Millisecond, Length: length, NIC: func(host, _ int, n *fleettest.NIC) {
+		n.Tx, n.Rx = sending(host), sending((host+2)%4+1)
+	}}
+}
+
+func testSteps(b tab) {
+	b.openReport(lateRing(4050*time.Millisecond).Write(b.t), query.Selection{})
+	if topic, summary := b.text(".findings .topic"), b.text(".findings .summary"); !strings.HasPrefix(topic, "Late host") || !strings.Contains(topic, "%") || !strings.HasPrefix(summary, "node02 ") {
+		b.t.Errorf("the page opens with %q: %q", topic, summary)
+	}
+	b.clickOn(".findings button")
+	if !b.hasFocusOn("#step-hosts") || !strings.Contains(b.text("#step-summary"), "took 200 ms") {
+		b.t.Errorf("Show leads to %q, or the focus stayed behind", b.text("#step-summary"))
+	}
+	// Rows are 30 pixels high. At 105 ms, only the late host's is empty.
+	for host, want := range []bool{true, false, true, true} {
+		if sends := b.ink("#step-hosts", 6+30*host+15, 0.52, 0.53)[0][3] == 255; sends != want {
+			b.t.Errorf("host %d is drawn as sending: %v", host+1, sends)
+		}
+	}
+	b.moveTo(b.at("#step-hosts", 0.725, 0.33))
+	if got := b.text("#step-hosts-readout"); !strings.HasPrefix(got, "node02, 14") || !strings.HasSuffix(got, ": 160 Gb/s") {
+		b.t.Errorf("at 145 ms the cursor reads %q", got)
+	}
+
+	b.clickAt("#step-times", 0.01, 0.5)
+	b.press(false, "ArrowRight", "ArrowRight", "Enter")
+	b.reload()
+	b.waitFor(`document.querySelector("#step-summary").textContent.startsWith("Step 3 ")`)
+}
+
+func testHostileNames(b tab) {
 	const name = "</script><b>x"
 	dir := fleettest.Fleet{Hosts: 3, Ports: 1,
 		NIC: func(host, _ int, n *fleettest.NIC) {
@@ -198,45 +252,16 @@ func testHostileNames(browser context.Context, t *testing.T) {
 			r.Command, r.Labels = []string{name}, map[string]string{name: `"><img src=x>`}
 			r.Series[0].Counter = name
 		},
-	}.Write(t)
-	fleettest.Mark(t, dir, name, 0)
-	fleettest.Mark(t, dir, "\u202egnp", 1900*time.Millisecond)
-	b := open(browser, t, htmlOf(t, reportOf(t, dir, query.Selection{})))
+	}.Write(b.t)
+	fleettest.Mark(b.t, dir, name, 0)
+	fleettest.Mark(b.t, dir, "\u202egnp", 1900*time.Millisecond)
+	b.openReport(dir, query.Selection{})
 
 	b.wantTexts("#capture button", name, `\u202egnp`)
 	b.wantTexts(".port h3", "node01 "+name, "node02 "+name, "node03 "+name)
 	b.hover("#axis", 0.5)
-	if moment := b.each("#moment", "e.textContent")[0]; !strings.HasSuffix(moment, " · "+name) {
-		t.Errorf("the cursor shows %q", moment)
+	if moment := b.text("#moment"); !strings.HasSuffix(moment, " · "+name) {
+		b.t.Errorf("the cursor shows %q", moment)
 	}
 	b.wantTexts("b, img")
-	b.wantQuiet()
-}
-
-func testSpike(browser context.Context, t *testing.T) {
-	b := open(browser, t, htmlOf(t, reportOf(t, writeDay(t), query.Selection{})))
-
-	// Three quarters of the way up the chart, only the spike leaves ink, 15/24 of the way across.
-	// A copy is read, as Chromium warns of reading back a canvas.
-	inked := eval[[]int](b, `(() => {
-		const chart = document.querySelector(".port canvas"), pen = new OffscreenCanvas(chart.width, chart.height).getContext("2d");
-		pen.drawImage(chart, 0, 0);
-		const row = pen.getImageData(92, 35, chart.width - 106, 1).data;
-		return [...Array(row.length / 4).keys()].filter(x => row[4 * x + 3] > 80).map(x => Math.round(x / (row.length / 4) * 24));
-	})()`)
-	if !slices.Equal(slices.Compact(inked), []int{15}) {
-		t.Errorf("there is ink at the hours %v", inked)
-	}
-
-	b.do(chromedp.Click(chromedp.CSS("#bursts button")))
-	b.hover(".port canvas", 0.25)
-	b.wantTexts(".legend output", "10 Gb/s")
-	for range 4 {
-		eval[chromedp.Void](b, `document.getElementById("zoom-in").click()`)
-	}
-	for across, want := range map[float64]string{0.49: "10 Gb/s", 0.5: "190 Gb/s", 0.51: "10 Gb/s"} {
-		b.hover(".port canvas", across)
-		b.wantTexts(".legend output", want)
-	}
-	b.wantQuiet()
 }

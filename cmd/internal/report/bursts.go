@@ -3,7 +3,6 @@ package report
 import (
 	"context"
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/rdmarec/rdmarec/query"
@@ -44,14 +43,15 @@ func (r *report) readBursts(ctx context.Context) error {
 		return nil
 	}
 	list := &r.bursts
-	var highest burst
-	_, err := r.capture.Bursts(ctx, r.selection, query.Threshold{}, func(found query.Burst) error {
-		b := burst{Burst: found, line: lines[keyOf(found.Series)]}
-		if b.line == nil {
+	largest := query.LargestBursts{Most: mostBursts}
+	var highest query.Burst
+	_, err := r.capture.Bursts(ctx, r.selection, query.Threshold{}, func(b query.Burst) error {
+		// A host with a stray clock has its bursts outside the charts.
+		if lines[keyOf(b.Series)] == nil || !r.clamp(b.Start).Before(r.clamp(b.End)) {
 			return nil
 		}
-		list.add(b)
-		if b.line.IsThroughput() && b.Peak > highest.Peak {
+		list.count++
+		if largest.Add(b); b.Series.IsThroughput() && b.Peak > highest.Peak {
 			highest = b
 		}
 		return nil
@@ -61,22 +61,16 @@ func (r *report) readBursts(ctx context.Context) error {
 	}
 	list.searched = true
 	// Among like bursts, one is always a little higher by chance.
-	if highest.line != nil && !slices.ContainsFunc(list.largest, func(b burst) bool { return b.Peak*1.05 >= highest.Peak }) {
-		list.largest = append(list.largest, highest)
+	if highest.Series != nil && !slices.ContainsFunc(largest.Bursts, func(b query.Burst) bool { return b.Peak*1.05 >= highest.Peak }) {
+		largest.Bursts = append(largest.Bursts, highest)
 	}
-	for i := range list.largest {
+	for i, b := range largest.Bursts {
+		list.largest = append(list.largest, burst{Burst: b, line: lines[keyOf(b.Series)]})
 		if err := r.readBurst(ctx, &list.largest[i]); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (list *burstList) add(b burst) {
-	list.count++
-	if i := sort.Search(len(list.largest), func(i int) bool { return list.largest[i].Delta.Cmp(b.Delta) < 0 }); i < mostBursts {
-		list.largest = slices.Insert(list.largest[:min(len(list.largest), mostBursts-1)], i, b)
-	}
 }
 
 // readBurst adds the time around a burst to its port's lines, at full resolution.
@@ -105,23 +99,6 @@ func (r *report) readBurst(ctx context.Context, b *burst) error {
 		}
 	}
 	return nil
-}
-
-// missedShare returns the share of the burst in which reads were missed, as far as it is kept.
-func (b *burst) missedShare() float64 {
-	missed := map[time.Time]time.Duration{} // by start, as stretches may overlap
-	for _, s := range b.line.stretches {
-		for _, w := range s.missed {
-			if !w.Start.Before(b.Start) && w.Start.Before(b.End) {
-				missed[w.Start] = w.End.Sub(w.Start)
-			}
-		}
-	}
-	var total time.Duration
-	for _, length := range missed {
-		total += length
-	}
-	return min(total.Seconds()/b.End.Sub(b.Start).Seconds(), 1)
 }
 
 // clamp moves a time into the span that the report covers.

@@ -56,7 +56,7 @@ func TestNoiseIsCoarsenedUntilItFits(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, l := range r.lines {
 		for i := range l.cells {
-			l.cells[i] = cell{1, random.Float32(), 1 + random.Float32(), 2 + random.Float32()}
+			l.cells[i] = cell{1, random.Float32(), 1 + random.Float32(), 2 + random.Float32(), 0}
 		}
 	}
 	const most = 100_000
@@ -142,5 +142,39 @@ func TestCodesKeepThreeDigits(t *testing.T) {
 		if want := strconv.FormatFloat(rate, 'e', 2, 64); got != want {
 			t.Errorf("%v comes back as %s", rate, got)
 		}
+	}
+}
+
+func TestAStepEvensOutTheRates(t *testing.T) {
+	c, err := query.Open(t.Context(), lateRing(2*time.Second).Write(t))
+	check(t, err)
+	r, err := read(t.Context(), c, query.Selection{Hosts: []string{"node01"}, Counters: []string{"tx_bytes"}}, query.Shape{Step: 200 * time.Millisecond})
+	check(t, err)
+	// Each window holds 60 ms at 160 Gb/s.
+	if rates := slices.Compact(r.lines[0].stretches[0].Rates); !slices.Equal(rates, []code{encode(48e9)}) {
+		t.Errorf("the rates have the codes %v", rates)
+	}
+}
+
+func TestALongJobKeepsItsTellingSteps(t *testing.T) {
+	// Of 700 steps, one takes 300 ms and not 200.
+	const length, pausedAt = 140 * time.Second, 100 * time.Second
+	ring := lateRing(length)
+	usual := ring.NIC
+	ring.NIC = func(host, port int, n *fleettest.NIC) {
+		usual(host, port, n)
+		paused := func(rate fleettest.Rate) fleettest.Rate {
+			return func(at time.Duration) float64 { return rate(max(min(at, pausedAt), at-100*time.Millisecond)) }
+		}
+		n.Tx, n.Rx = paused(n.Tx), paused(n.Rx)
+	}
+	ring.Recording = func(_ int, r *capturetest.Recording) { r.Series = r.Series[:2] }
+	steps := reportOf(t, ring.Write(t), query.Selection{}).steps
+	detailed := lists.Filter(steps.Bars, func(b *barData) bool { return b.Rows != nil })
+	if len(steps.Bars) < 698 || len(detailed) != 20 || steps.Bars[steps.First-1].Rows == nil {
+		t.Fatalf("of %d steps, %d are kept in detail", len(steps.Bars), len(detailed))
+	}
+	if !slices.ContainsFunc(detailed, func(b *barData) bool { return b.Length > 0.29 && slices.Max(b.Rows[0]) == encode(160e9) }) {
+		t.Error("the slowest step is not among them")
 	}
 }

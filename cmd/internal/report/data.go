@@ -36,6 +36,7 @@ type data struct {
 	Phases   []phaseData   `json:"phases"`
 	Ports    []portData    `json:"ports"`
 	Findings []findingData `json:"findings"`
+	Loop     *stepsData    `json:"loop"`
 	// StepSeconds is the length of the windows over which rates are taken, or 0.
 	StepSeconds float64 `json:"stepSeconds"`
 	// Featured are the places of the ports to start with.
@@ -61,6 +62,9 @@ type findingData struct {
 	Topic   string `json:"topic"`
 	Ports   []int  `json:"ports"`
 	Counter string `json:"counter"`
+	// Step is a step's number, or 0.
+	Step   int  `json:"step"`
+	InStep bool `json:"inStep"`
 }
 
 type portData struct {
@@ -83,7 +87,9 @@ type lineData struct {
 	// Index is its place among the lines of the grid.
 	Index     int        `json:"index"`
 	Stretches []*stretch `json:"stretches,omitempty"`
-	Curve     []code     `json:"curve,omitempty"`
+	// Uncertain has the places of the grid's windows in which reads were missed.
+	Uncertain []int  `json:"uncertain,omitempty"`
+	Curve     []code `json:"curve,omitempty"`
 	// Summary has the total, mean, p50, p99 and maximum, as query prints them.
 	Summary [5]string `json:"summary"`
 }
@@ -132,7 +138,7 @@ func (r *report) data() data {
 	d := data{
 		Start: r.offset(r.covered.Start), End: r.offset(r.covered.End),
 		LocalOriginMs: float64(r.origin.UnixMicro())/1000 + float64(zoneSeconds)*1000, Zone: when.Zone(r.origin),
-		Phases: []phaseData{}, Findings: []findingData{}, StepSeconds: r.shape.Step.Seconds(), Featured: r.featured(), CurvePerDecade: curvePerDecade,
+		Phases: []phaseData{}, Findings: []findingData{}, Loop: r.steps, StepSeconds: r.shape.Step.Seconds(), Featured: r.featured(), CurvePerDecade: curvePerDecade,
 	}
 	if g := r.grid; g != nil {
 		d.Grid = &gridData{r.offset(g.start), g.width.Seconds(), g.count}
@@ -144,7 +150,7 @@ func (r *report) data() data {
 	}
 	for _, f := range r.findings {
 		places := append([]int{}, lists.Map(f.ports, func(p *port) int { return p.place })...)
-		d.Findings = append(d.Findings, findingData{strings.ToLower(f.Topic), places, verdict.Name(f.counter)})
+		d.Findings = append(d.Findings, findingData{strings.ToLower(f.Topic), places, verdict.Name(f.counter), f.step + 1, f.inStep})
 		d.Counter = cmp.Or(d.Counter, verdict.Name(f.counter))
 	}
 	indexes, drawn := map[*line]int{}, map[string]bool{}
@@ -152,7 +158,7 @@ func (r *report) data() data {
 		indexes[l], drawn[l.Counter] = i, true
 	}
 	for _, p := range r.ports {
-		described := portData{verdict.Name(p.Host), verdict.Name(p.Device), p.BitsPerSecond, p.Simulated(), p.flagged, []lineData{}, []string{}, p.remarks()}
+		described := portData{verdict.Name(p.Host), verdict.Name(p.Device), p.linkSpeed(), p.Simulated(), p.flagged, []lineData{}, []string{}, p.remarks()}
 		for _, l := range p.lines {
 			described.Lines = append(described.Lines, l.data(indexes[l]))
 		}
@@ -194,6 +200,11 @@ func (r *report) namedPhases() (phases []query.Phase) {
 func (l *line) data(index int) lineData {
 	unit, factor := l.display()
 	d := lineData{Counter: verdict.Name(l.Counter), Lane: l.lane(), Unit: unit, Index: index, Stretches: l.stretches}
+	for i, c := range l.cells {
+		if c.missed > c.seconds/2 {
+			d.Uncertain = append(d.Uncertain, i)
+		}
+	}
 	d.Summary[0] = show.Delta(l.Unit, l.Delta)
 	for i, rate := range []float64{l.Mean, l.Percentiles[0], l.Percentiles[1], l.Max} {
 		d.Summary[i+1] = show.Rate(&l.Series, rate)

@@ -26,6 +26,9 @@ type finding struct {
 	ports []*port
 	// counter is the one that shows it best, if any does.
 	counter string
+	// step is the index of the step that does, or -1. If inStep is set, it shows in the view of that step, and else in the ports.
+	step   int
+	inStep bool
 }
 
 // readFindings lays out the first few findings of each kind, and folds the rest away.
@@ -40,7 +43,7 @@ func (r *report) readFindings() {
 func (r *report) layOut(f *diagnose.Finding) finding {
 	shown := finding{
 		Topic: capitalized(strings.ReplaceAll(string(f.Kind), "-", " ")), Cost: verdict.Cost(f),
-		Summary: verdict.Summary(f), Details: verdict.Details(f), Simulated: f.Simulated, Place: len(r.findings),
+		Summary: verdict.Summary(f), Details: verdict.Details(f), Simulated: f.Simulated, Place: len(r.findings), step: -1,
 		Flaw: f.Kind == diagnose.Clock || f.Kind == diagnose.Gaps || f.Kind == diagnose.Unreadable,
 	}
 	if names := verdict.Names(f); len(names) > verdict.MostNamed {
@@ -49,7 +52,7 @@ func (r *report) layOut(f *diagnose.Finding) finding {
 	if shown.Flaw {
 		return shown
 	}
-	shown.ports = r.portsOf(f)
+	shown.ports, shown.step, shown.inStep = r.portsOf(f), r.stepOf(f), f.Kind != diagnose.SlowLink
 	if len(f.Counters) > 0 {
 		shown.counter = f.Counters[0].Rows[0].Counter
 	}
@@ -70,6 +73,9 @@ func (r *report) portsOf(f *diagnose.Finding) (ports []*port) {
 		return ports
 	}
 	return lists.Filter(r.ports, func(p *port) bool {
+		if len(f.Hosts) == 0 {
+			return slices.Contains(f.Devices, p.Device)
+		}
 		return slices.Contains(f.Hosts, p.Host) && (len(f.Devices) == 0 || slices.Contains(f.Devices, p.Device))
 	})
 }

@@ -19,7 +19,11 @@ type grid struct {
 }
 
 // A cell is a line's window, in the unit that the page shows. It is empty if no time in it has a rate.
-type cell struct{ seconds, min, mean, max float32 }
+type cell struct {
+	seconds, min, mean, max float32
+	// missed is the part of seconds in which the rate is uncertain.
+	missed float32
+}
 
 func newGrid(start, end time.Time, lines []*line) *grid {
 	finest := max(lines[0].Resolution, lines[0].Step)
@@ -48,7 +52,11 @@ func tidy(d time.Duration) time.Duration {
 func (g *grid) add(l *line, w query.Window) {
 	_, factor := l.display()
 	if i := int(w.Start.Sub(g.start) / g.width); i >= 0 && i < g.count {
-		l.cells[i] = l.cells[i].join(cell{float32(w.Seconds), float32(w.Min * factor), float32(w.Mean * factor), float32(w.Max * factor)})
+		c := cell{float32(w.Seconds), float32(w.Min * factor), float32(w.Mean * factor), float32(w.Max * factor), 0}
+		if w.Uncertain && w.Max > 0 {
+			c.missed = c.seconds
+		}
+		l.cells[i] = l.cells[i].join(c)
 	}
 }
 
@@ -60,7 +68,7 @@ func (c cell) join(d cell) cell {
 		return c
 	}
 	seconds := c.seconds + d.seconds
-	return cell{seconds, min(c.min, d.min), c.mean + (d.mean-c.mean)*(d.seconds/seconds), max(c.max, d.max)}
+	return cell{seconds, min(c.min, d.min), c.mean + (d.mean-c.mean)*(d.seconds/seconds), max(c.max, d.max), c.missed + d.missed}
 }
 
 // coarsen joins the windows in pairs.

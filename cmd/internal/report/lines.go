@@ -158,9 +158,8 @@ type stretch struct {
 	Start     float64 `json:"start"`
 	LengthsNs []int64 `json:"lengthsNs"`
 	Rates     []code  `json:"rates"`
-	// Uncertain has the places of the intervals in which reads were missed, which missed holds.
+	// Uncertain has the places of the intervals in which reads were missed.
 	Uncertain []int `json:"uncertain,omitempty"`
-	missed    []query.Window
 	end       time.Time
 }
 
@@ -176,8 +175,8 @@ func (r *report) readStretch(ctx context.Context, selection query.Selection, lin
 		_, factor := l.display()
 		s.extend(w.Start, math.NaN())
 		s.extend(w.End, w.Mean*factor)
-		if l.Step == 0 && l.Kind != schema.Gauge && w.Mean > 0 && w.End.Sub(w.Start) > l.Resolution*5/2 {
-			s.Uncertain, s.missed = append(s.Uncertain, len(s.Rates)-1), append(s.missed, w)
+		if w.Uncertain && w.Mean > 0 {
+			s.Uncertain = append(s.Uncertain, len(s.Rates)-1)
 		}
 	})
 }

@@ -22,7 +22,7 @@ var files embed.FS
 
 // scripts are modules, each after those that it imports.
 var scripts = []string{
-	"format.js", "data.js", "canvas.js", "address.js", "view.js", "hosts.js", "axis.js", "lane.js", "heatmap.js", "spread.js", "charts.js", "main.js",
+	"format.js", "data.js", "canvas.js", "address.js", "view.js", "hosts.js", "axis.js", "lane.js", "heatmap.js", "spread.js", "charts.js", "steps.js", "main.js",
 }
 
 // page is what page/page.html shows.
@@ -37,10 +37,13 @@ type page struct {
 
 	Findings, Folded []finding
 	Checks           []verdict.Check
-	Notes            []string
-	Bursts           *table
-	BurstCount       string
-	Tables           []*table
+	Steps            *stepsData
+	// Blamed is set if any step waited for a host that a finding names.
+	Blamed     bool
+	Notes      []string
+	Bursts     *table
+	BurstCount string
+	Tables     []*table
 
 	// Data and Codes are base 64, which HTML need not escape.
 	Data, Codes template.HTML
@@ -85,6 +88,9 @@ func (r *report) page() page {
 		if slices.ContainsFunc(r.ports, func(p *port) bool { return !p.Simulated() }) {
 			p.Simulated = "Partly simulated data"
 		}
+	}
+	if p.Steps = r.steps; p.Steps != nil {
+		p.Blamed = slices.ContainsFunc(p.Steps.Bars, func(b *barData) bool { return b.Last >= 0 && p.Steps.Flagged[b.Last] })
 	}
 	if r.bursts.searched {
 		p.Bursts, p.BurstCount = r.burstTable(), text.Counted(r.bursts.count, "burst")

@@ -41,13 +41,24 @@ func (p *port) key() diagnose.Port { return diagnose.Port{Host: p.Host, Device: 
 
 func (p *port) name() string { return verdict.PortName(p.key()) }
 
-// remarks speaks of the counters that a reader may look for, and that have no line.
+// linkSpeed returns the speed that the port's rates are measured against, in bits a second.
+func (p *port) linkSpeed() int64 {
+	if i := slices.IndexFunc(p.series, (*series).IsThroughput); i >= 0 {
+		return p.series[i].LinkBitsPerSecond
+	}
+	return p.BitsPerSecond
+}
+
+// remarks says what the lines cannot: that the port changed, and why a counter has no line.
 func (p *port) remarks() []string {
 	remarks := []string{}
 	remark := func(claim string, applies func(*series) bool) {
 		if all := lists.Filter(p.series, applies); len(all) > 0 {
 			remarks = append(remarks, claim+": "+verdict.Some(lists.Map(all, (*series).counter), verdict.Name)+".")
 		}
+	}
+	if !p.Changed.IsZero() {
+		remarks = append(remarks, "The port changed in this time: see the events. The link's speed is its mean while the port was up.")
 	}
 	stuck := func(s *series) bool { return slices.Contains(s.Notes, query.NoteSaturated) }
 	missing := func(s *series) bool { return !s.isWorthDrawing() && !stuck(s) && (s.Named || len(p.lines) == 0) }
@@ -61,11 +72,3 @@ func (p *port) remarks() []string {
 func (s *series) isTime() bool { return s.Unit != schema.Bytes && s.Full() > 0 }
 
 func (s *series) counter() string { return s.Counter }
-
-func (s *series) IsThroughput() bool {
-	return s.Kind != schema.Gauge && s.Group == schema.Traffic && s.Unit == schema.Bytes && !s.Part
-}
-
-func (s *series) IsTrouble() bool {
-	return s.Kind != schema.Gauge && (s.Group == schema.Congestion || s.Group == schema.Errors)
-}

@@ -37,6 +37,7 @@ type report struct {
 	lines  []*line
 	grid   *grid
 	bursts burstList
+	steps  *stepsData
 }
 
 // Write reads the selected part of a capture and writes its report.
@@ -70,7 +71,7 @@ func read(ctx context.Context, c *query.Capture, selection query.Selection, shap
 	if err := r.readBursts(ctx); err != nil {
 		return nil, err
 	}
-	return r, nil
+	return r, r.readSteps(ctx)
 }
 
 // offset returns a time as the page has it: in seconds since the origin.

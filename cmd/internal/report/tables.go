@@ -87,8 +87,8 @@ func (r *report) burstTable() *table {
 			rose = append(rose, verdict.Name(m.Counter)+" +"+show.Delta(m.Unit, m.Delta)+" (only near it)")
 		}
 		kept, uncertain := "", ""
-		if share := b.missedShare(); share >= 0.1 {
-			uncertain = fmt.Sprintf("reads missed for %.0f%% of it", 100*share)
+		if b.Uncertain {
+			uncertain = "reads were missed"
 		}
 		if b.edgesOnly {
 			kept = "at both ends"
@@ -144,9 +144,12 @@ func (r *report) portTable() *table {
 		for _, f := range verdict.Facts {
 			cells = append(cells, f.Value(p.Port.Port))
 		}
-		return cells
+		if p.Changed.IsZero() {
+			return append(cells, "")
+		}
+		return append(cells, r.since(p.Changed))
 	}
-	t := newTable("Ports", columns...)
+	t := newTable("Ports", append(columns, "Only since:number")...)
 	ports := lists.Filter(r.ports, func(p *port) bool { return p.QPSet == nil })
 	for _, alike := range lists.GroupBy(ports, func(p *port) string { return strings.Join(describe(p), "\n") }) {
 		t.add(nil, append([]string{verdict.Some(alike, (*port).name)}, describe(alike[0])...)...)

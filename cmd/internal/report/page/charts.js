@@ -1,5 +1,5 @@
 // The charts over time, kept in step with each other.
-import { numberIn, remember } from "./address.js";
+import { remember } from "./address.js";
 import { Axis } from "./axis.js";
 import { byId } from "./canvas.js";
 import { greatest, groupBy } from "./data.js";
@@ -67,7 +67,7 @@ export class Charts {
     this.view.addEventListener("point", () => this.#point());
     this.view.addEventListener("settle", remember);
     this.view.addEventListener("pick", () => this.#pick());
-    this.view.addEventListener("unpick", () => this.#show(this.#beforeClicks[0]));
+    this.view.addEventListener("unpick", () => this.#beforeClicks[0] === this.#choice.selectedIndex || this.#show(this.#beforeClicks[0]));
     this.view.measure(this.heatMap?.names.width ?? 0);
   }
 
@@ -77,10 +77,7 @@ export class Charts {
 
   /** @param {URLSearchParams} state */
   save(state) {
-    if (this.view.isZoomed) {
-      state.set("from", String(Number(this.view.from.toFixed(9))));
-      state.set("to", String(Number(this.view.to.toFixed(9))));
-    }
+    this.view.save(state, "");
     if (this.#choice.selectedIndex > 0) state.set("ports", this.#choice.value);
     this.heatMap?.save(state);
   }
@@ -88,7 +85,7 @@ export class Charts {
   /** @param {URLSearchParams} state */
   restore(state) {
     this.heatMap?.restore(state);
-    this.view.zoom(numberIn(state, "from", this.view.start), numberIn(state, "to", this.view.end));
+    this.view.restore(state, "");
     this.#show(Math.max([...this.#choice.options].findIndex(({ value }) => value === state.get("ports")), 0));
   }
 

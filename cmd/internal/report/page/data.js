@@ -4,14 +4,16 @@
 /**
  * @typedef {{start: number, lengthsNs: number[], rates: number[], uncertain?: number[]}} Stretch
  * @typedef {{counter: string, lane: string, unit: string, index: number,
- *   stretches?: Stretch[], curve?: number[], summary: string[]}} Line
+ *   stretches?: Stretch[], uncertain?: number[], curve?: number[], summary: string[]}} Line
  * @typedef {{host: string, device: string, bitsPerSecond: number, simulated: boolean,
  *   flagged: boolean, lines: Line[], still: string[], remarks: string[]}} Port
- * @typedef {{topic: string, ports: number[], counter: string}} Finding
+ * @typedef {{topic: string, ports: number[], counter: string, step: number, inStep: boolean}} Finding
+ * @typedef {{number: number, start: number, length: number, network: number, last: number, wait: number, rows?: number[][]}} Bar
+ * @typedef {{hosts: string[], flagged: boolean[], count: number, median: number, bars: Bar[], first: number, shifted: boolean}} Loop
  * @typedef {{name: string, start: number, end: number}} Phase
  * @typedef {{start: number, width: number, count: number}} Grid
  * @typedef {{start: number, end: number, localOriginMs: number, zone: string, grid: Grid | null,
- *   phases: Phase[], ports: Port[], findings: Finding[], featured: number[], stepSeconds: number,
+ *   phases: Phase[], ports: Port[], findings: Finding[], featured: number[], stepSeconds: number, loop: Loop | null,
  *   counter: string, curvePerDecade: number, codes: Uint16Array}} Report
  */
 
@@ -73,7 +75,7 @@ export class Columns {
    * @param {number} min
    * @param {number} mean
    * @param {number} max
-   * @param {boolean} [uncertain]
+   * @param {boolean} uncertain
    */
   add(start, end, min, mean, max, uncertain) {
     if (Number.isNaN(mean)) return;
@@ -129,9 +131,10 @@ export function reduce({ grid, codes }, line, view, count) {
   if (grid) {
     const first = Math.max(Math.floor((view.from - grid.start) / grid.width), 0);
     const last = Math.min(Math.ceil((view.to - grid.start) / grid.width), grid.count);
+    const missed = new Set(line.uncertain);
     for (let i = first, at = 3 * grid.count * line.index + first; i < last; i++, at++) {
       const start = grid.start + i * grid.width;
-      columns.add(start, start + grid.width, decode(codes[at]), decode(codes[at + grid.count]), decode(codes[at + 2 * grid.count]));
+      columns.add(start, start + grid.width, decode(codes[at]), decode(codes[at + grid.count]), decode(codes[at + 2 * grid.count]), missed.has(i));
     }
     if (columns.width >= grid.width) return columns;
   }

@@ -8,6 +8,7 @@
 export function quantity(value, unit) {
   const rounded = Number(value.toPrecision(3));
   if (rounded === 0) return "0";
+  if (unit === "s") return duration(value);
   if (unit === "%") return `${rounded}%`;
   const step = Math.min(Math.max(Math.floor(Math.log10(rounded) / 3), 0), 6);
   const suffix = ["", "k", "M", "G", "T", "P", "E"][step] + unit;
@@ -17,6 +18,7 @@ export function quantity(value, unit) {
 
 /** @param {number} seconds */
 export function duration(seconds) {
+  if (seconds === 0) return "0";
   if (seconds >= 60) return elapsed(seconds, 1);
   const [scale, unit] = seconds >= 1 ? [1, "s"] : seconds >= 1e-3 ? [1e3, "ms"] : [1e6, "µs"];
   return `${Number((seconds * scale).toPrecision(3))} ${unit}`;

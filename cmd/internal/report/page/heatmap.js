@@ -28,7 +28,7 @@ export class HeatMap {
     /** A line of each counter's name. */
     this.samples = [...new Map(report.ports.flatMap((port) => port.lines).map((line) => [line.counter, line])).values()];
     this.#counter.append(...this.samples.map((line) => new Option(line.counter)));
-    this.first = [report.counter, "tx_bytes"].find((name) => this.samples.some((line) => line.counter === name)) ?? this.samples[0].counter;
+    this.first = [report.counter, "tx_bytes", "net.tx_bytes"].find((name) => this.samples.some((line) => line.counter === name)) ?? this.samples[0].counter;
     this.#counter.onchange = this.#statistic.onchange = () => {
       this.draw();
       remember();

@@ -4,6 +4,7 @@ import { byId } from "./canvas.js";
 import { Charts } from "./charts.js";
 import { load } from "./data.js";
 import { duration } from "./format.js";
+import { Steps } from "./steps.js";
 /** @import { Report } from "./data.js" */
 
 /** @param {Report} report */
@@ -27,11 +28,19 @@ async function main() {
   byId("guide", HTMLElement).textContent = guideTo(report);
   const charts = new Charts(report);
   keep(charts);
+  const steps = report.loop && new Steps(report.loop, (from, to) => charts.follow({ from, to }));
+  if (steps) keep(steps);
 
+  const follow = (/** @type {ReturnType<typeof parseLink>} */ link) => {
+    const finding = report.findings[link.finding ?? -1];
+    const bar = report.loop?.bars.find(({ number }) => number === finding?.step);
+    if (bar && finding.inStep) steps?.follow(bar.number);
+    else charts.follow(bar ? { ...link, from: bar.start, to: bar.start + bar.length } : link);
+  };
   for (const button of document.querySelectorAll("button")) {
-    if (button.matches(".jump")) button.onclick = () => charts.follow(parseLink(button.dataset));
+    if (button.matches(".jump")) button.onclick = () => follow(parseLink(button.dataset));
   }
-  const redraw = () => charts.redraw();
+  const redraw = () => [charts, steps].forEach((part) => part?.redraw());
   let width = document.body.clientWidth;
   new ResizeObserver(() => {
     if (document.body.clientWidth !== width) requestAnimationFrame(redraw);

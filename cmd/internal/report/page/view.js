@@ -1,4 +1,5 @@
 // The stretch that some charts show together, and the cursor that they share. The mouse, a finger and the keyboard move both.
+import { numberIn } from "./address.js";
 import { element, themed } from "./canvas.js";
 
 const shortestDrag = 4;
@@ -49,16 +50,14 @@ export class View extends EventTarget {
     card.addEventListener("dblclick", (event) => timedTarget(event) && this.#doubleClick());
     card.addEventListener("keydown", (event) => this.#key(event));
     card.addEventListener("focusin", (event) => this.#focus(timedTarget(event)));
-    card.addEventListener("focusout", (event) => event.relatedTarget instanceof Element && event.relatedTarget.matches(".timed") && card.contains(event.relatedTarget) || this.#anchor !== null || this.leave());
-    document.addEventListener("pointerdown", (event) => (timedTarget(event) && card.contains(timedTarget(event))) || this.leave());
+    const isOwn = (/** @type {EventTarget | null} */ target) => target instanceof Element && target.matches(".timed") && card.contains(target);
+    // A press on a chart takes the focus from elsewhere in the card, and must keep its drag.
+    card.addEventListener("focusout", ({ relatedTarget }) => isOwn(relatedTarget) || this.leave());
+    document.addEventListener("pointerdown", ({ target }) => isOwn(target) || this.leave());
   }
 
   get span() {
     return this.to - this.from;
-  }
-
-  get isZoomed() {
-    return this.from > this.start || this.to < this.end;
   }
 
   /** Where the cursor is, or NaN. */
@@ -114,6 +113,24 @@ export class View extends EventTarget {
   go(from, to) {
     this.zoom(from, to);
     this.dispatchEvent(new Event("settle"));
+  }
+
+  /**
+   * @param {URLSearchParams} state
+   * @param {string} prefix of its keys
+   */
+  save(state, prefix) {
+    if (this.from - this.start < this.span * 1e-9 && this.end - this.to < this.span * 1e-9) return;
+    state.set(`${prefix}from`, String(Number(this.from.toFixed(9))));
+    state.set(`${prefix}to`, String(Number(this.to.toFixed(9))));
+  }
+
+  /**
+   * @param {URLSearchParams} state
+   * @param {string} prefix of its keys
+   */
+  restore(state, prefix) {
+    this.zoom(numberIn(state, `${prefix}from`, this.start), numberIn(state, `${prefix}to`, this.end));
   }
 
   leave() {

@@ -1,0 +1,218 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
+	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/query/diagnose"
+)
+
+const (
+	mostBars = 20_000
+	// A step is drawn in up to mostColumns columns for each host, and all steps together in about mostStepCells.
+	mostColumns, mostStepCells = 400, 500_000
+)
+
+// stepsData is the job's loop. page/data.js has the same types.
+type stepsData struct {
+	Hosts   []string `json:"hosts"`
+	Flagged []bool   `json:"flagged"`
+	Count   int      `json:"count"`
+	Median  float64  `json:"median"`
+	// Bars has every step or, of very many, one of each few: the slowest, unless another is drawn in detail.
+	Bars []*barData `json:"bars"`
+	// First is the number of the step to start with.
+	First int `json:"first"`
+	// Shifted is set if any host's row is moved by the offset of its clock.
+	Shifted bool `json:"shifted"`
+}
+
+type barData struct {
+	Number  int     `json:"number"`
+	Start   float64 `json:"start"`
+	Length  float64 `json:"length"`
+	Network float64 `json:"network"`
+	// Last is the place of the host that joined last, or -1.
+	Last int     `json:"last"`
+	Wait float64 `json:"wait"`
+	// Rows has what each host sent, in equal columns of the step's time, if it is drawn in detail.
+	Rows [][]code `json:"rows,omitempty"`
+}
+
+// stepOf returns the index of the step that shows a finding best, or -1.
+func (r *report) stepOf(f *diagnose.Finding) int {
+	if f.Job == nil || f.Job.Hang {
+		return -1
+	}
+	within := r.stepsByLength(func(s diagnose.Step) bool {
+		return s.End.After(f.Start) && s.Start.Before(f.End) && (f.Kind != diagnose.LateHost || len(f.Hosts) > 1 || slices.Contains(f.Hosts, s.LastHost))
+	})
+	switch {
+	case len(within) == 0:
+		return -1
+	case f.Kind == diagnose.Stall:
+		return within[0]
+	}
+	return within[len(within)/2]
+}
+
+// stepsByLength returns the indexes of some steps, the slowest first.
+func (r *report) stepsByLength(keep func(diagnose.Step) bool) (indexes []int) {
+	steps := r.diagnosis.Loop.Steps
+	for i, s := range steps {
+		if keep(s) {
+			indexes = append(indexes, i)
+		}
+	}
+	slices.SortStableFunc(indexes, func(a, b int) int { return cmp.Compare(steps[b].Length(), steps[a].Length()) })
+	return indexes
+}
+
+// readSteps lays out the loop, and reads what each host sent in the steps that matter most.
+func (r *report) readSteps(ctx context.Context) error {
+	loop := r.diagnosis.Loop
+	if len(loop.Steps) == 0 {
+		return nil
+	}
+	detailed := r.stepsToDetail()
+	rows, err := r.readSending(ctx, slices.Sorted(slices.Values(detailed)))
+	if err != nil {
+		return err
+	}
+	r.steps = &stepsData{Count: len(loop.Steps), Median: loop.Percentile(50).Seconds(), First: detailed[0] + 1}
+	blamed, places := map[string]bool{}, map[string]int{"": -1}
+	for _, f := range loop.Findings {
+		for _, host := range f.Hosts {
+			blamed[host] = blamed[host] || f.Kind != diagnose.Clock
+		}
+	}
+	for i, h := range loop.Hosts {
+		places[h.Name] = i
+		r.steps.Hosts, r.steps.Flagged = append(r.steps.Hosts, verdict.Name(h.Name)), append(r.steps.Flagged, blamed[h.Name])
+		r.steps.Shifted = r.steps.Shifted || h.ClockOffset.Abs() >= loop.Resolution
+	}
+	add := func(i int) {
+		s := loop.Steps[i]
+		r.steps.Bars = append(r.steps.Bars, &barData{i + 1, r.offset(s.Start), s.Length().Seconds(), s.Network.Seconds(), places[s.LastHost], s.Wait.Seconds(), rows[i]})
+	}
+	for first, few := 0, (len(loop.Steps)-1)/mostBars+1; first < len(loop.Steps); first += few {
+		slowest := first
+		for i := first; i < min(first+few, len(loop.Steps)); i++ {
+			if loop.Steps[i].Length() > loop.Steps[slowest].Length() {
+				slowest = i
+			}
+		}
+		for i := first; i < first+few; i++ {
+			if i == slowest || rows[i] != nil {
+				add(i)
+			}
+		}
+	}
+	return nil
+}
+
+// stepsToDetail returns all steps if they fit, and else those of the findings, a usual
+// one and the slowest. The one to start with comes first.
+func (r *report) stepsToDetail() (indexes []int) {
+	const fewest, mostApart = 3, 20
+	loop := r.diagnosis.Loop
+	all := r.stepsByLength(func(diagnose.Step) bool { return true })
+	room := max(mostStepCells/(len(loop.Hosts)*r.columnsOf(loop.Steps[all[len(all)/2]])), fewest)
+	if room < len(all) {
+		room = min(room, mostApart) // as each takes a read of its own
+	}
+	for _, f := range r.findings {
+		if f.step >= 0 {
+			indexes = append(indexes, f.step)
+		}
+	}
+	indexes = lists.Distinct(slices.Concat(indexes, []int{all[len(all)/2]}, all), func(i int) int { return i })
+	return indexes[:min(len(indexes), room)]
+}
+
+func (r *report) columnsOf(s diagnose.Step) int {
+	return min(max(int(s.Length()/r.diagnosis.Loop.Resolution), 1), mostColumns)
+}
+
+// readSending returns the rows of some steps, whose indexes must rise.
+func (r *report) readSending(ctx context.Context, indexes []int) (map[int][][]code, error) {
+	loop := r.diagnosis.Loop
+	rows := map[int][][]code{}
+	for len(indexes) > 0 {
+		n := 1
+		for n < len(indexes) && indexes[n] == indexes[n-1]+1 {
+			n++
+		}
+		sent, err := r.readRun(ctx, loop.Steps[indexes[0]:][:n])
+		if err != nil {
+			return nil, err
+		}
+		for i, hosts := range sent {
+			rows[indexes[i]] = lists.Map(hosts, func(rates []float64) []code { return lists.Map(rates, encode) })
+		}
+		indexes = indexes[n:]
+	}
+	return rows, nil
+}
+
+// readRun returns the bits a second that were sent in steps that follow each other: by step, host and column.
+func (r *report) readRun(ctx context.Context, steps []diagnose.Step) ([][][]float64, error) {
+	loop := r.diagnosis.Loop
+	sent := lists.Map(steps, func(s diagnose.Step) [][]float64 {
+		return lists.Map(loop.Hosts, func(diagnose.Host) []float64 { return slices.Repeat([]float64{math.NaN()}, r.columnsOf(s)) })
+	})
+	places, margin := map[string]int{}, loop.Resolution
+	for i, h := range loop.Hosts {
+		places[h.Name], margin = i, max(margin, h.ClockOffset.Abs())
+	}
+	counters := r.sendCounters()
+	selection := r.selection
+	selection.From, selection.To = r.clamp(steps[0].Start.Add(-margin)), r.clamp(steps[len(steps)-1].End.Add(margin))
+	selection.Counters = lists.Distinct(loop.Ports, func(p diagnose.Port) string { return counters[p] })
+	return sent, r.capture.Timeline(ctx, selection, query.Shape{}, 0, func(s *query.Series, w query.Window) {
+		if counters[diagnose.Port{Host: s.Host, Device: s.Device}] != s.Counter {
+			return
+		}
+		host := places[s.Host]
+		start, end := w.Start.Add(-loop.Hosts[host].ClockOffset), w.End.Add(-loop.Hosts[host].ClockOffset)
+		i, _ := slices.BinarySearchFunc(steps, start, func(s diagnose.Step, t time.Time) int { return s.End.Compare(t) })
+		for ; i < len(steps) && steps[i].Start.Before(end); i++ {
+			row := sent[i][host]
+			perColumn := steps[i].Length().Seconds() / float64(len(row))
+			spread(row, start.Sub(steps[i].Start).Seconds()/perColumn, end.Sub(steps[i].Start).Seconds()/perColumn, 8*w.Mean)
+		}
+	})
+}
+
+// sendCounters returns the counter of the bytes that each of the loop's ports sent: its own, or else its interface's.
+func (r *report) sendCounters() map[diagnose.Port]string {
+	counters := map[diagnose.Port]string{}
+	for _, p := range r.diagnosis.Loop.Ports {
+		counters[p] = ""
+	}
+	for _, recording := range r.covered.Recordings {
+		for _, s := range recording.Series {
+			p := diagnose.Port{Host: recording.Host, Device: s.Device}
+			if known, inLoop := counters[p]; inLoop && s.Direction() == "tx" && (known == "" || len(s.Counter) < len(known)) {
+				counters[p] = s.Counter
+			}
+		}
+	}
+	return counters
+}
+
+// spread adds a rate to the columns between two places, in proportion to how much of each it covers.
+func spread(row []float64, from, to, rate float64) {
+	for x := int(max(from, 0)); x < len(row) && float64(x) < to; x++ {
+		if math.IsNaN(row[x]) {
+			row[x] = 0
+		}
+		row[x] += rate * (min(to, float64(x+1)) - max(from, float64(x)))
+	}
+}
