@@ -41,6 +41,7 @@ var parts = []part{
 	{name: "guest", run: guest},
 	{name: "job", run: slowdown},
 	{name: "watch", run: watching},
+	{name: "host", run: gpuHost},
 	{name: "capacity", run: capacity},
 	{name: "writing", run: writing},
 	{name: "size", run: size},

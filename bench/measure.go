@@ -23,7 +23,7 @@ const mib = 1 << 20
 
 // A result holds the figures of one run, or their medians.
 type result struct {
-	seconds, cpuSeconds, peakBytes float64
+	seconds, cpuSeconds, peakBytes, diskBytes float64
 	// met is the percentage of deadlines, and rate the reads or rounds of work in a second.
 	met, rate       float64
 	values, dropped float64
@@ -31,7 +31,7 @@ type result struct {
 }
 
 func (r *result) figures() []*float64 {
-	return []*float64{&r.seconds, &r.cpuSeconds, &r.peakBytes, &r.met, &r.rate, &r.values, &r.dropped}
+	return []*float64{&r.seconds, &r.cpuSeconds, &r.peakBytes, &r.diskBytes, &r.met, &r.rate, &r.values, &r.dropped}
 }
 
 // interleave runs the contenders in turn, so that a change in the machine hits all alike.

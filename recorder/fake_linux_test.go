@@ -1,11 +1,13 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,9 +17,12 @@ import (
 
 // A fake is a source and finder that a test controls.
 type fake struct {
-	driver   string
-	counters []source.Counter
-	timing   source.Timing
+	driver    string
+	counters  []source.Counter
+	timing    source.Timing
+	holdsLock bool
+	linkLayer string
+	state     atomic.Pointer[string]
 	// value gives a counter's value at a reader's read number n.
 	value func(counter string, n uint64) (uint64, error)
 
@@ -65,10 +70,15 @@ func (f *fake) Find() (ports []source.Port, _ error) {
 	return ports, nil
 }
 
-func (f *fake) Describe(port *source.Port) { port.Driver = f.driver }
+func (f *fake) Describe(port *source.Port) {
+	port.Driver, port.LinkLayer = f.driver, cmp.Or(f.linkLayer, port.LinkLayer)
+	if state := f.state.Load(); state != nil {
+		port.State = *state
+	}
+}
 
 func (f *fake) Offer(source.Port) (source.Offer, error) {
-	return source.Offer{Counters: f.counters, Timing: f.timing, Open: func(chosen []source.Counter) (source.Reader, error) {
+	return source.Offer{Counters: f.counters, Timing: f.timing, HoldsLock: f.holdsLock, Open: func(chosen []source.Counter) (source.Reader, error) {
 		f.countReaders(1)
 		return &fakeReader{fake: f, chosen: chosen}, nil
 	}}, nil

@@ -51,7 +51,7 @@ func TestDeltasCoverWhatHappensAfterTheStart(t *testing.T) {
 	if rows := tr.rows["nic0/1 tx_bytes"]; rows[0].value != 0 || rows[len(rows)-1].value != 1000 || f.countReaders(0) != 0 {
 		t.Errorf("the rows are %+v, and %d readers are open", rows, f.countReaders(0))
 	}
-	if tr.Run(t.Context(), tr) == nil {
+	if !errors.Is(tr.Run(t.Context(), tr), ErrAlreadyRun) {
 		t.Error("it ran twice")
 	}
 }

@@ -114,7 +114,7 @@ func (s *stream) observe(state string) (why string) {
 	}
 	wanted, resting := s.planned.Wanted(state, first)
 	if wanted != s.pace.Wanted {
-		why = cmp.Or(resting, "it no longer holds that "+s.resting)
+		why = cmp.Or(resting, "it is no longer so that "+s.resting)
 	}
 	s.pace.Wanted, s.resting = wanted, resting
 	return why

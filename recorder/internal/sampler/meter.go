@@ -35,6 +35,11 @@ func (m *meter) expect(readTime time.Duration) {
 	}
 }
 
+func (m *meter) isUnusual(took int64) bool {
+	const jitter = int64(100 * time.Microsecond)
+	return took > 2*m.whole.median.Load()+jitter
+}
+
 // add counts a read that ended now, and during which the NIC had so many to answer.
 func (m *meter) add(took int64, atOnce int32, now int64) {
 	m.whole.add(took)
@@ -52,7 +57,7 @@ func (m *meter) add(took int64, atOnce int32, now int64) {
 func (e *estimate) add(took int64) { e.sum, e.longest = e.sum+took, max(e.longest, took) }
 
 func (e *estimate) endWindow(reads int64) {
-	if reads > 1 { // the longest read may only have been preempted
+	if reads > 1 { // a single stall is not the pace of the device
 		e.sum, reads = e.sum-e.longest, reads-1
 	}
 	copy(e.means[1:], e.means[:])

@@ -13,10 +13,12 @@ const (
 	// MostWorkers is how many threads share the streams while no read is stuck.
 	// Stuck reads may take the number to mostThreads.
 	MostWorkers = 24
-	mostThreads = 36
+	mostThreads = 28
 
-	// A read is stuck after stuckAfter, which the pool looks for as often.
-	stuckAfter = 50 * time.Millisecond
+	// A read is stuck after stuckAfter, which the pool looks for as often, or
+	// after busyStuckAfter if its thread is not asleep.
+	stuckAfter     = 50 * time.Millisecond
+	busyStuckAfter = time.Second
 	// A NIC whose read was stuck is kept apart for apartFactor times as long.
 	apartFactor = 20
 	mostApart   = time.Minute
@@ -135,7 +137,13 @@ func (p *Pool) Arrange() {
 	a.merge()
 
 	p.workers, p.unplaced = nil, nil
-	p.procs.reserve(len(a.shares))
+	keepingP := 0
+	for _, share := range a.shares {
+		if len(share.loads) > 0 && (share.interval <= longestRawSleep || p.pacing.Spin) {
+			keepingP++
+		}
+	}
+	p.procs.reserve(keepingP)
 	for _, share := range a.shares {
 		p.apply(share)
 	}

@@ -11,8 +11,8 @@ var process struct {
 	original, added int
 }
 
-// procs is one pool's part of that. A worker keeps its P while it sleeps, so
-// each needs one more than the program has for itself.
+// procs is one pool's part of that. A worker keeps its P through short sleeps,
+// so each fast one needs a P beyond those that the program has for itself.
 type procs struct{ added int }
 
 // reserve never lowers GOMAXPROCS, as each change stops the world.

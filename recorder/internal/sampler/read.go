@@ -20,6 +20,8 @@ const (
 // state is what only the worker that has claimed a sampler may touch.
 type state struct {
 	progress
+	// thread is that worker's.
+	thread *thread
 	sample source.Sample
 	// spare takes a read for which the ring has no room.
 	spare []uint64
@@ -38,10 +40,11 @@ type state struct {
 
 // serve does whatever is due, and returns the time after that. It fails if
 // another worker is at it.
-func (s *Sampler) serve(now int64) (later int64, served bool) {
+func (s *Sampler) serve(on *thread, now int64) (later int64, served bool) {
 	if !s.claimedNs.CompareAndSwap(0, now) {
 		return now, false
 	}
+	s.thread = on
 	switch {
 	case s.ended:
 		s.asked.Store(false)
@@ -146,7 +149,11 @@ func (s *Sampler) read(tick, start int64) (end int64) {
 	}
 	atStart := s.nic.reading.Add(1)
 	end, err := s.fill(slot, start)
-	s.meter.add(end-start, max(atStart, s.nic.reading.Add(-1)+1), end)
+	atOnce := max(atStart, s.nic.reading.Add(-1)+1)
+	// Time spent without a CPU says nothing about the device.
+	if !s.meter.isUnusual(end-start) || !s.thread.wasPreempted() {
+		s.meter.add(end-start, atOnce, end)
+	}
 	switch {
 	case err != nil && errors.Is(err, source.ErrGone):
 		s.end()

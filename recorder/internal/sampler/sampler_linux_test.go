@@ -111,10 +111,12 @@ func still(read readFunc, timing source.Timing, slots int) *Sampler {
 	return s
 }
 
+var testThread thread
+
 func (s *Sampler) step() {
 	for s.clock.Now() < s.due() {
 	}
-	s.serve(s.clock.Now())
+	s.serve(&testThread, s.clock.Now())
 }
 
 func TestFullRingDropsTheNewRead(t *testing.T) {

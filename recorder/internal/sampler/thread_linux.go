@@ -1,6 +1,9 @@
 package sampler
 
 import (
+	"bytes"
+	"fmt"
+	"os"
 	"runtime"
 	"time"
 	_ "unsafe" // for go:linkname
@@ -16,6 +19,8 @@ type thread struct {
 	checkInNs int64
 	// cpuNs is the thread's CPU time at the last call of cpuUsed.
 	cpuNs int64
+	// preemptions is their count at the last call of wasPreempted.
+	preemptions int64
 }
 
 // claimThread locks the calling goroutine to its thread, and makes that wake on time.
@@ -36,6 +41,21 @@ func (t *thread) cpuUsed() int64 {
 	before := t.cpuNs
 	t.cpuNs = threadCPU()
 	return t.cpuNs - before
+}
+
+// wasPreempted reports whether the thread has had to give up its CPU since the last call.
+func (t *thread) wasPreempted() bool {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_THREAD, &usage) // it fails only for a bad address
+	before := t.preemptions
+	t.preemptions = int64(usage.Nivcsw)
+	return t.preemptions != before
+}
+
+// isRunnable reports whether a thread runs or waits for a CPU, and so not for a device.
+func isRunnable(id int) bool {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/self/task/%d/stat", id))
+	return bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" R"))
 }
 
 func tune(realtime bool) error {
@@ -64,6 +84,9 @@ func CheckRealtime() error {
 //go:linkname goyield runtime.goyield
 func goyield()
 
+// yield is a variable for BenchmarkYield, which shows what goyield saves.
+var yield = goyield
+
 // checkInEvery and longestRawSleep add up to under the 10 ms after which the runtime preempts a goroutine.
 const checkInEvery = int64(4 * time.Millisecond)
 
@@ -75,7 +98,7 @@ func (t *thread) checkIn(now int64) {
 	}
 	t.checkInNs = now + checkInEvery
 	runtime.UnlockOSThread()
-	goyield()
+	yield()
 	runtime.LockOSThread()
 	if id := unix.Gettid(); id != t.id { // rare: the old thread found other work first
 		if t.realtime {

@@ -25,8 +25,9 @@ type worker struct {
 	// current is the sampler that the worker has last turned to.
 	current atomic.Pointer[Sampler]
 	// closing ends the worker once it has given each sampler a last turn.
-	closing atomic.Bool
-	bell    bell
+	closing  atomic.Bool
+	threadID atomic.Int64
+	bell     bell
 
 	// These belong to the worker's own thread.
 	thread   thread
@@ -35,6 +36,7 @@ type worker struct {
 
 func (w *worker) run() {
 	w.thread = claimThread(w.pool.pacing.Realtime)
+	w.threadID.Store(int64(w.thread.id))
 	for now := w.pool.clock.Now(); ; {
 		rung, closing := w.bell.count(), w.closing.Load()
 		due := w.serveAll(*w.samplers.Load(), now)
@@ -55,7 +57,7 @@ func (w *worker) serveAll(samplers []*Sampler, now int64) (due int64) {
 				w.current.Store(s)
 			}
 			var served bool
-			if now, served = s.serve(now); !served {
+			if now, served = s.serve(&w.thread, now); !served {
 				due = min(due, now+claimRetry)
 				continue
 			}
@@ -93,7 +95,9 @@ func (w *worker) checkIn(now int64) {
 		w.cpuDueNs = now + cpuEvery
 		w.pool.cpuNs.Add(w.thread.cpuUsed())
 	}
-	w.thread.checkIn(now)
+	if w.thread.checkIn(now); w.threadID.Load() != int64(w.thread.id) {
+		w.threadID.Store(int64(w.thread.id))
+	}
 }
 
 // stuck returns the sampler whose read has taken far too long, and for how long.
@@ -104,10 +108,15 @@ func (w *worker) stuck(now int64) (*Sampler, time.Duration) {
 	}
 	since := s.claimedNs.Load()
 	usual, _ := s.ReadTime()
-	if took := time.Duration(now - since); since != 0 && took > max(stuckAfter, 4*usual) {
-		return s, took
+	took := time.Duration(now - since)
+	if since == 0 || took <= max(stuckAfter, 4*usual) {
+		return nil, 0
 	}
-	return nil, 0
+	// If the thread only lacks a CPU, another thread would lack one too.
+	if took < busyStuckAfter && isRunnable(int(w.threadID.Load())) || s.claimedNs.Load() != since {
+		return nil, 0
+	}
+	return s, took
 }
 
 func (w *worker) assign(samplers []*Sampler) {
