@@ -76,7 +76,7 @@ func (f flow) passes(shares []float64) []int {
 // balancingOffsets serves any other job of a few hosts. What one host sends another receives at that moment, so it
 // moves one clock after another until the bytes balance. It returns nil unless that explains most of the imbalance.
 func (j *job) balancingOffsets(c *chain) []int {
-	const mostHosts, mostSampleBins, mostReach, sweeps = 16, 3000, 120, 4
+	const mostHosts, mostSampleBins, mostReach = 16, 2000, 120
 	reach := min(c.stepBins()/2, mostReach)
 	start := max(c.pauses[1].start, reach)
 	sample := span{start, min(start+mostSampleBins, c.pauses[c.steps()].start, j.bins()-reach)}
@@ -105,7 +105,10 @@ func (j *job) balancingOffsets(c *chain) []int {
 		return sum
 	}
 	before := overall()
-	for range sweeps * len(j.hosts) {
+	if before < 0.03*float64(len(j.hosts))*at(j.sumOf(j.members...), 0).sum()/2 {
+		return nil
+	}
+	for range 2 * len(j.hosts) {
 		moved, to, gain := -1, 0, 0.0
 		for i := range j.hosts {
 			cost := imbalanceOf(i)

@@ -22,6 +22,8 @@ type cutter struct {
 	before []float64
 	quiets []span
 	binNs  int64
+	// knownBins is the length of the steps that were found just before, or 0.
+	knownBins int
 }
 
 // A chain is steps that follow each other.
@@ -50,9 +52,9 @@ func (c *chain) stepBins() int {
 }
 
 // cut returns the loops of a flow in time order. There are several if the bytes of a step change.
-func cut(f flow, binNs int64) []chain {
+func (w *window) cut(f flow) []chain {
 	background, busy := f.levels()
-	c := cutter{before: make([]float64, len(f)+1), binNs: binNs}
+	c := cutter{before: make([]float64, len(f)+1), binNs: w.binNs, knownBins: w.stepBins}
 	for i, bytes := range f {
 		if c.before[i+1] = c.before[i]; bytes > background+busy*quietShare/2 {
 			c.before[i+1] += float64(bytes - background)
@@ -70,7 +72,11 @@ func (c cutter) chains() []chain {
 	earlier, later := c, c
 	earlier.quiets = c.quiets[:c.indexAt(best.pauses[0].start)+1]
 	later.quiets = c.quiets[c.indexAt(best.pauses[best.steps()].start):]
-	return slices.Concat(earlier.chains(), []chain{best}, later.chains())
+	// What is left of a step at either end has bursts, which are no loop of their own.
+	isLong := func(other chain) bool {
+		return other.pauses[other.steps()].start-other.pauses[0].end > 3*best.stepBins()
+	}
+	return slices.Concat(lists.Filter(earlier.chains(), isLong), []chain{best}, lists.Filter(later.chains(), isLong))
 }
 
 func (c cutter) indexAt(bin int) int {
@@ -81,7 +87,10 @@ func (c cutter) bytesBefore(pause span) float64 { return c.before[pause.start] }
 
 // best returns the loop that explains the most bytes.
 func (c cutter) best() (best chain, ok bool) {
-	candidates := lists.Filter(c.candidates(), c.isLoop)
+	all := c.candidates()
+	candidates := lists.Filter(all, func(found chain) bool {
+		return c.isLoop(found) && !slices.ContainsFunc(all, func(shorter chain) bool { return c.merelyGroups(found, shorter) })
+	})
 	if len(candidates) == 0 {
 		return chain{}, false
 	}
@@ -132,6 +141,7 @@ func (c cutter) candidates() (chains []chain) {
 
 // follow walks both ways from a pause.
 func (c cutter) follow(anchor span, stepBytes float64) chain {
+	anchor, _ = c.pauseNear(c.bytesBefore(anchor), exactShare*stepBytes, 0.3*float64(anchor.bins()))
 	found := chain{pauses: []span{anchor}, stepBytes: stepBytes}
 	c.walk(&found, -1)
 	slices.Reverse(found.pauses)
@@ -150,7 +160,7 @@ func (c cutter) walk(found *chain, direction float64) {
 			found.weight += found.stepBytes
 			found.stepBytes += (abs(c.bytesBefore(pause)-from) - found.stepBytes) / 4
 		} else if pause, ok = c.pauseNear(from+step, looseShare*found.stepBytes, 0.6*pauseBins); ok {
-			found.weight += 0.6 * abs(c.bytesBefore(pause)-from)
+			found.weight += 0.9 * abs(c.bytesBefore(pause)-from)
 		} else if pause, ok = c.bridge(found, from, step, pauseBins); !ok {
 			return
 		}
@@ -165,8 +175,10 @@ func (c cutter) bridge(found *chain, from, step, pauseBins float64) (span, bool)
 	if found.exact < mostHidden || found.steps()-found.exact > found.exact/4 {
 		return span{}, false
 	}
+	last := found.pauses[len(found.pauses)-2:]
 	for steps := 2.0; steps <= mostHidden+1; steps++ {
-		if pause, ok := c.pauseNear(from+steps*step, exactShare*abs(step), 0.6*pauseBins); ok {
+		pause, ok := c.pauseNear(from+steps*step, exactShare*abs(step), 0.6*pauseBins)
+		if ok && float64(abs(pause.start-last[1].start)) > 0.8*steps*float64(abs(last[1].start-last[0].start)) {
 			for hidden := 1.0; hidden < steps; hidden++ {
 				bin := sort.SearchFloat64s(c.before, from+hidden*step)
 				found.pauses = append(found.pauses, span{bin, bin})
@@ -202,14 +214,20 @@ func (c cutter) isLoop(found chain) bool {
 	change := func(a, b span) float64 {
 		return float64(max(abs(a.bins()-b.bins())-1, 0)) / float64(max(a.bins(), b.bins(), 1))
 	}
-	for k := 1; k < found.steps(); k++ {
+	// The first pause may hold the time before the job.
+	for k := 2; k < found.steps(); k++ {
 		stepChanges = append(stepChanges, change(found.step(k-1), found.step(k)))
 		pauseChanges = append(pauseChanges, change(found.pauses[k-1], found.pauses[k]))
 	}
-	// Steps of unequal bytes must be all the more regular in time.
-	share := 0.3
+	// A few steps, or steps of unequal bytes, must be all the more regular in time.
+	share := min(max(0.3, 1.25-float64(found.steps())/20), 1)
+	if 5*abs(found.stepBins()-c.knownBins) < c.knownBins {
+		share = 0.3
+	}
 	if found.exact < found.steps()*3/4 {
-		share = 0.7
+		if share = max(share, 0.7); found.steps() < 2*fewestSteps {
+			return false
+		}
 	}
 	return quantile(stepChanges, share) <= 0.1 && quantile(pauseChanges, share) <= 0.15 && c.dominance(found, 0.7) >= 0.7
 }
@@ -224,6 +242,18 @@ func (c cutter) dominance(found chain, factor float64) float64 {
 		}
 	}
 	return float64(dominant) / float64(found.steps())
+}
+
+// merelyGroups reports whether some steps of a chain are just several of a shorter one's in a row.
+func (c cutter) merelyGroups(found, shorter chain) bool {
+	if shorter.stepBytes > found.stepBytes/1.5 || shorter.exact < shorter.steps()*3/4 {
+		return false
+	}
+	shared := found
+	shared.pauses = lists.Filter(found.pauses, func(p span) bool {
+		return p.start >= shorter.pauses[0].start && p.start <= shorter.pauses[shorter.steps()].start
+	})
+	return shared.steps() >= 3 && !c.encloses(shared, shorter)
 }
 
 // encloses reports whether the inner chain's steps are only the bursts of the outer one's, as the

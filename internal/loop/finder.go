@@ -24,8 +24,12 @@ type Finder struct {
 
 // NewFinder prepares for rates in bins of one length, over at most so much time.
 func NewFinder(ports []Port, bin, most time.Duration) *Finder {
+	return newFinder(ports, bin, most, windowValues)
+}
+
+func newFinder(ports []Port, bin, most time.Duration, values int) *Finder {
 	f := &Finder{}
-	capacity := min(max(windowValues/max(2*len(ports), 1), fewestBins), mostBins)
+	capacity := min(max(values/max(2*len(ports), 1), fewestBins), mostBins)
 	for ; ; bin *= coarser {
 		needed := int(min(most/bin, mostBins)) + 2
 		f.windows = append(f.windows, newWindow(ports, int64(bin), min(capacity, needed)))

@@ -26,7 +26,7 @@ func (f flow) levels() (background, busy float32) {
 	for i := range some {
 		some[i] = f[i*len(f)/len(some)]
 	}
-	background = quantile(some, 0.05)
+	background = quantile(some, 0.015)
 	var sum, squares float64
 	for _, bytes := range f {
 		if above := float64(bytes - background); above > 0 {

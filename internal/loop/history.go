@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -13,7 +14,12 @@ type history struct {
 	hostsByName              map[string]*hostTotals
 	ports                    []Port
 	hasPort                  map[Port]bool
+	// sinceStart is negative while the job warms up.
+	sinceStart int
 }
+
+// In so many steps at a job's start, a pause of all its hosts is no stall: they compile, and fill caches.
+const warmUpSteps = 5
 
 // hostTotals adds up a host's figures over the searches.
 type hostTotals struct {
@@ -57,26 +63,31 @@ func (h *history) addStep(r *run, k int, step Step) {
 	if step.first = len(h.steps) == 0 || step.StartNs-h.endNs() > step.Ns()/2; !step.first {
 		step.StartNs = h.endNs()
 	}
+	if h.sinceStart++; step.first && k == 0 && r.chain.pauses[0].bins() > 2*r.pauseBins {
+		h.sinceStart = -warmUpSteps
+	}
 	waits := r.waits(r.chain.step(k))
 	if stall, checkpoint := r.stallIn(k, step, waits); k > 0 && (checkpoint || stall != nil) {
 		if stall != nil && len(stall.Hosts) == 0 && stall.Ns > int64(longestUnnamedStall) {
 			return
 		}
-		if step.interrupted = true; stall != nil {
+		if step.interrupted = true; stall != nil && (h.sinceStart >= 0 || len(stall.Hosts) > 0) {
 			h.stalls = append(h.stalls, *stall)
 			// What looked like a hang has ended.
 			h.hangs = slices.DeleteFunc(h.hangs, func(f Finding) bool { return f.EndNs > step.StartNs })
 		}
 	}
-	byHost := map[string]int64{}
+	byHost, joinedNs := map[string]int64{}, map[string]int64{}
 	for _, w := range waits {
 		d := r.delayOf(w)
 		if step.interrupted && 2*w.bins > r.stepBins {
 			d.ns = max(d.ns, step.Ns()-int64(r.stepBins)*r.binNs)
 		}
 		if step.delays = append(step.delays, d); len(d.hosts) == 1 {
-			if byHost[d.hosts[0]] += d.ns; byHost[d.hosts[0]] > step.WaitNs {
-				step.LastHost, step.WaitNs = d.hosts[0], byHost[d.hosts[0]]
+			name := d.hosts[0]
+			joinedNs[name] = cmp.Or(joinedNs[name], r.timeNs(w.silent.end))
+			if byHost[name] += d.ns; byHost[name] > step.WaitNs {
+				step.LastHost, step.WaitNs, step.JoinedNs = name, byHost[name], joinedNs[name]
 			}
 		}
 	}
@@ -141,7 +152,13 @@ func (h *history) result(binNs int64) *Result {
 			r.Findings = append(r.Findings, f)
 		}
 	}
-	r.Findings = append(r.Findings, lateHosts(h.steps, len(r.Hosts))...)
+	// A slow link delays the hosts behind it, which then start to compute later than the others.
+	slowLinks := slices.Clone(r.Findings)
+	for _, f := range lateHosts(h.steps, len(r.Hosts)) {
+		if f.lostTo(slowLinks) < f.LostNs {
+			r.Findings = append(r.Findings, f)
+		}
+	}
 	r.Findings = append(r.Findings, slowdowns(h.steps, r.Findings, binNs)...)
 	r.Findings = slices.Concat(r.Findings, withoutCheckpoints(h.stalls, h.steps), h.hangs, r.badClocks())
 	return r

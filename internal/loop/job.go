@@ -27,6 +27,8 @@ type host struct {
 	clockBins int
 	unknown   []span
 	silences  []silence
+	// sends holds whether it sends of its own accord in each bin.
+	sends []bool
 }
 
 func (h *host) knows(s span) bool {
@@ -76,7 +78,7 @@ func (w *window) findJob() *job {
 		j.total.add(h.rx)
 	}
 	j.quietLevel = j.total.quietLevel()
-	if chains := cut(j.total, w.binNs); agree(chains, j.chains) {
+	if chains := w.cut(j.total); agree(chains, j.chains) {
 		j.chains = chains
 	}
 	return j
@@ -109,23 +111,23 @@ func (w *window) sumOf(ports ...int) flow {
 // as in a tree, each pauses although the sum hardly does. The cut that most agree with wins.
 func (w *window) cutGroup(ports []int) (best []chain) {
 	const mostAlone = 6
-	cuts := [][]chain{cut(w.sumOf(ports...), w.binNs)}
+	cuts := [][]chain{w.cut(w.sumOf(ports...))}
 	for i := 0; i < min(len(ports), mostAlone) && len(ports) > 1; i++ {
-		cuts = append(cuts, cut(w.sumOf(ports[i*len(ports)/min(len(ports), mostAlone)]), w.binNs))
+		cuts = append(cuts, w.cut(w.sumOf(ports[i*len(ports)/min(len(ports), mostAlone)])))
 	}
 	most := 0
 	for _, chains := range cuts {
 		votes := count(cuts, func(other []chain) bool { return agree(chains, other) })
-		if votes > most || votes == most && votes > 0 && stepsIn(chains) > stepsIn(best)+1 {
+		if votes > most || votes == most && votes > 0 && exactIn(chains) > exactIn(best)+1 {
 			best, most = chains, votes
 		}
 	}
 	return best
 }
 
-func stepsIn(chains []chain) (steps int) {
+func exactIn(chains []chain) (steps int) {
 	for _, c := range chains {
-		steps += c.steps()
+		steps += c.exact
 	}
 	return steps
 }
@@ -135,13 +137,13 @@ func mainChain(chains []chain) *chain {
 	return &c
 }
 
-// agree reports whether a has steps of the same length as b, and about as many or more.
+// agree reports whether a has steps of the same length as b, and about as many or more that are exact.
 func agree(a, b []chain) bool {
 	if len(a) == 0 || len(b) == 0 {
 		return false
 	}
 	binsA, binsB := mainChain(a).stepBins(), mainChain(b).stepBins()
-	return 3*abs(binsA-binsB) <= max(binsA, binsB) && stepsIn(a) >= stepsIn(b)-1
+	return 3*abs(binsA-binsB) <= max(binsA, binsB) && exactIn(a) >= exactIn(b)*9/10-1
 }
 
 // followers returns the ports whose traffic follows the steps.
@@ -149,13 +151,19 @@ func (w *window) followers(groups [][]int, bytes []float64, chains []chain) (mem
 	c := mainChain(chains)
 	var oneWay []int
 	for _, group := range groups {
-		following := lists.Filter(group, func(port int) bool { return w.follows(port, c) })
-		// A slow link may be busy all the time. Its bytes still show that it belongs.
-		usual := medianOf(following, func(port int) float64 { return bytes[2*port] + bytes[2*port+1] })
-		if 2*len(following) > len(group) {
-			following = lists.Filter(group, func(port int) bool {
-				return slices.Contains(following, port) || abs(bytes[2*port]+bytes[2*port+1]-usual) < usual/10
-			})
+		var following, steady []int
+		for _, port := range group {
+			spread, pauses := w.follows(port, c)
+			if spread < 0.25 && pauses {
+				following = append(following, port)
+			}
+			if spread < 0.25 && pauses || spread < 0.02 {
+				steady = append(steady, port)
+			}
+		}
+		// A slow link, or the root of a tree, may be busy all the time. Its bytes still show that it belongs.
+		if 2*len(following) >= len(steady) {
+			following = steady
 		}
 		if tx, rx := sums(bytes, following); min(tx, rx) < max(tx, rx)/4 {
 			oneWay = append(oneWay, following...)
@@ -176,11 +184,12 @@ func (w *window) followers(groups [][]int, bytes []float64, chains []chain) (mem
 	return members
 }
 
-// follows reports whether a port moves like bytes in each step, and is always quiet in the same part of it.
-func (w *window) follows(port int, c *chain) bool {
+// follows returns the share by which a port's bytes vary from step to step, and whether it is always quiet in the same part of them.
+func (w *window) follows(port int, c *chain) (spread float64, pauses bool) {
 	const parts, mostSteps = 16, 24
 	var byPart [parts]float64
 	var byStep []float64
+	var inPause float64
 	tx, rx := w.tx(port), w.rx(port)
 	for k := 1; k < c.steps(); k += 1 + c.steps()/mostSteps {
 		step, inStep := c.step(k), 0.0
@@ -193,12 +202,17 @@ func (w *window) follows(port int, c *chain) bool {
 			}
 		}
 		byStep = append(byStep, inStep)
+		if p := c.pauses[k]; p.bins() > 0 {
+			inPause += (tx[p.start:p.end].sum() + rx[p.start:p.end].sum()) / float64(p.bins())
+		}
 	}
 	byStep = lists.Filter(byStep, func(bytes float64) bool { return bytes > 0 })
+	if len(byStep) < fewestSteps-1 {
+		return 1, false
+	}
 	usual := quantile(byStep, 0.5)
-	spread := medianOf(byStep, func(bytes float64) float64 { return abs(bytes - usual) })
-	rates := byPart[:]
-	return len(byStep) >= fewestSteps-1 && spread < usual/4 && quantile(rates, 0.1) < quantile(rates, 1)/3
+	spread = medianOf(byStep, func(bytes float64) float64 { return abs(bytes/usual - 1) })
+	return spread, min(quantile(byPart[:], 0.1), 2*inPause) < quantile(byPart[:], 1)/3
 }
 
 func (j *job) sumHosts() {

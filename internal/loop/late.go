@@ -48,11 +48,8 @@ func lateHosts(all []Step, hosts int) (findings []Finding) {
 			Kind: LateHost, Hosts: companions(late), StartNs: first.StartNs, EndNs: last.EndNs,
 			Steps: len(late), OfSteps: late[len(late)-1].step - late[0].step + 1, Ns: medianOf(late, func(m mark) int64 { return m.ns }),
 		}
-		for _, m := range late {
-			f.LostNs += float64(m.ns)
-		}
 		// The steps that were left out are taken to have waited as the others did.
-		f.LostNs *= float64(len(all)) / float64(len(steps))
+		f.LostNs = lostIn(steps, late) * float64(len(all)) / float64(len(steps))
 		if f.LostNs > leastCost*float64(f.EndNs-f.StartNs) {
 			findings = append(findings, f)
 			for _, host := range f.Hosts {
@@ -61,6 +58,31 @@ func lateHosts(all []Step, hosts int) (findings []Finding) {
 		}
 	}
 	return findings
+}
+
+// lostIn returns the time that was lost in the marked steps. The waits miss what a host loses while its computing
+// overlaps its traffic. So if it is on time in enough other steps, these show what a step should take.
+func lostIn(steps []Step, late []mark) float64 {
+	const nearby = 100
+	var waitedNs, lengthsNs int64
+	isLate := map[int]bool{}
+	for _, m := range late {
+		waitedNs, lengthsNs, isLate[m.step] = waitedNs+m.ns, lengthsNs+steps[m.step].Ns(), true
+	}
+	var onTimeNs []int64
+	for k := max(late[0].step-nearby, 0); k < min(late[len(late)-1].step+nearby, len(steps)); k++ {
+		if !isLate[k] {
+			onTimeNs = append(onTimeNs, steps[k].Ns())
+		}
+	}
+	longerNs := lengthsNs - int64(len(late))*quantile(onTimeNs, 0.5)
+	switch {
+	case len(onTimeNs) < 2*fewestSteps || longerNs > 4*waitedNs:
+		return float64(waitedNs)
+	case 2*longerNs < waitedNs:
+		return 0 // the others had other work, and did not really wait
+	}
+	return float64(longerNs)
 }
 
 // marksOf returns each host's marks, and the number of steps in which any was grossly late.

@@ -37,7 +37,9 @@ func (r *run) slowLinks() (findings []Finding) {
 		return nil
 	}
 	step := r.chain.step(1)
-	width := min(max(int(r.total[step.start:step.end].busyBins(r.quietLevel))/8, 1), 8)
+	// Rates are taken over a few bins, which evens out packets but is shorter than a burst.
+	const widest, widestNs = 8, 10e6
+	width := max(min(int(r.total[step.start:step.end].busyBins(r.quietLevel))/8, widest, int(widestNs/r.binNs)), 1)
 	rails := r.rails(width)
 	for _, rail := range rails {
 		if f, ok := r.slowInRail(rail, width); ok {
@@ -131,11 +133,10 @@ func (r *run) slowInRail(rail []*lane, width int) (Finding, bool) {
 func (r *run) linkFinding(p plateau, links []Link) Finding {
 	perSecond := 1e9 / float64(r.binNs)
 	f := Finding{
-		Kind: SlowLink, Links: links, Rate: p.bytes / float64(p.bins) * perSecond, PeerRate: float64(p.peers) * perSecond,
+		Kind: SlowLink, Links: links, Rate: float64(p.top) * perSecond, PeerRate: float64(p.peers) * perSecond,
 		StartNs: r.timeNs(r.chain.pauses[p.steps.start].end), EndNs: r.timeNs(r.chain.pauses[p.steps.end].start),
 		Steps: p.steps.bins(), OfSteps: p.steps.bins(), Hosts: lists.Map(links, func(l Link) string { return l.Host }),
 	}
-	f.Rate = float64(p.top) * perSecond
 	slices.Sort(f.Hosts)
 	f.Hosts = slices.Compact(f.Hosts)
 	return f

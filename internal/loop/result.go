@@ -32,6 +32,8 @@ type Step struct {
 	// LastHost joined WaitNs after all the others. It is empty if that cannot be told.
 	LastHost string
 	WaitNs   int64
+	// JoinedNs is the end of the longest wait for it.
+	JoinedNs int64
 
 	pauseNs int64
 	// first is set if no step ends where this one starts, so its start is an estimate.
@@ -92,6 +94,14 @@ type Finding struct {
 	// One of Links carries at most Rate, where its peers reach PeerRate.
 	Links          []Link
 	Rate, PeerRate float64
+}
+
+// lostTo returns the time that other findings took while this one held.
+func (f *Finding) lostTo(others []Finding) (ns float64) {
+	for _, o := range others {
+		ns += o.LostNs * float64(max(min(o.EndNs, f.EndNs)-max(o.StartNs, f.StartNs), 0)) / float64(o.EndNs-o.StartNs)
+	}
+	return ns
 }
 
 // Ns returns the job's time: that of its steps, and of any hang after them.

@@ -38,19 +38,27 @@ func (j *job) newRun(index int) *run {
 		usual := quantile(own, 0.5)
 		lulls = append(lulls, usual)
 		// For a normal distribution, the standard deviation is 1.5 times the median one.
-		jitters = append(jitters, 1.5*float64(medianOf(own, func(bins int) int { return abs(bins - usual) }))/float64(max(usual, 1)))
+		jitters = append(jitters, 1.5*float64(medianOf(own, func(bins int) int { return max(abs(bins-usual)-slack, 0) }))/float64(max(usual, 1)))
 	}
 	for k := range c.steps() {
 		quiets = append(quiets, r.longestQuiet(c.step(k)).bins())
 	}
-	r.lullBins, r.jitter, r.quietBins = quantile(lulls, 0.25), quantile(jitters, 0.25), quantile(quiets, 0.5)
+	r.quietBins = quantile(quiets, 0.5)
+	r.lullBins = max(quantile(slices.Clone(lulls), 0.6), r.quietBins/2)
+	var typical []float64
+	for i, bins := range lulls {
+		if 2*bins >= r.lullBins {
+			typical = append(typical, jitters[i])
+		}
+	}
+	r.jitter = quantile(typical, 0.25)
 	return r
 }
 
 // lull returns the host's longest silence that ends in a step.
 func (h *host) lull(step span) (lull span) {
 	for _, s := range h.silencesIn(step) {
-		if s.end <= step.end && s.bins() > lull.bins() {
+		if s.bySending && !s.inCollective && s.end <= step.end && s.bins() > lull.bins() {
 			lull = s.span
 		}
 	}
@@ -109,21 +117,24 @@ func (f flow) busyBins(level float32) (bins float64) {
 func (r *run) delayOf(w wait) delay {
 	hosts := lists.Map(w.late, func(h *host) string { return h.name })
 	slices.Sort(hosts)
-	excess := float64(w.excess-slack) / float64(w.usual)
-	return delay{hosts: hosts, ns: int64(w.bins) * r.binNs, clear: excess > max(0.05, 1.5*r.jitter), gross: excess > max(0.2, 5*r.jitter)}
+	excess := float64(w.excess-slack) / float64(max(w.usual, r.lullBins))
+	return delay{hosts: hosts, ns: int64(w.bins) * r.binNs, clear: excess > max(0.05, 1.5*r.jitter), gross: excess > max(0.2, 5*r.jitter) && w.bins > 3*slack}
 }
 
 // lateness returns for each host how many bins after the median one it starts to send in a step.
 func (r *run) lateness(k int) []int {
 	step := r.chain.step(k)
 	joins := lists.Map(r.hosts, func(h *host) int {
-		lull := h.lull(step)
 		for _, s := range h.silencesIn(step) {
-			if s.span == lull && s.resumed > 0 && r.idleBefore(s.resumed) {
+			switch {
+			case 2*s.bins() < r.lullBins:
+			case s.resumed > 0 && r.idleBefore(s.resumed):
 				return s.resumed
+			default:
+				return s.end
 			}
 		}
-		return max(lull.end, step.start)
+		return max(h.lull(step).end, step.start)
 	})
 	middle := quantile(slices.Clone(joins), 0.5)
 	return lists.Map(joins, func(bin int) int { return bin - middle })

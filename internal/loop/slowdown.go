@@ -28,11 +28,7 @@ func slowdowns(all []Step, others []Finding, binNs int64) []Finding {
 	before, during := medianOf(steps[max(from-4*fewest, 0):from], length), medianOf(steps[from:to], length)
 	f := Finding{Kind: Slowdown, StartNs: steps[from].StartNs, EndNs: steps[to-1].EndNs, Steps: to - from, OfSteps: to - from, Ns: during - before}
 	f.LostNs = float64(f.Ns) * float64(f.Steps)
-	unexplained := f.LostNs
-	for _, o := range others {
-		unexplained -= o.LostNs * float64(max(min(o.EndNs, f.EndNs)-max(o.StartNs, f.StartNs), 0)) / float64(o.EndNs-o.StartNs)
-	}
-	if float64(f.Ns) < leastGrowth*float64(before) || unexplained < f.LostNs/2 {
+	if float64(f.Ns) < leastGrowth*float64(before) || f.lostTo(others) > f.LostNs/2 {
 		return nil
 	}
 	return []Finding{f}

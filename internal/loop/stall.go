@@ -51,39 +51,63 @@ func (r *run) othersBusyIn(s span) bool {
 }
 
 // hang returns the stall in which the run ended, if it did. A job that is done is quiet too, so there must be
-// a step that began on time: some hosts joined it and others did not, or its traffic stopped half way.
+// a step that was begun: some hosts joined it and others did not, or its traffic stopped in the middle of a burst.
 func (r *run) hang() *Finding {
-	quiet := r.longestQuiet(r.after)
-	if !r.isStall(quiet) || r.othersBusyIn(quiet) {
+	quiet, dueBin := r.longestQuiet(r.after), r.after.start+r.pauseBins
+	if !r.isStall(quiet) || quiet.start > dueBin+r.stepBins || r.othersBusyIn(quiet) {
 		return nil
 	}
-	dueBin := r.after.start + r.pauseBins
-	if quiet.start > dueBin+2*r.stepBins {
-		return nil
-	}
-	// A host whose recording stops with its traffic may have died, so it is among the suspects.
-	watched := span{r.after.start, min(dueBin+r.stepBins, quiet.end)}
-	absent := lists.Filter(r.hosts, func(h *host) bool {
-		return !slices.ContainsFunc(h.silencesIn(watched), func(s silence) bool {
-			return s.bySending && s.end < watched.end && 2*s.bins() > r.lullBins
-		})
-	})
-	step := r.chain.step(1)
-	share := r.total[r.after.start:quiet.start].sum() / r.total[step.start:step.end].sum()
-	onTime := 10*abs(r.chain.pauses[r.chain.steps()].bins()-r.pauseBins) < 3*r.pauseBins+10*slack
-	joinedOnTime := count(r.hosts, func(h *host) bool { return 10*abs(h.lull(watched).bins()-r.lullBins) < 3*r.lullBins+10*slack })
-
 	f := &Finding{Kind: Stall, Hang: true, StartNs: r.timeNs(max(quiet.start, dueBin)), EndNs: r.timeNs(quiet.end), Steps: 1, OfSteps: 1}
 	f.Ns = f.EndNs - f.StartNs
 	f.LostNs = float64(f.Ns)
-	switch {
-	case len(absent) > 0 && len(absent) < len(r.hosts) && 3*joinedOnTime >= len(r.hosts) && share < 0.9:
-		f.Hosts = lists.Map(absent, func(h *host) string { return h.name })
-		slices.Sort(f.Hosts)
-	case !onTime || share < 0.1 || share > 0.9:
-		return nil
+
+	// A host whose recording stops may have died, so it is among the absent.
+	begun := span{r.after.start, min(dueBin+r.stepBins, quiet.end)}
+	var absent []string
+	onTime, overdue := 0, false
+	// In the step before, a host that is overdue had sent by about the bytes at which this one stopped.
+	before := r.chain.step(r.chain.steps() - 1)
+	share := r.total[begun.start:begun.end].sum() / r.total[before.start:before.end].sum()
+	before.end = before.start + r.total[before.start:before.end].passes([]float64{max(0.9*share, 0.1)})[0]
+	for _, h := range r.hosts {
+		switch joined := h.firstSend(span{begun.start + r.pauseBins/2, begun.end}); {
+		case joined < 0:
+			absent = append(absent, h.name)
+			overdue = overdue || h.firstSend(span{before.start + r.pauseBins/2, before.end}) >= 0
+		case 10*abs(joined-begun.start-r.lullBins) < 3*r.lullBins+10*slack:
+			onTime++
+		}
 	}
-	return f
+	if overdue && 4*onTime >= len(r.hosts) {
+		f.Hosts = slices.Sorted(slices.Values(absent))
+		return f
+	}
+	if 2*count(r.hosts, func(h *host) bool { return h.knows(begun) && r.stoppedInBurst(h, begun) }) > len(r.hosts) {
+		return f
+	}
+	return nil
+}
+
+func (h *host) bytes(s span) float64 { return h.tx[s.start:s.end].sum() + h.rx[s.start:s.end].sum() }
+
+// usualBytes returns what a host sends and receives in a step.
+func (r *run) usualBytes(h *host) float64 { return h.bytes(r.chain.step(r.chain.steps() - 1)) }
+
+// stoppedInBurst reports whether a host began a step on time, and stopped after bytes at which it never pauses.
+func (r *run) stoppedInBurst(h *host, begun span) bool {
+	moved, usual := h.bytes(begun), r.usualBytes(h)
+	if moved < usual/10 || moved > usual*9/10 || 10*abs(r.chain.pauses[r.chain.steps()].bins()-r.pauseBins) > 3*r.pauseBins+10*slack {
+		return false
+	}
+	for k := max(r.chain.steps()-3, 0); k < r.chain.steps(); k++ {
+		step := r.chain.step(k)
+		for _, s := range h.silencesIn(step) {
+			if 5*s.bins() >= r.lullBins && abs(h.bytes(span{step.start, max(s.start, step.start)})-moved) < 2*exactShare*usual {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // withoutCheckpoints leaves out stalls that come after every so many steps.

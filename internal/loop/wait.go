@@ -20,11 +20,13 @@ type peer struct {
 	*host
 	// computed is its longest silence that ended earlier, if it has joined.
 	computed *silence
+	// joined is where it sent at the end of that, or soon after. It is -1 if it only received.
+	joined int
 	// last is its silence at the moment when the suspect's ended, if it was silent then.
 	last *silence
 }
 
-// waits returns the waits that end in a span, in time order.
+// waits returns the waits that end in a span, the longest first.
 func (r *run) waits(in span) (waits []wait) {
 	for _, h := range r.hosts {
 		for _, s := range h.silencesIn(span{in.start - r.stepBins, in.end}) {
@@ -73,28 +75,29 @@ func (r *run) waitFor(suspect *host, s silence, end int) (wait, bool) {
 
 func (r *run) judge(suspect *host, s silence, end int, others []*host) (wait, bool) {
 	w := wait{late: []*host{suspect}, silent: span{s.start, end}}
-	received, endless := end > s.end, end == r.bins()
+	received := end > s.end
 	peers := make([]peer, 0, len(others))
-	var own, prompted []int
+	var own, like []int
+	joined := 0
 	for _, h := range others {
 		if h == suspect {
 			continue
 		}
 		p := r.watch(h, w.silent)
-		peers = append(peers, p)
-		switch c := p.computed; {
-		case c != nil && c.bySending:
-			own = append(own, c.end-max(c.sinceRx, c.start-c.bins()))
-		case c != nil:
-			prompted = append(prompted, c.bins())
+		peers, like = append(peers, p), append(like, r.likeSilence(h, w.silent))
+		if p.computed == nil {
+			continue
+		}
+		if joined++; p.joined > 0 {
+			own = append(own, p.computed.longest()+p.joined-p.computed.end)
 		}
 	}
 	if len(own) == 0 || !suspect.knows(w.silent) {
 		return wait{}, false
 	}
-	w.usual = quantile(own, 0.5)
+	w.usual = max(quantile(own, 0.5), quantile(like, 0.8))
 	w.excess = w.silent.bins() - w.usual
-	if w.excess <= slack || received && (10*s.bins() < 7*w.usual || !r.idleBefore(end)) {
+	if w.excess <= slack || received && (10*s.bins() < 7*quantile(own, 0.5) || !r.idleBefore(end)) {
 		return wait{}, false
 	}
 
@@ -104,31 +107,32 @@ func (r *run) judge(suspect *host, s silence, end int, others []*host) (wait, bo
 		case !p.knows(w.silent):
 			w.late = append(w.late, p.host)
 		case p.computed != nil:
-			lastJoined = max(lastJoined, p.computed.end)
-			calledIn = calledIn || p.last != nil && p.last.afterCall && p.last.bySending && abs(p.last.end-end) <= slack
+			lastJoined = max(lastJoined, p.computed.end, p.joined)
+			if l := p.last; !s.sendsData && !received && l != nil && l.afterCall && l.sendsData && abs(l.end-end) <= slack {
+				calledIn, lastJoined = true, max(lastJoined, l.start)
+			}
 			// It has only received, which a host can do before it is ready. If the suspect has not even
 			// done that, then receiving needs readiness here, and clears this host.
-			if (received || endless) && abs(p.computed.resumed-end) <= slack {
+			if received && p.computed.resumed-p.computed.start-w.usual > w.excess/2 && p.computed.resumed <= end+slack {
 				w.late = append(w.late, p.host)
 			}
-		case p.last == nil, !p.last.bySending && p.last.resumed == 0:
+		case p.last == nil, !p.last.leads && p.last.resumed == 0:
 			// It is busy, or it waits for data.
-		case !received && !s.bySending && abs(p.last.end-end) <= slack:
+		case !received && !s.sendsData && abs(p.last.end-end) <= slack:
 			return wait{}, false // the suspect only received what this host began to send
 		case p.last.bins()-w.usual > w.excess/2:
-			if w.late = append(w.late, p.host); received && !endless {
+			if w.late = append(w.late, p.host); received {
 				return wait{}, false
 			}
 		default:
 			lastJoined = max(lastJoined, p.last.end)
 		}
 	}
-	if !received && !s.bySending && !calledIn {
+	if !received && !s.sendsData && !calledIn {
 		return wait{}, false
 	}
 	w.bins = min(w.excess, end-lastJoined)
-	joined := len(own) + len(prompted)
-	return w, w.bins > slack && (3*joined >= len(peers) || r.idleBefore(end))
+	return w, w.bins > slack && len(w.late) <= max(len(others)/2, 2) && (3*joined >= len(peers) || r.idleBefore(end))
 }
 
 // watch returns what a host did during another's silence.
@@ -149,7 +153,21 @@ func (r *run) watch(h *host, silent span) peer {
 	if p.last != nil && 10*(p.last.start-silent.start) < 4*scale {
 		p.computed = nil
 	}
+	if c := p.computed; c != nil {
+		p.joined = h.firstSend(span{c.end, min(c.end+2+c.bins()/6, silent.end-slack)})
+	}
 	return p
+}
+
+// likeSilence returns the longest time for which a host computed shortly before the end of another's silence, unless that was
+// much longer. Hosts with unequal roles drift apart, so the one that matches need not be the one at the same time.
+func (r *run) likeSilence(h *host, silent span) (bins int) {
+	for _, s := range h.silencesIn(span{silent.start - r.stepBins/3, silent.end}) {
+		if s.leads && !s.inCollective && s.end < silent.end-slack && 100*s.bins() < 115*silent.bins() {
+			bins = max(bins, s.bins())
+		}
+	}
+	return bins
 }
 
 // idleBefore reports whether all hosts were quiet just before a bin.

@@ -20,6 +20,8 @@ type window struct {
 	passed  int
 	coarser *window
 
+	// stepBins is the length of the steps that the last search found, or 0.
+	stepBins   int
 	history    history
 	hadTraffic bool
 }
@@ -141,7 +143,7 @@ func (w *window) drop(spans []span) {
 func (w *window) search(last bool) []span {
 	half := []span{{0, w.bins() / 2}}
 	j := w.findJob()
-	if j == nil {
+	if w.stepBins = 0; j == nil {
 		return half
 	}
 	for i := range j.chains {
@@ -150,13 +152,14 @@ func (w *window) search(last bool) []span {
 
 	// The last few steps stay, so that the next search finds the loop however few follow.
 	c := j.chains[len(j.chains)-1]
+	w.stepBins = c.stepBins()
 	needless := []span{{0, c.pauses[max(c.steps()-fewestSteps-1, 0)].start}}
 	after := span{c.pauses[c.steps()].start, w.bins()}
 	if quiet, margin := longest(j.total.quiets(after, j.quietLevel)), 2*c.stepBins(); quiet.bins() > 2*margin {
 		needless = append(needless, span{quiet.start + margin, quiet.end - margin})
 	}
-	if needless[0].bins()+needless[len(needless)-1].bins()*(len(needless)-1) < w.bins()/8 {
-		return []span{{0, max(w.bins()/8, needless[0].end)}}
+	if longest(needless).bins() < w.bins()/8 {
+		return []span{{0, w.bins() / 8}}
 	}
 	return needless
 }

@@ -52,6 +52,8 @@ type Step struct {
 	// LastHost joined last, and the others waited for it for Wait. It is empty if that cannot be told.
 	LastHost string
 	Wait     time.Duration
+	// Joined is when it did. If the step has several bursts, Wait covers them all and Joined is that of the longest wait.
+	Joined time.Time
 }
 
 // Length returns how long the step took.
@@ -170,12 +172,13 @@ func (l *Loop) take(r *loop.Result) {
 	}
 	l.Steps = slices.Grow(l.Steps, len(r.Steps))
 	for _, s := range r.Steps {
-		wait := time.Duration(s.WaitNs)
-		l.Steps = append(l.Steps, Step{time.Unix(0, s.StartNs), time.Unix(0, s.EndNs), time.Duration(s.NetworkNs), int64(s.Bytes), s.LastHost, wait})
+		step := Step{Start: time.Unix(0, s.StartNs), End: time.Unix(0, s.EndNs), Network: time.Duration(s.NetworkNs), Bytes: int64(s.Bytes)}
 		if s.LastHost != "" {
+			step.LastHost, step.Wait, step.Joined = s.LastHost, time.Duration(s.WaitNs), time.Unix(0, s.JoinedNs)
 			h := &l.Hosts[places[s.LastHost]]
-			h.Last, h.Wait = h.Last+1, h.Wait+wait
+			h.Last, h.Wait = h.Last+1, h.Wait+step.Wait
 		}
+		l.Steps = append(l.Steps, step)
 	}
 	for _, p := range r.Ports {
 		l.Ports = append(l.Ports, Port{p.Host, p.Device})

@@ -46,6 +46,8 @@ var named = [namedCounters]schema.Series{
 type device struct {
 	lag                       uint64
 	pauses, halfSpeed, resets bool
+	// job, if set, gives the bytes in place of the bursts.
+	job *job
 }
 
 // fill sets the values that the counters of these keys have at time t.
@@ -60,7 +62,10 @@ func (d device) fill(values []uint64, keys []int, t uint64) {
 
 	var now [namedCounters]uint64
 	now[txBytes], now[rxBytes] = 2*v+21*sending, 2*v+21*receiving
-	if d.halfSpeed {
+	if d.job != nil {
+		now[txBytes], now[rxBytes] = d.job.bytes(t)
+		sending, receiving = 0, 0
+	} else if d.halfSpeed {
 		now[txBytes], now[rxBytes] = now[txBytes]/2, now[rxBytes]/2
 	}
 	now[txPackets], now[rxPackets] = now[txBytes]/packetBytes, now[rxBytes]/packetBytes
@@ -69,7 +74,7 @@ func (d device) fill(values []uint64, keys []int, t uint64) {
 		now[txPausedNs] = sending / 2
 	}
 	now[cycles] = 2 * u % (1 << 32)
-	if u%period < txBurst {
+	if u%period < txBurst && d.job == nil {
 		now[queueBytes] = u % period / 8
 	}
 

@@ -34,6 +34,7 @@ type Source struct {
 	clock             *clock.Clock
 	devices, counters int
 	faults            []string
+	job               *job
 }
 
 // Config shapes the devices. For 0 it takes the defaults.
@@ -58,7 +59,16 @@ func New(options *source.Options, config Config) (*Source, error) {
 			return nil, usage.Errorf("--sim-fault takes %s, %s or %s, not %q", pauses, halfSpeed, resets, fault)
 		}
 	}
-	return &Source{options.Clock, cmp.Or(devices, 1), cmp.Or(counters, len(named)), faults}, nil
+	s := &Source{clock: options.Clock, devices: cmp.Or(devices, 1), counters: cmp.Or(counters, len(named)), faults: faults}
+	if config.Job == "" {
+		return s, nil
+	}
+	if len(faults) > 0 {
+		return nil, usage.Errorf("a simulated job has faults of its own, such as late=2: give it no others")
+	}
+	var err error
+	s.job, err = parseJob(config.Job)
+	return s, err
 }
 
 // Find implements [source.Finder].
@@ -85,7 +95,10 @@ func (s *Source) Describe(port *source.Port) {
 
 func (s *Source) device(port source.Port) device {
 	has := func(fault string) bool { return port.Index == 0 && slices.Contains(s.faults, fault) }
-	return device{uint64(port.Index) * deviceLag, has(pauses), has(halfSpeed), has(resets)}
+	if s.job != nil {
+		return device{job: s.job, halfSpeed: s.job.rank == s.job.Slow}
+	}
+	return device{lag: uint64(port.Index) * deviceLag, pauses: has(pauses), halfSpeed: has(halfSpeed), resets: has(resets)}
 }
 
 // Offer implements [source.Source].
