@@ -26,6 +26,7 @@ func (o *samplingOptions) addFlags(cmd *cobra.Command) {
 	addDeviceFlags(cmd, config)
 	flags.StringArrayVar(&config.Enable, "enable", nil, "turn on the optional counter `NAME` for the recording")
 	flags.StringSliceVar(&config.PerQP, "per-qp", nil, "record per-QP counter sets by `KEY`: type, pid or type,pid")
+	flags.String("link-speed", "", "store this `SPEED`, such as 400Gb/s, in the place of what the drivers claim")
 	flags.StringVar(&config.Host, "host", "", "record under this host `NAME`")
 	flags.String("cpu", "", "pin the recorder to a `LIST` of CPUs, such as 0-1")
 	flags.BoolVar(&config.Realtime, "realtime", false, "sample under SCHED_FIFO")
@@ -86,6 +87,8 @@ func (o *samplingOptions) set(name, value string) (err error) {
 		return o.setInterval(value, option.Rate)
 	case "interval":
 		return o.setInterval(value, option.Duration)
+	case "link-speed":
+		o.recorder.LinkBitsPerSecond, err = option.LinkSpeed(value)
 	case "cpu":
 		o.recorder.CPUs, err = option.CPUs(value)
 	case "sim-devices", "sim-counters":

@@ -1,6 +1,9 @@
 package automark
 
-import "regexp"
+import (
+	"bytes"
+	"regexp"
+)
 
 // A layout describes a benchmark's table. The expressions see a line without
 // its launcher's tag, and without spaces at either end.
@@ -11,7 +14,7 @@ type layout struct {
 	// heading begins with # and has the groups "column" and, unless unit is set, "unit".
 	heading *regexp.Regexp
 	unit    string
-	// row begins with a digit, and has the size and the figure as its groups.
+	// row begins with two numbers, and has the size and the figure as its groups.
 	row *regexp.Regexp
 	// rowStart matches a row that other output cut off before its figures.
 	rowStart *regexp.Regexp
@@ -36,8 +39,13 @@ var (
 	osuRow        = re(`^(\d+)\s+(` + number + `)(?:\s+(?:` + number + `|Pass|Fail|passed|failed))*$`)
 )
 
-// titleHints are words of which each title has one. Other lines are spared the expressions.
-var titleHints = [][]byte{[]byte(" Test"), []byte("# OSU"), []byte("# Collective")}
+// Each heading and title has "Test", or a # and one of headingWords.
+var headingWords = [][]byte{[]byte("busbw"), []byte("#bytes"), []byte("Size"), []byte("OSU"), []byte("Collective")}
+
+// mayHoldHeading spares most lines the expressions.
+func mayHoldHeading(text []byte) bool {
+	return bytes.Contains(text, []byte("Test")) || bytes.IndexByte(text, '#') >= 0 && holdsAny(text, headingWords)
+}
 
 // layouts are tried in this order.
 var layouts = []layout{

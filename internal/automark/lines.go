@@ -1,6 +1,9 @@
 package automark
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 // maxLine is how many bytes of a line are looked at.
 const maxLine = 4096
@@ -16,37 +19,40 @@ type splitter struct {
 
 // split passes on each line that the chunk ends, until use returns false.
 func (s *splitter) split(chunk []byte, use func(line []byte) bool) {
-	for len(chunk) > 0 {
-		end := bytes.IndexByte(chunk, '\n')
-		ended := end >= 0
-		if !ended {
-			end = len(chunk)
+	hasEscape := len(s.begun) > 0 || bytes.IndexByte(chunk, escape) >= 0
+	hasReturn := bytes.IndexByte(chunk, '\r') >= 0
+	for {
+		var end int
+		if hasReturn {
+			end = slices.IndexFunc(chunk, func(b byte) bool { return b == '\n' || b == '\r' })
+		} else {
+			end = bytes.IndexByte(chunk, '\n')
 		}
-		for rest := chunk[:end]; ; {
-			line, after, returned := bytes.Cut(rest, []byte{'\r'})
-			if len(s.begun) > 0 || !ended && !returned {
-				s.begun = append(s.begun, line[:min(len(line), maxLine-len(s.begun))]...)
-				if line = s.begun; !ended && !returned {
-					return
-				}
-				s.begun = s.begun[:0]
-			}
-			if len(line) > 0 && !use(s.withoutColours(line[:min(len(line), maxLine)])) {
-				return
-			}
-			if rest = after; !returned {
-				break
-			}
+		if end < 0 {
+			s.keep(chunk)
+			return
+		}
+		line := chunk[:min(end, maxLine)]
+		if len(s.begun) > 0 {
+			s.keep(line)
+			line, s.begun = s.begun, s.begun[:0]
+		}
+		if hasEscape {
+			line = s.withoutColours(line)
+		}
+		if len(line) > 0 && !use(line) {
+			return
 		}
 		chunk = chunk[end+1:]
 	}
 }
 
+func (s *splitter) keep(text []byte) {
+	s.begun = append(s.begun, text[:min(len(text), maxLine-len(s.begun))]...)
+}
+
 // withoutColours drops the ESC [ sequences that programs print to a terminal.
 func (s *splitter) withoutColours(line []byte) []byte {
-	if bytes.IndexByte(line, escape) < 0 {
-		return line
-	}
 	s.plain = s.plain[:0]
 	for {
 		before, sequence, found := bytes.Cut(line, []byte{escape, '['})

@@ -1,7 +1,9 @@
 package automark
 
 import (
+	"bytes"
 	"io"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -12,6 +14,9 @@ import (
 
 // closingName is the phase that follows a table's last row, or the last line of [Rules.After].
 const closingName = "(after)"
+
+// shortestPhaseNs gives a phase to each of the lines that come in one read.
+const shortestPhaseNs = int64(time.Microsecond)
 
 // A flood is more than floodAllowance matches, plus floodRate for each second
 // of the run, or more than maxMatches in all.
@@ -70,26 +75,68 @@ func (s *stream) Write(chunk []byte) (int, error) {
 	m := s.marker
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if nowNs := m.now(); !m.flooded {
-		s.lines.split(chunk, func(line []byte) bool {
-			m.read(line, nowNs)
-			return !m.flooded
-		})
+	nowNs := m.now()
+	// The first line may have begun in an earlier chunk, and the last may end in a later one.
+	first, last := bytes.IndexByte(chunk, '\n')+1, bytes.LastIndexByte(chunk, '\n')+1
+	s.read(chunk[:first], anything, nowNs)
+	if whole := chunk[first:last]; !m.flooded {
+		if may := m.survey(whole); may != (prospects{}) {
+			s.read(whole, may, nowNs)
+		}
 	}
+	s.read(chunk[last:], anything, nowNs)
 	return len(chunk), nil
 }
 
-func (m *marker) read(line []byte, nowNs int64) {
-	// Lines that come in one read still get a phase each.
-	nowNs = max(nowNs, m.lastNs+int64(time.Microsecond))
+func (s *stream) read(text []byte, may prospects, nowNs int64) {
+	if m := s.marker; !m.flooded {
+		s.lines.split(text, func(line []byte) bool {
+			m.read(line, may, nowNs)
+			return !m.flooded
+		})
+	}
+}
+
+// prospects say what some lines may hold. Searching many lines at once is far
+// faster than searching each, and most output holds nothing.
+type prospects struct{ heading, row, match bool }
+
+var anything = prospects{true, true, true}
+
+func (m *marker) survey(lines []byte) (may prospects) {
+	if bytes.IndexByte(lines, escape) >= 0 { // a colour may lie inside a word
+		return anything
+	}
 	if m.rules.Results {
-		if result, found := m.tables.read(line, nowNs); found {
-			result.EndNs = max(result.EndNs, result.StartNs+int64(time.Microsecond))
-			m.tables.table.next.StartNs = result.EndNs
-			m.ended(strconv.FormatInt(result.Size, 10), result.StartNs, result.EndNs, &result)
+		may.heading = mayHoldHeading(lines)
+		may.row = may.heading || m.tables.table != nil && (bytes.IndexByte(lines, ' ') >= 0 || bytes.IndexByte(lines, '\t') >= 0)
+	}
+	mayMatch := func(p *Pattern) bool { return p.mayMatch(lines) }
+	may.match = slices.ContainsFunc(m.rules.On, mayMatch) || slices.ContainsFunc(m.rules.After, mayMatch)
+	return may
+}
+
+func (m *marker) read(line []byte, may prospects, nowNs int64) {
+	nowNs = max(nowNs, m.lastNs+shortestPhaseNs)
+	if m.rules.Results && may.row {
+		if result := m.tables.read(line, may.heading, nowNs); result != nil {
+			m.ended(strconv.FormatInt(result.Size, 10), result.StartNs, result.EndNs, result)
 			nowNs = result.EndNs
 		}
 	}
+	if may.match {
+		m.match(line, nowNs)
+	}
+	if m.matches > floodAllowance {
+		seconds := (nowNs - m.command.StartNs) / int64(time.Second)
+		if m.flooded = m.matches > min(floodAllowance+floodRate*seconds, maxMatches); m.flooded {
+			m.open = true // or the last phase would seem to last through all that follow
+			m.lastNs += shortestPhaseNs
+		}
+	}
+}
+
+func (m *marker) match(line []byte, nowNs int64) {
 	if found := findAny(m.rules.After, line); found != "" && nowNs > m.lastNs {
 		m.ended(found, m.lastNs, nowNs, nil)
 	}
@@ -100,13 +147,6 @@ func (m *marker) read(line []byte, nowNs int64) {
 		m.mark(found, nowNs, capture.Output{})
 		m.lastNs, m.open, m.started = nowNs, false, found
 		m.matches++
-	}
-	if m.matches > floodAllowance {
-		seconds := (nowNs - m.command.StartNs) / int64(time.Second)
-		if m.flooded = m.matches > min(floodAllowance+floodRate*seconds, maxMatches); m.flooded {
-			m.open = true // or the last phase would seem to last through all that follow
-			m.lastNs += int64(time.Microsecond)
-		}
 	}
 }
 

@@ -217,3 +217,21 @@ func FuzzPattern(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkOutput(b *testing.B) {
+	const info = "node1:4242:4250 [0] NCCL INFO AllReduce: opCount 1f count 262144 datatype 7 op 0 root 0\n"
+	for name, line := range map[string]string{
+		"log": info, "dated": "2026-08-01 10:11:12,123 INFO step 17 loss 0.1234\n", "short": "y\n", "numbers": "1234567\n", "comments": "# a comment of some length\n",
+	} {
+		b.Run(name, func(b *testing.B) {
+			chunk := bytes.Repeat([]byte(line), 64<<10/len(line))
+			m := &marker{rules: Rules{Results: true, On: patterns(b, `Epoch (\d+)`)}, now: func() int64 { return 0 }}
+			out := m.newStream()
+			_, _ = out.Write([]byte(ncclHeading))
+			b.SetBytes(int64(len(chunk)))
+			for b.Loop() {
+				_, _ = out.Write(chunk)
+			}
+		})
+	}
+}

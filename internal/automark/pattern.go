@@ -15,13 +15,14 @@ import (
 // maxName is in bytes.
 const maxName = 200
 
-// A Pattern finds the name of a phase in a line.
+// A Pattern finds the name of a phase in a line. It serves one [Watcher].
 type Pattern struct {
 	expression *regexp.Regexp
 	// needs are texts of which a match holds at least one, in lower case if
 	// anyCase is set. Looking for them is far faster than the expression.
 	needs   [][]byte
 	anyCase bool
+	lowered []byte
 }
 
 // Compile reads a regular expression in Go's syntax.
@@ -101,8 +102,8 @@ func (p *Pattern) mayMatch(line []byte) bool {
 		return true
 	}
 	if p.anyCase {
-		var room [256]byte
-		line = append(room[:0], line...)
+		p.lowered = append(p.lowered[:0], line...)
+		line = p.lowered
 		for i, b := range line {
 			if b >= utf8.RuneSelf { // such as the Kelvin sign, which matches k
 				return true
@@ -112,8 +113,12 @@ func (p *Pattern) mayMatch(line []byte) bool {
 			}
 		}
 	}
-	for _, text := range p.needs {
-		if bytes.Contains(line, text) {
+	return holdsAny(line, p.needs)
+}
+
+func holdsAny(text []byte, words [][]byte) bool {
+	for _, word := range words {
+		if bytes.Contains(text, word) {
 			return true
 		}
 	}

@@ -48,20 +48,21 @@ type printedRow struct {
 	copies int
 }
 
-// read returns the result that a line holds, unless it has been printed before.
-func (r *tableReader) read(line []byte, nowNs int64) (schema.Result, bool) {
+// read returns the result that a line holds, or nil if it holds none or one that has been printed before.
+func (r *tableReader) read(line []byte, mayBeHeading bool, nowNs int64) *schema.Result {
 	tag, text := cutTag(line)
 	switch {
 	case len(text) == 0:
 	case isDigit(text[0]):
-		if r.table != nil {
+		if r.table != nil && (r.cutOff != nil || beginsWithTwoNumbers(text)) {
 			return r.readRow(text, nowNs)
 		}
-	case text[0] == '#' && r.readHeading(string(tag), text, nowNs):
-	case slices.ContainsFunc(titleHints, func(hint []byte) bool { return bytes.Contains(text, hint) }):
+	case !mayBeHeading || !mayHoldHeading(text):
+	case text[0] == '#' && r.readHeading(string(bytes.TrimSpace(tag)), text, nowNs):
+	default:
 		r.readTitle(text)
 	}
-	return schema.Result{}, false
+	return nil
 }
 
 func (r *tableReader) readTitle(text []byte) {
@@ -102,7 +103,7 @@ func (r *tableReader) readHeading(tag string, text []byte, nowNs int64) bool {
 	return false
 }
 
-func (r *tableReader) readRow(text []byte, nowNs int64) (schema.Result, bool) {
+func (r *tableReader) readRow(text []byte, nowNs int64) *schema.Result {
 	t := r.table
 	groups := t.layout.row.FindSubmatch(text)
 	if groups == nil && r.cutOff != nil {
@@ -112,22 +113,22 @@ func (r *tableReader) readRow(text []byte, nowNs int64) (schema.Result, bool) {
 		r.cutOff = bytes.Clone(t.layout.rowStart.Find(text))
 	}
 	if groups == nil {
-		return schema.Result{}, false
+		return nil
 	}
 	r.cutOff = nil
 	size, sizeErr := strconv.ParseInt(string(groups[1]), 10, 64)
 	figure, _ := strconv.ParseFloat(string(groups[2]), 64)
 	if sizeErr != nil || math.IsInf(figure, 0) || r.isCopy(text, size, nowNs) {
-		return schema.Result{}, false
+		return nil
 	}
 	if len(r.recent) == remembered {
 		r.recent = r.recent[1:]
 	}
 	r.recent = append(r.recent, printedRow{t, string(text), size, nowNs, 1})
 	result := t.next
-	result.EndNs, result.Size, result.Reported = nowNs, size, figure
-	t.next.StartNs, t.hasRows = nowNs, true
-	return result, true
+	result.EndNs, result.Size, result.Reported = max(nowNs, result.StartNs+shortestPhaseNs), size, figure
+	t.next.StartNs, t.hasRows = result.EndNs, true
+	return &result
 }
 
 // isCopy cannot go by the figure alone, as each end of a latency test has its
@@ -149,26 +150,48 @@ func (r *tableReader) isCopy(text []byte, size, nowNs int64) bool {
 // cutTag splits off what launchers put before a rank's lines: "[1,0]<stdout>:"
 // (Open MPI), "0: " (srun -l), "[0] " (MPICH), "[default0]:" (torchrun), "node1: " (pdsh).
 func cutTag(line []byte) (tag, text []byte) {
-	text = bytes.TrimSpace(line)
-	if _, rest, found := bytes.Cut(text, []byte("<stdout>:")); found {
-		text = bytes.TrimSpace(rest)
+	line = bytes.TrimSpace(line)
+	text = line
+	// Open MPI's begins with a [, or with the day of the week.
+	if len(text) > 0 && text[0] >= 'A' && text[0] <= '[' {
+		if _, rest, found := bytes.Cut(text, []byte("<stdout>:")); found {
+			text = bytes.TrimSpace(rest)
+		}
 	}
-	for len(text) > 0 && text[0] != '#' {
-		end := bytes.IndexByte(text, ' ')
-		if text[0] == '[' {
-			if end = bytes.IndexByte(text, ']') + 1; end > 0 && end < len(text) && text[end] == ':' {
-				end++
-			}
-		} else if end > 0 && text[end-1] != ':' {
-			break
-		}
-		if end <= 0 {
-			break
-		}
+	for end := tagLength(text); end > 0; end = tagLength(text) {
 		text = bytes.TrimSpace(text[end:])
 	}
-	line = bytes.TrimSpace(line)
-	return bytes.TrimSpace(line[:len(line)-len(text)]), text
+	return line[:len(line)-len(text)], text
+}
+
+// tagLength measures a first word that ends in a colon, or a first pair of brackets. Without one it is 0.
+func tagLength(text []byte) int {
+	for i, b := range text {
+		switch {
+		case text[0] == '[' && b == ']' && i+1 < len(text) && text[i+1] == ':':
+			return i + 2
+		case text[0] == '[' && b == ']':
+			return i + 1
+		case text[0] == '[' || b != ' ':
+		case i > 0 && text[i-1] == ':':
+			return i
+		default:
+			return 0
+		}
+	}
+	return 0
+}
+
+// beginsWithTwoNumbers spares lines that begin with a date, say, the row's expression.
+func beginsWithTwoNumbers(text []byte) bool {
+	i := 0
+	for i < len(text) && isDigit(text[i]) {
+		i++
+	}
+	for i < len(text) && (text[i] == ' ' || text[i] == '\t') {
+		i++
+	}
+	return i < len(text) && isDigit(text[i])
 }
 
 func isDigit(b byte) bool { return b >= '0' && b <= '9' }
