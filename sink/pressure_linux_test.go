@@ -20,7 +20,7 @@ func TestTheNextCommitNoticesThatItsFileIsGone(t *testing.T) {
 		"the folder is made anew": func(dir, _ string) error { return errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o777)) },
 		"the folder is moved":     func(dir, _ string) error { return os.Rename(dir, dir+".old") },
 		"the file is deleted":     func(_, file string) error { return os.Remove(file) },
-		"the file is replaced by a copy": func(dir, file string) error {
+		"the file is replaced by a copy": func(_, file string) error {
 			contents, err := os.ReadFile(file)
 			return errors.Join(err, os.Remove(file), os.WriteFile(file, contents, 0o666))
 		},

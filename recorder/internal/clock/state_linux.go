@@ -32,6 +32,7 @@ func KernelState() *schema.Clock {
 	return describe(state, &timex)
 }
 
+//nolint:unconvert // the fields have 32 bits on some systems
 func describe(state int, timex *unix.Timex) *schema.Clock {
 	const microsecond = 1000
 	offsetUnit := int64(microsecond)
