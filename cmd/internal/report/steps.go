@@ -38,9 +38,10 @@ type barData struct {
 	Start   float64 `json:"start"`
 	Length  float64 `json:"length"`
 	Network float64 `json:"network"`
-	// Last is the place of the host that joined last, or -1.
-	Last int     `json:"last"`
-	Wait float64 `json:"wait"`
+	// Last is the place of the host that joined last, or -1. Joined counts from the step's start.
+	Last   int     `json:"last"`
+	Wait   float64 `json:"wait"`
+	Joined float64 `json:"joined"`
 	// Rows has what each host sent, in equal columns of the step's time, if it is drawn in detail.
 	Rows [][]code `json:"rows,omitempty"`
 }
@@ -99,7 +100,11 @@ func (r *report) readSteps(ctx context.Context) error {
 	}
 	add := func(i int) {
 		s := loop.Steps[i]
-		r.steps.Bars = append(r.steps.Bars, &barData{i + 1, r.offset(s.Start), s.Length().Seconds(), s.Network.Seconds(), places[s.LastHost], s.Wait.Seconds(), rows[i]})
+		bar := &barData{Number: i + 1, Start: r.offset(s.Start), Length: s.Length().Seconds(), Network: s.Network.Seconds(), Last: places[s.LastHost], Rows: rows[i]}
+		if bar.Last >= 0 {
+			bar.Wait, bar.Joined = s.Wait.Seconds(), s.Joined.Sub(s.Start).Seconds()
+		}
+		r.steps.Bars = append(r.steps.Bars, bar)
 	}
 	for first, few := 0, (len(loop.Steps)-1)/mostBars+1; first < len(loop.Steps); first += few {
 		slowest := first

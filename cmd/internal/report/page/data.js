@@ -8,7 +8,8 @@
  * @typedef {{host: string, device: string, bitsPerSecond: number, simulated: boolean,
  *   flagged: boolean, lines: Line[], still: string[], remarks: string[]}} Port
  * @typedef {{topic: string, ports: number[], counter: string, step: number, inStep: boolean}} Finding
- * @typedef {{number: number, start: number, length: number, network: number, last: number, wait: number, rows?: number[][]}} Bar
+ * @typedef {{number: number, start: number, length: number, network: number, last: number, wait: number, joined: number,
+ *   rows?: number[][]}} Bar
  * @typedef {{hosts: string[], flagged: boolean[], count: number, median: number, bars: Bar[], first: number, shifted: boolean}} Loop
  * @typedef {{name: string, start: number, end: number}} Phase
  * @typedef {{start: number, width: number, count: number}} Grid

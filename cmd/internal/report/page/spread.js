@@ -27,8 +27,11 @@ export function drawSpread(report, shown) {
     const [odd, legend] = [oddOne(curves), element("div", "key")];
     // The ports that differ most get a colour, whether or not they are shown above.
     const named = curves.filter((curve, i) => shown.includes(curve.port) || (odd && i < 3 && curve.distance > odd.distance / 2)).slice(0, mostNamed);
-    named.forEach((curve, i) => {
-      curve.color = lineColor(i);
+    // While there are colours to spare, a shown port has the same one in every chart.
+    const fixed = shown.length <= mostNamed - 3 ? shown : [];
+    let next = fixed.length;
+    named.forEach((curve) => {
+      curve.color = lineColor(fixed.includes(curve.port) ? fixed.indexOf(curve.port) : next++);
       legend.append(legendEntry(curve.color, `${curve.port.host} ${curve.port.device}`, curve === odd ? element("b", "", " differs most") : ""));
     });
     if (curves.length > named.length) legend.append(legendEntry(themed("faint"), `${curves.length - named.length} more`));

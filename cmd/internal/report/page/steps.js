@@ -8,7 +8,7 @@ import { HostNames, labelHeight } from "./hosts.js";
 import { View } from "./view.js";
 /** @import { Bar, Loop } from "./data.js" */
 
-/** Less than this share of the step's highest rate is no data, but such messages as say "I am ready". */
+/** Less than this share of the step's highest rate is drawn apart: acknowledgements, or word that a host is ready. */
 const trickle = 0.02;
 
 export class Steps {
@@ -183,6 +183,7 @@ export class Steps {
       pen.globalAlpha = 1;
     });
     this.names.draw(pen, view.left, rowHeight);
+    if (rows.length && bar.last >= 0 && bar.joined > view.from && bar.joined < view.to) this.#drawJoining(pen, bottom);
     pen.fillStyle = themed("quiet");
     pen.textAlign = "center";
     for (const time of ticksOf(view).times) {
@@ -192,6 +193,26 @@ export class Steps {
       pen.fillText(label, Math.min(x, view.left + view.width + 12 - pen.measureText(label).width / 2), bottom + 14);
     }
     byId("step-top", HTMLElement).textContent = rows.length ? `, up to ${quantity(most, "b/s")}` : "";
+  }
+
+  /**
+   * Marks the moment at which the last host joined.
+   * @param {CanvasRenderingContext2D} pen
+   * @param {number} bottom of the rows
+   */
+  #drawJoining(pen, bottom) {
+    const { bar, rowHeight } = this;
+    const x = Math.round(this.#one.xOf(bar.joined));
+    const label = `${this.names.labels[bar.last]} joins`;
+    const fitsBefore = x - this.#one.left > pen.measureText(label).width + 8;
+    const y = labelHeight / 2 + bar.last * rowHeight + Math.min(rowHeight / 2, 12);
+    pen.fillStyle = themed(this.#blamed(bar) ? "alert" : "quiet");
+    pen.fillRect(x - 1, 0, 1, bottom);
+    pen.textAlign = fitsBefore ? "right" : "left";
+    pen.strokeStyle = themed("card");
+    pen.lineWidth = 3;
+    pen.strokeText(label, x + (fitsBefore ? -6 : 4), y);
+    pen.fillText(label, x + (fitsBefore ? -6 : 4), y);
   }
 
   #pointAtRows() {
