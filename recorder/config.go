@@ -101,7 +101,7 @@ func (c *Config) checkTimes() error {
 // checkHost guards the host column: one bad string makes other readers refuse the whole capture.
 func (c *Config) checkHost() error {
 	if !utf8.ValidString(c.Host) {
-		return usage.Errorf("--host %q: want text in UTF-8", c.Host)
+		return usage.Errorf("Config.Host %q: want text in UTF-8", c.Host)
 	}
 	return nil
 }

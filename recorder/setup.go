@@ -75,7 +75,7 @@ func newSetup(config Config, registry []registration) (*setup, error) {
 func (s *setup) checkSysfsRoot() error {
 	if root := s.config.SysfsRoot; root != "" {
 		if info, err := os.Stat(root); err != nil || !info.IsDir() {
-			return usage.Errorf("--sysfs %s is no folder: name the one that holds class/", root)
+			return usage.Errorf("Config.SysfsRoot %s is no folder: name the one that holds class/", root)
 		}
 	}
 	return nil
@@ -119,20 +119,23 @@ func (s *setup) checkSources(registry []registration) error {
 		if _, exists := used[name]; !exists {
 			return usage.Errorf("a rate is given for %q, which is no source: choose from %s", name, strings.Join(known[1:], ", "))
 		} else if !used[name] {
-			return usage.Errorf("a rate is given for %s, which is not in use: add it to --source", name)
+			return usage.Errorf("a rate is given for %s, which is not in use: add it to Config.Sources", name)
 		}
 	}
 	for _, option := range []struct {
-		flag, source string
-		given        bool
+		field, source string
+		given         bool
 	}{
-		{"--items", "uverbs", c.Items != ""},
-		{"--enable", "netlink", len(c.Enable) > 0},
-		{"--per-qp", "netlink", len(c.PerQP) > 0},
-		{"a --sim flag", "sim", c.Sim.Devices != 0 || c.Sim.Counters != 0 || len(c.Sim.Faults) > 0 || c.SimJob != ""},
+		{"Config.Items", "uverbs", c.Items != ""},
+		{"Config.Enable", "netlink", len(c.Enable) > 0},
+		{"Config.PerQP", "netlink", len(c.PerQP) > 0},
+		{"Config.Sim.Devices", "sim", c.Sim.Devices != 0},
+		{"Config.Sim.Counters", "sim", c.Sim.Counters != 0},
+		{"Config.Sim.Faults", "sim", len(c.Sim.Faults) > 0},
+		{"Config.SimJob", "sim", c.SimJob != ""},
 	} {
 		if option.given && !used[option.source] {
-			return usage.Errorf("%s needs the source %s: add it to --source", option.flag, option.source)
+			return usage.Errorf("%s needs the source %s: add it to Config.Sources", option.field, option.source)
 		}
 	}
 	return nil

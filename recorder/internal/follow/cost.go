@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -38,7 +39,9 @@ func (r *recent) add(value float64) float64 {
 func (f *Follower) measure() {
 	c, now, cpu := &f.costs, time.Now(), f.pool.CPUTime()
 	var weight, valuesDue float64
-	for _, s := range runningStreams(f.ports) {
+	streams := runningStreams(f.ports)
+	reweigh(streams)
+	for _, s := range streams {
 		counts, _ := s.Counts()
 		reads := counts.Reads + counts.Dropped
 		weight += float64(reads-s.reads) * float64(s.pace.Weight)
@@ -54,6 +57,19 @@ func (f *Follower) measure() {
 		f.budget.WriteNs = c.writeNsPerValue.add(float64(c.writeNs.Swap(0)) / max(float64(written), valuesDue/10))
 	}
 	c.at, c.cpu = now, cpu
+}
+
+// reweigh gives each stream the weight of the quickest reads that its class has
+// had. A longer time may have been spent waiting, which takes no CPU.
+func reweigh(streams []*stream) {
+	least := map[string]time.Duration{}
+	for _, s := range streams {
+		weight := min(s.pace.Weight, max(s.pace.NICTime, 1))
+		least[s.pace.Class] = min(cmp.Or(least[s.pace.Class], weight), weight)
+	}
+	for _, s := range streams {
+		s.pace.Weight = least[s.pace.Class]
+	}
 }
 
 // Timed returns the writer in a form that tells the follower how long it takes.

@@ -68,6 +68,9 @@ type Follower struct {
 	pool   *sampler.Pool
 	budget *budget.Budget
 	costs  costs
+	// paceLines counts the warnings about the pace. The last was at paceLineAt.
+	paceLines  int
+	paceLineAt time.Time
 	// staggered counts the streams that have been given a delay.
 	staggered uint32
 

@@ -34,7 +34,11 @@ func (p *Planner) try(s *Stream) (delivered map[string]bool, err error) {
 	}
 	delivered = map[string]bool{}
 	var times []time.Duration
-	for began, tries := time.Now(), 0; tries < trialReads && time.Since(began) < trialSpan; tries++ {
+	for began, tries := time.Now(), 0; tries < trialReads; tries++ {
+		// The first read may be slow for being the first, so it gets more time.
+		if spent := time.Since(began); spent > 10*trialSpan || spent > trialSpan && tries > 1 {
+			break
+		}
 		sample := source.NewSample(len(s.Counters), s.Timing)
 		start := time.Now()
 		if err = s.Reader.Read(sample); err != nil {
@@ -82,18 +86,18 @@ func (p *Planner) nominal(c *choice, named bool) time.Duration {
 // pace slows a stream that would read the same values over and over.
 func (p *Planner) pace(s *Stream) {
 	s.fresh, s.gentle = s.Nominal, p.Gentle && !s.IsFixed()
-	asked := p.asked(s.from)
-	if slowed := forRefresh(asked, s.refresh()); !s.IsFixed() && slowed > asked && slowed >= s.Nominal {
+	s.asked = p.asked(s.from)
+	if slowed := forRefresh(s.asked, s.refresh()); !s.IsFixed() && slowed > s.asked && slowed >= s.Nominal {
 		s.fresh = slowed
 		s.Slowed = fmt.Sprintf("its %s values refresh every %v, so %s read at %s: %s",
-			s.Source, s.refresh(), counted(len(s.Counters)), Rate(slowed), Override(s.Source, asked))
+			s.Source, s.refresh(), counted(len(s.Counters)), Rate(slowed), s.Override())
 	}
 	s.Interval = s.fresh
 }
 
-// Override says how to have a source read at an interval, whatever that costs.
-func Override(source string, interval time.Duration) string {
-	return fmt.Sprintf("--rate %s=%s overrides that", source, Rate(interval))
+// Override says how to have the stream's source read as often as was asked, whatever that costs.
+func (s *Stream) Override() string {
+	return fmt.Sprintf("Config.SourceIntervals %s=%s overrides that", s.Source, Rate(s.asked))
 }
 
 // IsFixed reports whether the user has given this very source a rate, which is never slowed.

@@ -87,6 +87,8 @@ type Stream struct {
 	Sample   *source.Sample
 
 	from *offer
+	// asked is the interval that the user wants of the source.
+	asked time.Duration
 	// fresh is the interval that is enough for how often the values refresh.
 	fresh time.Duration
 	// gentle is set if the user has left the pace to the recorder.

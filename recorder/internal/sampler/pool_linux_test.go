@@ -103,9 +103,16 @@ func TestReadTimeIgnoresAStallAndSharesAnOverlap(t *testing.T) {
 	if whole, _ := s.ReadTime(); whole != 50*time.Microsecond {
 		t.Errorf("after one stall, a read takes %v", whole)
 	}
-	feed(time.Second, 2*time.Millisecond, 2)
+	feed(1500*time.Millisecond, 2*time.Millisecond, 2)
 	if whole, own := s.ReadTime(); whole != 2*time.Millisecond || own != time.Millisecond {
 		t.Errorf("two reads at once, of 2ms, take %v and %v", whole, own)
+	}
+	for range 200 { // every other read waits long for a CPU
+		feed(time.Millisecond, time.Millisecond, 1)
+		feed(time.Millisecond, 9*time.Millisecond, 1)
+	}
+	if whole, own := s.ReadTime(); whole < 4*time.Millisecond || own != time.Millisecond {
+		t.Errorf("reads of 1ms and 9ms take %v and %v", whole, own)
 	}
 }
 
