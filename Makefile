@@ -4,7 +4,7 @@ LDFLAGS ?= -s -w -X github.com/rdmarec/rdmarec/internal/version.stamp=$(VERSION)
 # The race detector needs a C compiler.
 RACE ?= $(shell command -v "$$(go env CC)" >/dev/null 2>&1 && [ "$$(go env CGO_ENABLED)" = 1 ] && echo -race)
 
-.PHONY: build demo test test-kernel test-readers test-slurm lint bench clean
+.PHONY: build demo test test-kernel test-readers test-slurm test-lab lint bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/rdmarec ./cmd/rdmarec
@@ -23,6 +23,9 @@ test-readers: build
 
 test-slurm: build
 	.ci/slurm/test
+
+test-lab: build
+	.ci/lab/test
 
 lint:
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }

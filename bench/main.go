@@ -47,6 +47,8 @@ var parts = []part{
 	{name: "size", run: size},
 	{name: "query", run: querying},
 	{name: "scale", run: scaling},
+	{name: "lab", run: labScore},
+	{name: "diagnose", run: diagnosing},
 	{name: "soak", run: soak, onRequest: true},
 	{name: inGuestPart, run: inGuest, onRequest: true},
 }

@@ -1,5 +1,5 @@
 // Command demo is `make demo`. It records the simulated NIC and this machine's
-// real counters with the given rdmarec, and prints what they did.
+// real counters with the given rdmarec, and then finds the late host of a simulated job.
 package main
 
 import (
@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 func main() {
@@ -21,8 +23,8 @@ func main() {
 		log.Fatal("usage: demo RDMAREC FOLDER")
 	}
 	rdmarec, dir := os.Args[1], os.Args[2]
-	simulated, actual := filepath.Join(dir, "simulated"), filepath.Join(dir, "real")
-	check(errors.Join(os.RemoveAll(simulated), os.RemoveAll(actual)))
+	simulated, actual, job := filepath.Join(dir, "simulated"), filepath.Join(dir, "real"), filepath.Join(dir, "job")
+	check(errors.Join(os.RemoveAll(simulated), os.RemoveAll(actual), os.RemoveAll(job)))
 	run := func(args ...string) {
 		fmt.Printf("\n$ %s %s\n", rdmarec, strings.Join(args, " "))
 		cmd := exec.Command(rdmarec, args...)
@@ -34,7 +36,6 @@ func main() {
 	run("record", "--source", "sim", "--duration", "3s", "-o", simulated)
 	run("query", simulated, "--top", "8")
 	run("bursts", simulated, "--top", "3")
-	run("report", simulated, "-o", filepath.Join(dir, "report.html"))
 
 	if hasRDMACounters(rdmarec) {
 		fmt.Println("\n# This machine's RDMA ports")
@@ -45,7 +46,29 @@ func main() {
 		run("record", "--source", "netdev", "--device", "lo", "--duration", "3s", "-o", actual)
 	}
 	run("query", actual, "--top", "8")
-	fmt.Printf("\nOpen %s in a browser to see the simulated run.\n", filepath.Join(dir, "report.html"))
+
+	fmt.Println("\n# A simulated job on four hosts, of which one is late")
+	check(recordJob(rdmarec, job))
+	run("report", job, "-o", filepath.Join(dir, "report.html"))
+	run("steps", job)
+	run("diagnose", job)
+}
+
+// recordJob runs a recorder for each host of a simulated ring, all at once.
+func recordJob(rdmarec, folder string) error {
+	var recorders errgroup.Group
+	for rank := range 4 {
+		cmd := exec.Command(rdmarec, "record", "--source", "sim", "--sim-job", fmt.Sprintf("hosts=4,rank=%d,late=2", rank),
+			"--host", fmt.Sprint("node", rank), "--duration", "5s", "-o", folder)
+		fmt.Printf("$ %s &\n", strings.Join(cmd.Args, " "))
+		recorders.Go(func() error {
+			if output, err := cmd.CombinedOutput(); err != nil {
+				return fmt.Errorf("%w: %s", err, output)
+			}
+			return nil
+		})
+	}
+	return recorders.Wait()
 }
 
 func hasRDMACounters(rdmarec string) bool {
