@@ -4,4 +4,6 @@
 // The command stays in the wrapper's process group, so that the terminal, the
 // shell and pipelines work as without the wrapper. It gets each signal once,
 // whether that was sent to the wrapper or to the group.
+//
+// Only if [Command.Watch] is set does the output pass through the wrapper.
 package wrap
