@@ -48,7 +48,7 @@ func parseSetMask(words []string) (mask uint32, _ error) {
 		case "pid":
 			mask |= maskPID
 		default:
-			return 0, usage.Errorf("--per-qp takes pid, type or both, not %q", word)
+			return 0, usage.Errorf("QPs can be grouped into sets by pid, type or both, not by %q", word)
 		}
 	}
 	return mask, nil
