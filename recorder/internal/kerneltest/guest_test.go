@@ -204,7 +204,7 @@ func (c *capture) metadata() (m schema.Metadata) {
 
 // A row is one of query's or bursts'.
 type row struct {
-	Counter            string
+	Counter, Phase     string
 	Delta              uint64
 	Min, P50, P99, Max float64
 	Seconds            float64
