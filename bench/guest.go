@@ -17,10 +17,16 @@ func guest() {
 		skip("In the guest", "set RDMAREC_KERNEL_PATCH")
 		return
 	}
+	runInGuest(inGuestPart)
+}
+
+// runInGuest runs a part on the patched kernel, with more options for rdma-guest.
+func runInGuest(part string, options ...string) {
 	// The guest sees the project's folder, but perhaps not where `go run` put this program.
 	self := filepath.Join(scratch, "bench")
 	check(os.WriteFile(self, must(os.ReadFile(must(os.Executable()))), 0o755))
-	cmd := exec.Command(".ci/guest/rdma-guest", "--patch", os.Getenv("RDMAREC_KERNEL_PATCH"), "--", self, "-tools", *tools, "-rdmarec", *rdmarec, "-runs", fmt.Sprint(*runs), inGuestPart)
+	cmd := exec.Command(".ci/guest/rdma-guest", append(options, "--patch", os.Getenv("RDMAREC_KERNEL_PATCH"), "--",
+		self, "-tools", *tools, "-rdmarec", *rdmarec, "-runs", fmt.Sprint(*runs), part)...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	check(cmd.Run())
 }

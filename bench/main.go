@@ -42,6 +42,7 @@ var parts = []part{
 	{name: "job", run: slowdown},
 	{name: "watch", run: watching},
 	{name: "host", run: gpuHost},
+	{name: "firmware", run: firmware},
 	{name: "capacity", run: capacity},
 	{name: "writing", run: writing},
 	{name: "size", run: size},
@@ -51,6 +52,7 @@ var parts = []part{
 	{name: "diagnose", run: diagnosing},
 	{name: "soak", run: soak, onRequest: true},
 	{name: inGuestPart, run: inGuest, onRequest: true},
+	{name: firmwareInGuestPart, run: firmwareInGuest, onRequest: true},
 }
 
 func main() {
