@@ -61,6 +61,7 @@ func newRootCommand() *cobra.Command {
 		newBurstsCommand(),
 		newStepsCommand(),
 		newDiagnoseCommand(),
+		newSweepCommand(),
 		newDiffCommand(),
 		newReportCommand(),
 	)

@@ -1,0 +1,238 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"math/big"
+	"slices"
+	"sort"
+	"strconv"
+	"time"
+
+	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// ErrNoResults says that no benchmark printed a row in the selected time, or that its output was not watched.
+var ErrNoResults = errors.New("the capture holds no results of a benchmark")
+
+// The notes of a [SweepRow], which may also have [query.NoteGaps] and [query.NoteSimulated].
+const (
+	// NoteTooShort says that the row, or its traffic, lasted too few samples to give a rate.
+	NoteTooShort query.Note = "too-short"
+	// NoteWarmUp says that the row also holds the benchmark's warm-up over all sizes.
+	NoteWarmUp query.Note = "warm-up"
+	// NoteReceived says that the selected ports mostly received, so that the wire rate is of that.
+	NoteReceived query.Note = "received"
+)
+
+// A SweepRow is a row that a benchmark printed, beside what the ports carried since the row before it.
+// What is unknown is NaN.
+type SweepRow struct {
+	schema.Result
+	// Bytes and Packets are what all selected ports sent.
+	Bytes, Packets float64
+	// WireRate is in bytes a second: that of the median busy port, while it sent.
+	WireRate float64
+	// Resolution is the sampling interval or refresh time of that port.
+	Resolution time.Duration
+	// Slowest is the one link that was clearly slower than its peers, at SlowestRate. It is nil
+	// if there was none, or if the counters cannot tell which of the Suspects slowed the others.
+	Slowest     *Link
+	SlowestRate float64
+	Suspects    []Link
+	// Moved has the congestion and error counters that rose, added up over the ports, errors first.
+	// Near has those that rose around the row, and were read too slowly to tell more.
+	Moved, Near []query.Movement
+	Notes       []query.Note
+}
+
+// Sweep returns a row for each of the capture's results that ends in the selected time. It reads
+// the ports' bytes whichever counters the selection names: those only limit Moved and Near.
+func Sweep(ctx context.Context, c *query.Capture, selection query.Selection) ([]SweepRow, error) {
+	covered, err := c.Coverage(selection)
+	if err != nil {
+		return nil, err
+	}
+	s := newSweep(c.Results(), selection)
+	if len(s.rows) == 0 {
+		return nil, ErrNoResults
+	}
+	// A row is measured whole, even if the selected time cuts it.
+	selection.Phase, selection.From, selection.To = "", time.Time{}, time.Time{}
+	if err := s.readTraffic(ctx, c, selection); err != nil {
+		return nil, err
+	}
+	if err := s.readTrouble(ctx, c, selection); err != nil {
+		return nil, err
+	}
+	for i := range s.rows {
+		if s.rows[i].measure(s.lanes[i]); covered.Simulated {
+			s.rows[i].Notes = append(s.rows[i].Notes, query.NoteSimulated)
+		}
+	}
+	return s.rows, nil
+}
+
+type sweep struct {
+	// rows are in the order of their ends. Those of two benchmarks may overlap.
+	rows []SweepRow
+	// earliestNs has, for each row, the earliest start of it and those after it.
+	earliestNs []int64
+	lanes      [][]lane
+}
+
+func newSweep(results []schema.Result, selection query.Selection) *sweep {
+	slices.SortStableFunc(results, func(a, b schema.Result) int { return cmp.Compare(a.EndNs, b.EndNs) })
+	s, ends := new(sweep), map[int64]bool{}
+	for _, r := range results {
+		row := SweepRow{Result: r, Packets: math.NaN()}
+		if r.Benchmark == "nccl-tests" && !ends[r.StartNs] {
+			row.Notes = append(row.Notes, NoteWarmUp)
+		}
+		ends[r.EndNs] = true
+		if end := time.Unix(0, r.EndNs); end.After(selection.From) && (selection.To.IsZero() || !end.After(selection.To)) &&
+			(selection.Phase == "" || selection.Phase == strconv.FormatInt(r.Size, 10)) {
+			s.rows = append(s.rows, row)
+		}
+	}
+	s.lanes, s.earliestNs = make([][]lane, len(s.rows)), make([]int64, len(s.rows))
+	earliestNs := int64(math.MaxInt64)
+	for i, row := range slices.Backward(s.rows) {
+		earliestNs = min(earliestNs, row.StartNs)
+		s.earliestNs[i] = earliestNs
+	}
+	return s
+}
+
+// overlaps calls visit with each row that shares time with a window, and the seconds that they share.
+func (s *sweep) overlaps(w query.Window, visit func(row int, seconds float64)) {
+	startNs, endNs := w.Start.UnixNano(), w.End.UnixNano()
+	first := sort.Search(len(s.rows), func(i int) bool { return s.rows[i].EndNs > startNs })
+	for i := first; i < len(s.rows) && s.earliestNs[i] < endNs; i++ {
+		if ns := min(endNs, s.rows[i].EndNs) - max(startNs, s.rows[i].StartNs); ns > 0 {
+			visit(i, float64(ns)/1e9)
+		}
+	}
+}
+
+func (s *sweep) readTraffic(ctx context.Context, c *query.Capture, selection query.Selection) error {
+	selection.Counters = nil
+	covered, err := c.Coverage(selection)
+	if err != nil {
+		return err
+	}
+	ports := carriers(covered)
+	for _, names := range ports {
+		selection.Counters = append(selection.Counters, names...)
+	}
+	slices.Sort(selection.Counters)
+	if selection.Counters = slices.Compact(selection.Counters); len(selection.Counters) == 0 {
+		return nil
+	}
+	meters := map[*query.Series]map[int]*meter{}
+	finish := func(series *query.Series, beforeNs int64) {
+		for i, m := range meters[series] {
+			if s.rows[i].EndNs <= beforeNs {
+				s.lanes[i] = append(s.lanes[i], m.lane(series))
+				delete(meters[series], i)
+			}
+		}
+	}
+	err = c.Timeline(ctx, selection, query.Shape{}, 0, func(series *query.Series, w query.Window) {
+		if !slices.Contains(ports[Port{series.Host, series.Device}], series.Counter) {
+			return
+		}
+		if meters[series] == nil {
+			meters[series] = map[int]*meter{}
+		}
+		s.overlaps(w, func(i int, seconds float64) {
+			if row := &s.rows[i]; series.Direction() == "" {
+				if math.IsNaN(row.Packets) {
+					row.Packets = 0
+				}
+				row.Packets += w.Mean * seconds
+				return
+			}
+			if meters[series][i] == nil {
+				meters[series][i] = new(meter)
+			}
+			meters[series][i].add(w.Mean, seconds)
+			if s.rows[i].EndNs <= w.End.UnixNano() {
+				finish(series, s.rows[i].EndNs)
+			}
+		})
+	})
+	for series := range meters {
+		finish(series, math.MaxInt64)
+	}
+	return err
+}
+
+// carriers returns the counters of traffic to read on each port. Interfaces
+// count only on a host with no RDMA port, so that no byte counts twice.
+func carriers(covered query.Coverage) map[Port][]string {
+	ports, repeats := map[Port][]string{}, repeatedPorts(covered)
+	for _, r := range covered.Recordings {
+		names := []string{"tx_bytes", "rx_bytes", "tx_packets"}
+		if !slices.ContainsFunc(r.Series, func(s schema.Series) bool { return s.Counter == names[0] || s.Counter == names[1] }) {
+			names = lists.Map(names, func(name string) string { return "net." + name })
+		}
+		for _, s := range r.Series {
+			if port := (Port{r.Host, s.Device}); slices.Contains(names, s.Counter) && !repeats[port] {
+				ports[port] = append(ports[port], s.Counter)
+			}
+		}
+	}
+	return ports
+}
+
+func (s *sweep) readTrouble(ctx context.Context, c *query.Capture, selection query.Selection) error {
+	type rise struct {
+		series       *query.Series
+		during, near float64
+	}
+	rises := make([]map[string]rise, len(s.rows))
+	err := c.Timeline(ctx, selection, query.Shape{}, 0, func(series *query.Series, w query.Window) {
+		if w.Mean <= 0 || !series.IsTrouble() || series.Kind == schema.Gauge || series.Part && !series.Named {
+			return
+		}
+		s.overlaps(w, func(i int, seconds float64) {
+			if rises[i] == nil {
+				rises[i] = map[string]rise{}
+			}
+			r := rises[i][series.Counter]
+			// An error is not split between two rows: it goes to the one that has most of its interval.
+			if r.series = series; seconds > w.Seconds/2 {
+				r.during += w.Mean * w.Seconds
+			} else if w.Seconds > s.rows[i].seconds()/2 {
+				r.near += w.Mean * w.Seconds
+			}
+			rises[i][series.Counter] = r
+		})
+	})
+	for i := range s.rows {
+		var all []rise
+		for _, r := range rises[i] {
+			all = append(all, r)
+		}
+		slices.SortFunc(all, func(a, b rise) int { // "errors" sorts after "congestion"
+			return cmp.Or(cmp.Compare(b.series.Group, a.series.Group), cmp.Compare(a.series.Counter, b.series.Counter))
+		})
+		for _, r := range all {
+			into, amount := &s.rows[i].Moved, r.during
+			if amount == 0 {
+				into, amount = &s.rows[i].Near, r.near
+			}
+			if delta, _ := big.NewFloat(math.Round(amount)).Int(nil); amount > 0 {
+				*into = append(*into, query.Movement{Counter: r.series.Counter, Unit: r.series.Unit, Delta: delta})
+			}
+		}
+	}
+	return err
+}
+
+func (r *SweepRow) seconds() float64 { return float64(r.EndNs-r.StartNs) / 1e9 }
