@@ -28,11 +28,11 @@ const (
 
 // Parquet writes the grid, and returns the number of rows. It keeps a temporary file in scratchDir.
 func Parquet(ctx context.Context, w io.Writer, grid *query.Grid, scratchDir string) (rows int64, err error) {
-	names := columnNames(grid.Series)
-	if len(names) > maxColumns {
+	if len(grid.Series)+2 > maxColumns {
 		return 0, usage.Errorf("%s series are selected, and Parquet's readers take %s: narrow them with --counter or --host, add them up with --sum, or write CSV",
 			text.Count(int64(len(grid.Series))), text.Count(maxColumns-2))
 	}
+	names := columnNames(grid.Series)
 	footer, err := json.Marshal(describe(grid, names[2:]))
 	if err != nil {
 		return 0, err

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"io"
 	"strconv"
 	"time"
 
@@ -24,6 +25,10 @@ type writer struct {
 	// taken holds the IDs of processes and of rdmarec's threads.
 	taken  map[int64]bool
 	nextID int64
+}
+
+func newWriter(out io.Writer, base time.Time) *writer {
+	return &writer{out: bufio.NewWriterSize(out, 256<<10), base: base, taken: map[int64]bool{}}
 }
 
 func (w *writer) write(event []byte) {

@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"fmt"
@@ -80,7 +79,7 @@ func Write(ctx context.Context, out io.Writer, c *query.Capture, r Request) (*Re
 	}
 	shown := whole.within(recorded)
 	result := &Result{Length: whole.length(), Simulated: covered.Simulated}
-	w := &writer{out: bufio.NewWriterSize(out, 256<<10), base: whole.start, taken: map[int64]bool{}}
+	w := newWriter(out, whole.start)
 	fmt.Fprintf(w.out, `{"displayTimeUnit":"ms","baseTimeNanoseconds":%d,"traceEvents":[`+"\n", w.base.UnixNano())
 
 	job := w.newProcess(labelled("job", covered.Simulated))
