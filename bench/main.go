@@ -50,6 +50,7 @@ var parts = []part{
 	{name: "scale", run: scaling},
 	{name: "lab", run: labScore},
 	{name: "diagnose", run: diagnosing},
+	{name: "export", run: exporting},
 	{name: "soak", run: soak, onRequest: true},
 	{name: inGuestPart, run: inGuest, onRequest: true},
 	{name: firmwareInGuestPart, run: firmwareInGuest, onRequest: true},
