@@ -34,13 +34,17 @@ func (j *job) alignClocks() {
 func (j *job) lockstepOffsets(c *chain) []int {
 	const mostSteps = 12
 	shares := []float64{0.4, 0.65, 0.9}
-	lags := make([][]int, len(j.hosts))
+	// lags holds how late each host passes the shares, and leads how much sooner it sends than it receives them.
+	lags, leads := make([][]int, len(j.hosts)), make([][]int, len(j.hosts))
 	for k := 1; k < c.steps(); k += 1 + c.steps()/mostSteps {
 		from, to := c.pauses[k].start+c.pauseBins()/2, min(c.pauses[k+1].start+c.pauseBins()/2, j.bins())
 		if from >= to {
 			continue
 		}
 		passes := lists.Map(j.hosts, func(h *host) []int { return append(h.tx[from:to].passes(shares), h.rx[from:to].passes(shares)...) })
+		for h, bins := range passes {
+			leads[h] = append(leads[h], bins[len(shares)+1]-bins[1])
+		}
 		for i := range passes[0] {
 			middle := medianOf(passes, func(bins []int) int { return bins[i] })
 			for h := range lags {
@@ -50,6 +54,10 @@ func (j *job) lockstepOffsets(c *chain) []int {
 	}
 	offsets, inLockstep := make([]int, len(j.hosts)), 0
 	for h := range lags {
+		// Behind a slow link the hosts truly lag, each a little more, and one of them makes up for it all.
+		if quantile(leads[h], 0.25) > 0 || quantile(leads[h], 0.75) < 0 {
+			return nil
+		}
 		if lag := quantile(lags[h], 0.5); quantile(lags[h], 0.9)-quantile(lags[h], 0.1) <= 1 {
 			offsets[h] = lag
 			inLockstep++

@@ -147,7 +147,7 @@ func (h *history) result(binNs int64) *Result {
 		r.Hosts = append(r.Hosts, Host{t.name, t.lateNs / t.steps, t.txBytes / t.txNs * 1e9, t.rxBytes / t.rxNs * 1e9, int64(t.clockNs / t.steps)})
 	}
 	for _, f := range h.slowLinks {
-		f.OfSteps = max(f.Steps, count(h.steps, func(s Step) bool { return s.EndNs > f.StartNs && s.StartNs+s.Ns()/2 < f.EndNs }))
+		f.Steps = min(f.Steps, len(h.steps))
 		if f.LostNs > leastCost*float64(f.EndNs-f.StartNs) {
 			r.Findings = append(r.Findings, f)
 		}
@@ -155,7 +155,7 @@ func (h *history) result(binNs int64) *Result {
 	// A slow link delays the hosts behind it, which then start to compute later than the others.
 	slowLinks := slices.Clone(r.Findings)
 	for _, f := range lateHosts(h.steps, len(r.Hosts)) {
-		if f.lostTo(slowLinks) < f.LostNs {
+		if f.lostTo(slowLinks) < 3*f.LostNs {
 			r.Findings = append(r.Findings, f)
 		}
 	}

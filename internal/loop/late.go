@@ -46,7 +46,7 @@ func lateHosts(all []Step, hosts int) (findings []Finding) {
 		first, last := steps[late[0].step], steps[late[len(late)-1].step]
 		f := Finding{
 			Kind: LateHost, Hosts: companions(late), StartNs: first.StartNs, EndNs: last.EndNs,
-			Steps: len(late), OfSteps: late[len(late)-1].step - late[0].step + 1, Ns: medianOf(late, func(m mark) int64 { return m.ns }),
+			Steps: len(late), Ns: medianOf(late, func(m mark) int64 { return m.ns }),
 		}
 		// The steps that were left out are taken to have waited as the others did.
 		f.LostNs = lostIn(steps, late) * float64(len(all)) / float64(len(steps))

@@ -135,7 +135,7 @@ func (r *run) linkFinding(p plateau, links []Link) Finding {
 	f := Finding{
 		Kind: SlowLink, Links: links, Rate: float64(p.top) * perSecond, PeerRate: float64(p.peers) * perSecond,
 		StartNs: r.timeNs(r.chain.pauses[p.steps.start].end), EndNs: r.timeNs(r.chain.pauses[p.steps.end].start),
-		Steps: p.steps.bins(), OfSteps: p.steps.bins(), Hosts: lists.Map(links, func(l Link) string { return l.Host }),
+		Steps: p.steps.bins(), Hosts: lists.Map(links, func(l Link) string { return l.Host }),
 	}
 	slices.Sort(f.Hosts)
 	f.Hosts = slices.Compact(f.Hosts)

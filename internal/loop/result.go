@@ -83,8 +83,8 @@ type Finding struct {
 	StartNs, EndNs int64
 	// LostNs is the time that the job lost by it.
 	LostNs float64
-	// It showed in Steps of the OfSteps steps between its start and its end.
-	Steps, OfSteps int
+	// Steps counts those in which it showed.
+	Steps int
 	// Ns is how late a host joins, how long a stall lasts, how much longer
 	// a step has become, or how far a clock is ahead.
 	Ns int64

@@ -26,7 +26,7 @@ func slowdowns(all []Step, others []Finding, binNs int64) []Finding {
 		return nil
 	}
 	before, during := medianOf(steps[max(from-4*fewest, 0):from], length), medianOf(steps[from:to], length)
-	f := Finding{Kind: Slowdown, StartNs: steps[from].StartNs, EndNs: steps[to-1].EndNs, Steps: to - from, OfSteps: to - from, Ns: during - before}
+	f := Finding{Kind: Slowdown, StartNs: steps[from].StartNs, EndNs: steps[to-1].EndNs, Steps: to - from, Ns: during - before}
 	f.LostNs = float64(f.Ns) * float64(f.Steps)
 	if float64(f.Ns) < leastGrowth*float64(before) || f.lostTo(others) > f.LostNs/2 {
 		return nil

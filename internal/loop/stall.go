@@ -28,7 +28,7 @@ func (r *run) stallIn(k int, step Step, waits []wait) (stall *Finding, checkpoin
 	if r.othersBusyIn(quiet) {
 		return nil, true
 	}
-	stall = &Finding{Kind: Stall, StartNs: r.timeNs(quiet.start), EndNs: r.timeNs(quiet.end), LostNs: float64(lostNs), Ns: lostNs, Steps: 1, OfSteps: 1}
+	stall = &Finding{Kind: Stall, StartNs: r.timeNs(quiet.start), EndNs: r.timeNs(quiet.end), LostNs: float64(lostNs), Ns: lostNs, Steps: 1}
 	for _, w := range waits {
 		if 2*w.heldUp().overlap(quiet) > quiet.bins() {
 			stall.Hosts = r.delayOf(w).hosts
@@ -57,7 +57,7 @@ func (r *run) hang() *Finding {
 	if !r.isStall(quiet) || quiet.start > dueBin+r.stepBins || r.othersBusyIn(quiet) {
 		return nil
 	}
-	f := &Finding{Kind: Stall, Hang: true, StartNs: r.timeNs(max(quiet.start, dueBin)), EndNs: r.timeNs(quiet.end), Steps: 1, OfSteps: 1}
+	f := &Finding{Kind: Stall, Hang: true, StartNs: r.timeNs(max(quiet.start, dueBin)), EndNs: r.timeNs(quiet.end), Steps: 1}
 	f.Ns = f.EndNs - f.StartNs
 	f.LostNs = float64(f.Ns)
 

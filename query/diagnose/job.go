@@ -12,7 +12,7 @@ import (
 
 // JobEvidence is the evidence of a finding about the job's steps.
 type JobEvidence struct {
-	// It showed in Steps of the OfSteps steps between the finding's start and end.
+	// It showed in Steps of the loop's OfSteps steps.
 	Steps, OfSteps int
 	// Amount is how late a host joins, how long a stall held the job up, how
 	// much longer the steps became, or how far a clock is ahead.
@@ -45,7 +45,7 @@ func (l *Loop) finding(found loop.Finding, jobNs int64) Finding {
 		Kind: loopKinds[found.Kind], Hosts: found.Hosts, Start: time.Unix(0, found.StartNs), End: time.Unix(0, found.EndNs),
 		Cost: min(found.LostNs/float64(jobNs), 1), Simulated: l.Simulated,
 		Job: &JobEvidence{
-			Steps: found.Steps, OfSteps: found.OfSteps, Amount: time.Duration(found.Ns), Lost: time.Duration(found.LostNs),
+			Steps: found.Steps, OfSteps: len(l.Steps), Amount: time.Duration(found.Ns), Lost: time.Duration(found.LostNs),
 			Hang: found.Hang, Rate: found.Rate, PeerRate: found.PeerRate,
 		},
 	}
