@@ -3,6 +3,7 @@ package follow
 import (
 	"errors"
 	"fmt"
+	"syscall"
 	"testing"
 
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
@@ -45,4 +46,27 @@ func TestCensus(t *testing.T) {
 	expect("netlink fails once", "rxe0 mlx5_2/sys mlx5_10/sys ")
 	*netlink = finder{}
 	expect("a deletion waits for the recorder", "mlx5_2/sys ")
+}
+
+// A blindFinder sees nothing while it is out of descriptors, and does not say so.
+type blindFinder struct {
+	finder
+	blind bool
+}
+
+func (f *blindFinder) Find() ([]source.Port, error) {
+	if f.blind && source.NoteShortage(syscall.EMFILE) {
+		return nil, nil
+	}
+	return f.finder.Find()
+}
+
+func TestAnErrorInLookingIsNoRemoval(t *testing.T) {
+	f := &blindFinder{finder: finder{devices: []string{"mlx5_0"}}}
+	census := NewCensus([]source.Finder{f})
+	_, _ = census.Take()
+	f.blind = true
+	if ports, err := census.Take(); len(ports) != 1 || err == nil {
+		t.Errorf("got %v, %v", ports, err)
+	}
 }

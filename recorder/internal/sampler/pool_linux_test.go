@@ -116,8 +116,8 @@ func TestReadTimeIgnoresAStallAndSharesAnOverlap(t *testing.T) {
 	}
 }
 
-// BenchmarkYield gives the process's CPU time for a deadline at 1 kHz, with
-// each way to pass through the Go scheduler.
+// BenchmarkYield gives the process's CPU time for a millisecond at 25 kHz, and
+// the deadlines missed, with each way to pass through the Go scheduler.
 func BenchmarkYield(b *testing.B) {
 	cpuNs := func() int64 {
 		var used unix.Timespec
@@ -130,12 +130,14 @@ func BenchmarkYield(b *testing.B) {
 	}{{"goyield", goyield}, {"Gosched", runtime.Gosched}, {"none", func() {}}} {
 		b.Run(way.name, func(b *testing.B) {
 			yield = way.yield
-			s := add(b, newPool(b, Pacing{}), Config{Interval: time.Millisecond, Reader: readFunc(succeed)})
+			s := add(b, newPool(b, Pacing{}), Config{Interval: 40 * time.Microsecond, Reader: readFunc(succeed)})
 			before := cpuNs()
 			time.Sleep(time.Duration(b.N) * time.Millisecond)
 			b.ReportMetric(float64(cpuNs()-before)/float64(b.N), "cpu-ns/op")
 			s.Stop()
 			s.Finish(time.Now().Add(time.Second))
+			counts, _ := s.Counts()
+			b.ReportMetric(100*float64(counts.Missed)/float64(counts.Deadlines), "%missed")
 		})
 	}
 	yield = goyield
