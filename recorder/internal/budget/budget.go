@@ -90,7 +90,7 @@ type Budget struct {
 	// Threads and CPUs are how many the samplers have.
 	Threads, CPUs int
 	// CPUPerWeight turns a stream's Weight into CPU time. WriteNs is the writer's
-	// time for a value. Each is 0 until it has been measured.
+	// time for a value.
 	CPUPerWeight, WriteNs float64
 }
 

@@ -1,7 +1,6 @@
 package follow
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -26,22 +25,18 @@ type costs struct {
 // recent holds the last few measurements.
 type recent []float64
 
-// add returns their median, which is 0 while a single one might be a fluke.
-func (r *recent) add(value float64) float64 {
+// add stores their median in result, unless a single one might be a fluke.
+func (r *recent) add(value float64, result *float64) {
 	const most = 5
-	*r = append(*r, value)[max(0, len(*r)+1-most):]
-	if len(*r) == 1 {
-		return 0
+	if *r = append(*r, value)[max(0, len(*r)+1-most):]; len(*r) > 1 {
+		*result = slices.Sorted(slices.Values(*r))[(len(*r)-1)/2]
 	}
-	return slices.Sorted(slices.Values(*r))[(len(*r)-1)/2]
 }
 
 func (f *Follower) measure() {
 	c, now, cpu := &f.costs, time.Now(), f.pool.CPUTime()
 	var weight, valuesDue float64
-	streams := runningStreams(f.ports)
-	reweigh(streams)
-	for _, s := range streams {
+	for _, s := range runningStreams(f.ports) {
 		counts, _ := s.Counts()
 		reads := counts.Reads + counts.Dropped
 		weight += float64(reads-s.reads) * float64(s.pace.Weight)
@@ -50,26 +45,13 @@ func (f *Follower) measure() {
 	}
 	// A spinning thread takes a whole CPU however rarely it reads.
 	if weight > 0 && !f.Pacing.Spin {
-		f.budget.CPUPerWeight = c.cpuPerWeight.add(float64(cpu-c.cpu) / weight)
+		c.cpuPerWeight.add(float64(cpu-c.cpu)/weight, &f.budget.CPUPerWeight)
 	}
 	// A batch of a few values says nothing about the cost of many.
 	if written := c.written.Swap(0); written > 0 {
-		f.budget.WriteNs = c.writeNsPerValue.add(float64(c.writeNs.Swap(0)) / max(float64(written), valuesDue/10))
+		c.writeNsPerValue.add(float64(c.writeNs.Swap(0))/max(float64(written), valuesDue/10), &f.budget.WriteNs)
 	}
 	c.at, c.cpu = now, cpu
-}
-
-// reweigh gives each stream the weight of the quickest reads that its class has
-// had. A longer time may have been spent waiting, which takes no CPU.
-func reweigh(streams []*stream) {
-	least := map[string]time.Duration{}
-	for _, s := range streams {
-		weight := min(s.pace.Weight, max(s.pace.NICTime, 1))
-		least[s.pace.Class] = min(cmp.Or(least[s.pace.Class], weight), weight)
-	}
-	for _, s := range streams {
-		s.pace.Weight = least[s.pace.Class]
-	}
 }
 
 // Timed returns the writer in a form that tells the follower how long it takes.

@@ -84,7 +84,7 @@ type Follower struct {
 // New returns a follower without ports.
 func New(config Config) *Follower {
 	return &Follower{
-		Config: config, setsSeen: map[string]int{}, budget: newBudget(config.CPUs),
+		Config: config, setsSeen: map[string]int{}, budget: newBudget(config.CPUs, config.Pacing.Spin),
 		replies: make(chan func()), closed: make(chan struct{}),
 		jobs: make(chan struct{}, mostJobs), overdue: make(chan struct{}, mostOverdue),
 	}
@@ -123,9 +123,10 @@ func (f *Follower) Open(found []source.Port) []Opened {
 // Run samples until ctx ends, and then takes the last reads. It calls started,
 // from another goroutine, once the first reads have been taken.
 func (f *Follower) Run(ctx context.Context, started func()) {
-	f.running, f.pool, f.costs.at = true, sampler.NewPool(f.Planner.Clock, f.Pacing), time.Now()
+	f.running, f.pool = true, sampler.NewPool(f.Planner.Clock, f.Pacing, f.CPUs)
 	defer f.pool.Close()
 	f.start(f.ports...)
+	f.costs.at = time.Now()
 	go awaitFirstReads(runningStreams(f.ports), started)
 
 	poll := time.NewTicker(f.Poll)

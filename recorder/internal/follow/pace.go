@@ -27,7 +27,7 @@ func newStream(port source.Port, planned *plan.Stream) *stream {
 	s := &stream{planned: planned, pace: budget.Stream{
 		NIC: fmt.Sprint(nicClass(port), port.Name), Class: fmt.Sprint(port.Class, port.Driver, planned.Source, planned.Key),
 		Fixed: planned.IsFixed(), Bytes: planned.HasBytes(), HoldsLock: planned.HoldsLock(),
-		Values: len(planned.Outputs), Weight: max(planned.ReadTime, 1), ReadTime: planned.ReadTime, NICTime: planned.ReadTime,
+		Values: len(planned.Outputs), Weight: planned.CPUTime, ReadTime: planned.ReadTime, NICTime: planned.ReadTime,
 	}}
 	s.pace.Wanted, _ = planned.Wanted(port.State, planned.Sample.Values[0])
 	return s
@@ -49,14 +49,20 @@ func PaceAtStart(ports []Opened, cpus int) {
 			streams = append(streams, newStream(p.Port, planned))
 		}
 	}
-	newBudget(cpus).Pace(pacesOf(streams), time.Now())
+	newBudget(cpus, false).Pace(pacesOf(streams), time.Now())
 	for _, s := range streams {
 		s.planned.Interval = s.pace.Interval()
 	}
 }
 
-func newBudget(cpus int) *budget.Budget {
-	return &budget.Budget{Threads: sampler.MostWorkers, CPUs: cpus}
+// newBudget starts with guesses, so that the writer has room before anything is
+// measured. A read after a sleep finds cold caches, unlike those of the trial.
+func newBudget(cpus int, spin bool) *budget.Budget {
+	b := &budget.Budget{Threads: sampler.MostWorkers, CPUs: cpus, CPUPerWeight: 2, WriteNs: 20}
+	if spin {
+		b.CPUPerWeight = 0
+	}
+	return b
 }
 
 func pacesOf(streams []*stream) []*budget.Stream {

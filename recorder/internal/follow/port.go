@@ -137,6 +137,7 @@ func (s *stream) config() sampler.Config {
 	return sampler.Config{
 		Reader: s.planned.Reader, Counters: len(s.planned.Counters), Timing: s.planned.Timing,
 		Interval: s.planned.Interval, Shortest: s.planned.Nominal, ReadTime: s.planned.ReadTime,
+		CPUTime: s.planned.CPUTime, Waits: s.planned.Waits,
 		NIC: s.pace.NIC, HoldsLock: s.pace.HoldsLock,
 	}
 }
@@ -158,7 +159,7 @@ func (f *Follower) start(ports ...*port) {
 			return false
 		})
 	}
-	f.pool.Arrange()
+	f.pool.Start()
 }
 
 // nextDelay staggers reads over the first half of their interval: 0, 1/4, 1/8,

@@ -3,10 +3,12 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/rdmarec/rdmarec/recorder/internal/sampler"
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
 )
 
@@ -32,6 +34,8 @@ func (p *Planner) try(s *Stream) (delivered map[string]bool, err error) {
 		p.Trials.Lock()
 		defer p.Trials.Unlock()
 	}
+	runtime.LockOSThread() // for its CPU clock
+	defer runtime.UnlockOSThread()
 	delivered = map[string]bool{}
 	var times []time.Duration
 	for began, tries := time.Now(), 0; tries < trialReads; tries++ {
@@ -40,11 +44,13 @@ func (p *Planner) try(s *Stream) (delivered map[string]bool, err error) {
 			break
 		}
 		sample := source.NewSample(len(s.Counters), s.Timing)
-		start := time.Now()
+		cpuStart, start := sampler.ThreadCPU(), time.Now()
 		if err = s.Reader.Read(sample); err != nil {
 			continue
 		}
 		times, s.Sample = append(times, time.Since(start)), sample
+		cpu := max(1, time.Duration(sampler.ThreadCPU()-cpuStart))
+		s.CPUTime = min(cmp.Or(s.CPUTime, cpu), cpu)
 		for i, c := range s.Counters {
 			if c.Optional || sample.Has(i) {
 				delivered[c.Counter] = true
@@ -58,7 +64,7 @@ func (p *Planner) try(s *Stream) (delivered map[string]bool, err error) {
 		return nil, err
 	}
 	slices.Sort(times)
-	s.ReadTime = times[(len(times)-1)/2]
+	s.ReadTime, s.Waits = times[(len(times)-1)/2], times[0] > s.CPUTime*5/4
 	return delivered, nil
 }
 

@@ -85,6 +85,9 @@ type Stream struct {
 	// ReadTime is what a read took, and Sample what the last one gave.
 	ReadTime time.Duration
 	Sample   *source.Sample
+	// CPUTime is the least that a read used. Waits is set if it slept for the device too.
+	CPUTime time.Duration
+	Waits   bool
 
 	from *offer
 	// asked is the interval that the user wants of the source.

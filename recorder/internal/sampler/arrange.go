@@ -24,6 +24,8 @@ type load struct {
 type group struct {
 	// Streams that hold the kernel's lock get stuck together.
 	holdsLock bool
+	// Streams that only compute gain nothing from more threads than CPUs, and would crowd out the writer.
+	computes bool
 	// apart is the NIC, if it has been stuck lately.
 	apart *nic
 }
@@ -69,6 +71,7 @@ func fastestFirst(a, b load) int { return cmp.Compare(a.interval, b.interval) }
 // An arrangement moves as few streams between threads as it can.
 type arrangement struct {
 	now      int64
+	cpus     int
 	shares   []*share
 	unplaced []load
 }
@@ -78,11 +81,15 @@ func loadOf(s *Sampler) load {
 	return load{s, readTime, s.Interval()}
 }
 
-func (a *arrangement) groupOf(s *Sampler) group {
-	if !s.config.HoldsLock && a.now < s.nic.apartUntil {
-		return group{apart: s.nic}
+func (a *arrangement) groupOf(l load) group {
+	switch {
+	case l.config.HoldsLock:
+		return group{holdsLock: true}
+	case a.now < l.nic.apartUntil:
+		return group{apart: l.nic}
 	}
-	return group{holdsLock: s.config.HoldsLock}
+	// Cold caches explain a read of several times its least CPU time, but no more.
+	return group{computes: !l.config.Waits && l.readTime < 10*l.config.CPUTime+100*time.Microsecond}
 }
 
 // take leaves with each worker the streams that it can still read on time.
@@ -100,7 +107,8 @@ func (a *arrangement) take(workers []*worker, added []*Sampler) {
 			if sampler.Exited() {
 				continue
 			}
-			l, g := loadOf(sampler), a.groupOf(sampler)
+			l := loadOf(sampler)
+			g := a.groupOf(l)
 			if s.stuck && sampler != stuckIn[i] && !(g.holdsLock && stuckIn[i].config.HoldsLock) {
 				a.unplaced = append(a.unplaced, l)
 				continue
@@ -129,24 +137,27 @@ func (a *arrangement) place() {
 }
 
 func (a *arrangement) shareFor(l load) *share {
-	g := a.groupOf(l.Sampler)
+	g := a.groupOf(l)
 	var emptiest *share
-	working := 0
+	working, alike := 0, 0
 	for _, s := range a.shares {
 		if (!s.stuck || g.holdsLock) && s.fits(g, l.readTime, l.interval, fillTo) {
 			return s
 		}
-		if s.stuck || s.group != g {
+		if s.stuck {
 			continue
 		}
-		if working++; emptiest == nil || s.fill(l.readTime, l.interval) < emptiest.fill(l.readTime, l.interval) {
+		if working++; s.group != g {
+			continue
+		}
+		if alike++; emptiest == nil || s.fill(l.readTime, l.interval) < emptiest.fill(l.readTime, l.interval) {
 			emptiest = s
 		}
 	}
 	// The last threads are kept for the devices that have not been stuck.
 	room := len(a.shares) < mostThreads-1 || len(a.shares) < mostThreads && g.apart == nil
 	switch {
-	case room && working < MostWorkers:
+	case room && (alike == 0 || working < MostWorkers && (!g.computes || alike < a.cpus)):
 		a.shares = append(a.shares, &share{group: g})
 		return a.shares[len(a.shares)-1]
 	case emptiest != nil:

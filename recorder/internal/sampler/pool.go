@@ -36,14 +36,15 @@ type Pacing struct {
 type Pool struct {
 	clock  *clock.Clock
 	pacing Pacing
+	cpus   int
 	cpuNs  atomic.Int64
 	closed chan struct{}
 
-	mu       sync.Mutex
-	workers  []*worker
-	unplaced []*Sampler
-	nics     map[string]*nic
-	procs    procs
+	mu      sync.Mutex
+	workers []*worker
+	added   []*Sampler
+	nics    map[string]*nic
+	procs   procs
 	// arrangedNs is when the streams were last shared out.
 	arrangedNs int64
 }
@@ -57,13 +58,13 @@ type nic struct {
 }
 
 // NewPool returns a pool without streams. The caller must call [Pool.Close].
-func NewPool(clock *clock.Clock, pacing Pacing) *Pool {
-	p := &Pool{clock: clock, pacing: pacing, closed: make(chan struct{}), nics: map[string]*nic{}}
+func NewPool(clock *clock.Clock, pacing Pacing, cpus int) *Pool {
+	p := &Pool{clock: clock, pacing: pacing, cpus: cpus, closed: make(chan struct{}), nics: map[string]*nic{}}
 	go p.watch()
 	return p
 }
 
-// Add makes a sampler, which takes its first read at the next [Pool.Arrange] and
+// Add makes a sampler, which takes its first read at the next [Pool.Start] and
 // goes on until [Sampler.Stop]. The sampler closes the reader, even if it cannot start.
 func (p *Pool) Add(config Config) (*Sampler, error) {
 	p.mu.Lock()
@@ -76,8 +77,18 @@ func (p *Pool) Add(config Config) (*Sampler, error) {
 		config.Reader.Close()
 		return nil, err
 	}
-	p.unplaced = append(p.unplaced, s)
+	p.added = append(p.added, s)
 	return s, nil
+}
+
+// Start starts the samplers that have been added. They wait for it so that none
+// takes the CPU while the others' rings are being made.
+func (p *Pool) Start() {
+	p.mu.Lock()
+	added := p.added
+	p.added = nil
+	p.mu.Unlock()
+	p.arrange(added)
 }
 
 // CPUTime returns the CPU time that the threads have used.
@@ -105,7 +116,7 @@ func (p *Pool) watch() {
 		case <-ticker.C:
 		}
 		if p.needsArranging() {
-			p.Arrange()
+			p.arrange(nil)
 		}
 	}
 }
@@ -120,9 +131,9 @@ func (p *Pool) needsArranging() bool {
 	})
 }
 
-// Arrange shares the streams out among the threads, by their present intervals
+// arrange shares the streams out among the threads, by their present intervals
 // and read times. It starts and ends threads as they are needed.
-func (p *Pool) Arrange() {
+func (p *Pool) arrange(added []*Sampler) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	select {
@@ -131,12 +142,12 @@ func (p *Pool) Arrange() {
 	default:
 	}
 	p.arrangedNs = p.clock.Now()
-	a := arrangement{now: p.arrangedNs}
-	a.take(p.workers, p.unplaced)
+	a := arrangement{now: p.arrangedNs, cpus: p.cpus}
+	a.take(p.workers, added)
 	a.place()
 	a.merge()
 
-	p.workers, p.unplaced = nil, nil
+	p.workers = nil
 	keepingP := 0
 	for _, share := range a.shares {
 		if len(share.loads) > 0 && (share.interval <= longestRawSleep || p.pacing.Spin) {

@@ -29,11 +29,12 @@ func TestThreadsFollowTheReadTimes(t *testing.T) {
 	for _, c := range []struct {
 		streams  int
 		readTime time.Duration
+		waits    bool
 		threads  int
-	}{{100, time.Second, 1}, {8, 10 * time.Minute, 8}, {100, 10 * time.Minute, MostWorkers}} {
+	}{{100, time.Second, true, 1}, {8, 10 * time.Minute, true, 8}, {100, 10 * time.Minute, true, MostWorkers}, {8, 10 * time.Minute, false, 2}} {
 		pool := newPool(t, Pacing{})
 		for i := range c.streams {
-			add(t, pool, Config{Interval: time.Hour, ReadTime: c.readTime, NIC: fmt.Sprint(i), Reader: readFunc(succeed)})
+			add(t, pool, Config{Interval: time.Hour, ReadTime: c.readTime, CPUTime: c.readTime, Waits: c.waits, NIC: fmt.Sprint(i), Reader: readFunc(succeed)})
 		}
 		if got := pool.threads(); got != c.threads {
 			t.Errorf("%d reads of %v an hour take %d threads, want %d", c.streams, c.readTime, got, c.threads)
@@ -130,7 +131,7 @@ func BenchmarkYield(b *testing.B) {
 	}{{"goyield", goyield}, {"Gosched", runtime.Gosched}, {"none", func() {}}} {
 		b.Run(way.name, func(b *testing.B) {
 			yield = way.yield
-			s := add(b, newPool(b, Pacing{}), Config{Interval: 40 * time.Microsecond, Reader: readFunc(succeed)})
+			s := add(b, newPool(b, Pacing{Spin: true}), Config{Interval: 5 * time.Microsecond, Reader: readFunc(succeed)})
 			before := cpuNs()
 			time.Sleep(time.Duration(b.N) * time.Millisecond)
 			b.ReportMetric(float64(cpuNs()-before)/float64(b.N), "cpu-ns/op")

@@ -38,8 +38,10 @@ type Config struct {
 	Timing   source.Timing
 	// Interval is the first time between reads, and Shortest the least that it may become.
 	Interval, Shortest time.Duration
-	// ReadTime is what a read is expected to take.
-	ReadTime time.Duration
+	// ReadTime is what a read is expected to take, and CPUTime the least that it
+	// computes. Waits is set if it is known to sleep until the device answers.
+	ReadTime, CPUTime time.Duration
+	Waits             bool
 	// NIC names the device that answers the reads.
 	NIC string
 	// HoldsLock is set if a read holds a lock that all devices share.

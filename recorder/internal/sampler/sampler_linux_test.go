@@ -23,7 +23,7 @@ func (readFunc) Close() error                  { return nil }
 func succeed(*source.Sample) error { return nil }
 
 func newPool(t testing.TB, pacing Pacing) *Pool {
-	pool := NewPool(clock.New(), pacing)
+	pool := NewPool(clock.New(), pacing, 2)
 	t.Cleanup(pool.Close)
 	return pool
 }
@@ -36,7 +36,7 @@ func add(t testing.TB, pool *Pool, config Config) *Sampler {
 	}
 	t.Cleanup(s.Release)
 	t.Cleanup(s.Stop)
-	pool.Arrange()
+	pool.Start()
 	return s
 }
 

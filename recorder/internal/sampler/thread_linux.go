@@ -27,10 +27,11 @@ type thread struct {
 func claimThread(realtime bool) thread {
 	runtime.LockOSThread()
 	_ = tune(realtime) // CheckRealtime has told of any refusal
-	return thread{id: unix.Gettid(), realtime: realtime, cpuNs: threadCPU()}
+	return thread{id: unix.Gettid(), realtime: realtime, cpuNs: ThreadCPU()}
 }
 
-func threadCPU() int64 {
+// ThreadCPU returns the nanoseconds of CPU time that the calling thread has used.
+func ThreadCPU() int64 {
 	var used unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used) // every Linux has this clock
 	return used.Nano()
@@ -39,7 +40,7 @@ func threadCPU() int64 {
 // cpuUsed returns the nanoseconds of CPU time since its last call.
 func (t *thread) cpuUsed() int64 {
 	before := t.cpuNs
-	t.cpuNs = threadCPU()
+	t.cpuNs = ThreadCPU()
 	return t.cpuNs - before
 }
 
@@ -104,6 +105,6 @@ func (t *thread) checkIn(now int64) {
 		if t.realtime {
 			_ = unix.SchedSetAttr(t.id, &unix.SchedAttr{Policy: unix.SCHED_NORMAL, Flags: unix.SCHED_FLAG_RESET_ON_FORK}, 0)
 		}
-		t.id, t.cpuNs, _ = id, threadCPU(), tune(t.realtime)
+		t.id, t.cpuNs, _ = id, ThreadCPU(), tune(t.realtime)
 	}
 }

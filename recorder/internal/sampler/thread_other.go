@@ -28,6 +28,9 @@ func isRunnable(int) bool         { return false }
 
 func allocate(int) ([]uint64, func(), error) { return nil, nil, errors.ErrUnsupported }
 
+// ThreadCPU returns the nanoseconds of CPU time that the calling thread has used.
+func ThreadCPU() int64 { return 0 }
+
 // CheckMemory reports whether the process could have so many bytes more.
 func CheckMemory(int) error { return errors.ErrUnsupported }
 
