@@ -64,6 +64,9 @@ func newRootCommand() *cobra.Command {
 		newSweepCommand(),
 		newDiffCommand(),
 		newReportCommand(),
+
+		newTopCommand(),
+		newMetricsCommand(),
 	)
 	return root
 }

@@ -1,0 +1,240 @@
+package top
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/internal/live"
+	"github.com/rdmarec/rdmarec/query/diagnose"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// A place is a host, or a port if it has a device. The zero value stands for all hosts.
+type place struct{ host, device string }
+
+// A row sums up a port or a host. It holds no figure of a stale series.
+type row struct {
+	place
+	name string
+	// absent, if set, stands in the place of all figures.
+	absent string
+	tx, rx *live.Series
+	// pause, congestion and errors are the counters of each sort that rose most, or nil if it has none.
+	pause, congestion, errors *live.Series
+	notes                     []string
+	concern                   concern
+}
+
+// A concern says how much a row asks for attention.
+type concern int
+
+const (
+	over concern = iota
+	calm
+	congested
+	faulty
+	stale
+	named
+)
+
+func newRow(v *live.View, h *live.Host, ports []*live.Port, at place, now time.Time) *row {
+	r := &row{place: at, name: strings.TrimSpace(text.Safe(at.host + " " + at.device)), concern: calm}
+	fresh := h.Freshness
+	if at.device != "" {
+		fresh = ports[0].Freshness
+	}
+	switch age := now.Sub(fresh.Last).Round(time.Second); {
+	case h.Ended:
+		r.absent, r.concern = "ended "+max(age, 0).String()+" ago", over
+		return r
+	case fresh.Stale(now):
+		r.absent, r.concern = "stale: no sample for "+age.String(), stale
+		return r
+	}
+	if at.device == "" {
+		ports = lists.Filter(ports, func(p *live.Port) bool { return !p.Repeats })
+	}
+	r.tx = live.Sum(lists.Map(ports, func(p *live.Port) *live.Series { return p.Tx }), now)
+	r.rx = live.Sum(lists.Map(ports, func(p *live.Port) *live.Series { return p.Rx }), now)
+	r.addFindings(v, now)
+	r.addPortStates(ports, now)
+	r.addTrouble(ports, now)
+	if h.Behind > 0 {
+		r.note(calm, h.Behind.Round(time.Second).String()+" behind")
+	} else if h.Behind < 0 {
+		r.note(calm, h.Behind.Abs().Round(time.Second).String()+" ahead")
+	}
+	return r
+}
+
+func (r *row) note(c concern, note string) {
+	if r.concern = max(r.concern, c); !slices.Contains(r.notes, note) {
+		r.notes = append(r.notes, note)
+	}
+}
+
+func findingsOf(v *live.View, now time.Time) []diagnose.Finding {
+	if v.Diagnosis == nil || v.Diagnosis.Stale(now) {
+		return nil
+	}
+	return v.Diagnosis.Findings
+}
+
+func (r *row) addFindings(v *live.View, now time.Time) {
+	for _, f := range findingsOf(v, now) {
+		about := func(p diagnose.Port) bool {
+			return p.Host == r.host && (p.Device == r.device || p.Device == live.AllPorts)
+		}
+		if !slices.Contains(f.Hosts, r.host) || r.device != "" && len(f.Ports) > 0 && !slices.ContainsFunc(f.Ports, about) {
+			continue
+		}
+		if f.Job != nil && len(f.Hosts) > 1 { // at least one of them is meant
+			r.note(named, string(f.Kind)+"?")
+		} else {
+			r.note(named, string(f.Kind))
+		}
+	}
+}
+
+func (r *row) addPortStates(ports []*live.Port, now time.Time) {
+	for _, p := range ports {
+		subject := ""
+		if r.device == "" {
+			subject = text.Safe(p.Device) + " "
+		}
+		if p.Stale(now) {
+			r.note(stale, subject+"stale")
+		} else if p.State == "DOWN" {
+			r.note(calm, subject+"down")
+		}
+	}
+}
+
+// addTrouble takes the highest counter of each sort and not their sum, as several may count one event.
+func (r *row) addTrouble(ports []*live.Port, now time.Time) {
+	raise := func(top **live.Series, s *live.Series, size func(*live.Series) float64) {
+		if *top == nil || cmp.Less(size(*top), size(s)) {
+			*top = s
+		}
+	}
+	for _, p := range ports {
+		for _, s := range p.Series {
+			switch {
+			case s.Stale(now) || !s.IsTrouble():
+			case s.Group == schema.Errors:
+				raise(&r.errors, s, errorCount)
+			case s.IsPause():
+				raise(&r.pause, s, share)
+			default:
+				raise(&r.congestion, s, mean)
+			}
+		}
+	}
+	if errorCount(r.errors) > 0 {
+		r.note(faulty, text.Safe(r.errors.Counter))
+	}
+	if share(r.pause) > 0 || mean(r.congestion) > 0 {
+		r.concern = max(r.concern, congested)
+	}
+}
+
+// These give NaN for a series that is not there.
+
+func mean(s *live.Series) float64 {
+	if s == nil {
+		return math.NaN()
+	}
+	return s.Window.Mean
+}
+
+func peak(s *live.Series) float64 {
+	if s == nil {
+		return math.NaN()
+	}
+	return s.Window.Peak
+}
+
+func share(s *live.Series) float64 {
+	if s == nil || s.Full() == 0 {
+		return math.NaN()
+	}
+	return s.Window.Mean / s.Full()
+}
+
+func errorCount(s *live.Series) float64 {
+	if s == nil || s.Minute.Increase == 0 && s.Minute.Seconds == 0 {
+		return math.NaN()
+	}
+	return s.Minute.Increase
+}
+
+// An order puts the rows with the highest figure first, and keeps the order of names among equals.
+type order struct {
+	name   string
+	figure func(*row) float64
+}
+
+var orders = []order{
+	{"trouble", func(r *row) float64 { return float64(r.concern) }},
+	{"name", func(*row) float64 { return 0 }},
+	{"tx", func(r *row) float64 { return mean(r.tx) }},
+	{"tx peak", func(r *row) float64 { return peak(r.tx) }},
+	{"rx", func(r *row) float64 { return mean(r.rx) }},
+	{"rx peak", func(r *row) float64 { return peak(r.rx) }},
+	{"pauses", func(r *row) float64 { return share(r.pause) }},
+	{"congestion", func(r *row) float64 { return mean(r.congestion) }},
+	{"errors", func(r *row) float64 { return errorCount(r.errors) }},
+}
+
+// mostPortRows is how many ports have a row each, unless the user says otherwise.
+const mostPortRows = 16
+
+func countPorts(v *live.View) (n int) {
+	for _, h := range v.Hosts {
+		n += len(h.Ports)
+	}
+	return n
+}
+
+// byHost reports whether each row is a host.
+func (c *choices) byHost(v *live.View) bool {
+	ports := countPorts(v)
+	many := ports > mostPortRows && len(v.Hosts) > 1 && ports > len(v.Hosts)
+	return c.opened == place{} && many != c.otherRows
+}
+
+// rows returns the rows that the user has chosen, in their order.
+func (c *choices) rows(v *live.View, now time.Time) (rows []*row) {
+	byHost := c.byHost(v)
+	for _, h := range v.Hosts {
+		if byHost {
+			rows = append(rows, newRow(v, h, h.Ports, place{host: h.Name}, now))
+			continue
+		}
+		for _, p := range c.portsOf(h) {
+			rows = append(rows, newRow(v, h, []*live.Port{p}, place{h.Name, p.Device}, now))
+		}
+	}
+	if c.opened == (place{}) {
+		rows = lists.Filter(rows, func(r *row) bool { return c.passes(r.name + " " + strings.Join(r.notes, " ")) })
+	}
+	figure := orders[c.order].figure
+	slices.SortStableFunc(rows, func(a, b *row) int { return cmp.Compare(figure(b), figure(a)) })
+	return rows
+}
+
+// portsOf returns those ports of a host that lie in what is opened.
+func (c *choices) portsOf(h *live.Host) []*live.Port {
+	return lists.Filter(h.Ports, func(p *live.Port) bool {
+		return c.opened == place{} || c.opened.host == h.Name && (c.opened.device == "" || c.opened.device == p.Device)
+	})
+}
+
+func (c *choices) passes(name string) bool {
+	return strings.Contains(strings.ToLower(name), strings.ToLower(c.filter))
+}
