@@ -9,10 +9,13 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rdmarec/rdmarec/internal/testenv"
 )
 
 // manyPorts makes a tree of ports that have as many files as mlx5's. They share one folder of counters.
@@ -120,5 +123,26 @@ func TestTooLargeASelectionIsRefusedBeforeMemoryRunsOut(t *testing.T) {
 		if _ = cmd.Run(); cmd.ProcessState.ExitCode() != 2 || !strings.Contains(stderr.String(), want) {
 			t.Errorf("%s counters: status %d, and %.500s", counters, cmd.ProcessState.ExitCode(), stderr)
 		}
+	}
+}
+
+func TestAJobKeepsItsThreadsUnderAProcessLimit(t *testing.T) {
+	testenv.Root(t, "become a user whom ulimit -u binds")
+	tree := manyPorts(t, 136)
+	program, err := os.ReadFile(testenv.Program(t, "rdmarec"))
+	tree.must(err)
+	copied := filepath.Join(tree.root, "rdmarec")
+	tree.must(os.WriteFile(copied, program, 0o755))
+	for _, dir := range []string{filepath.Dir(tree.root), tree.root, filepath.Dir(tree.capture)} {
+		tree.must(os.Chmod(dir, 0o777))
+	}
+	// The kernel counts processes and threads alike.
+	const job = `for i in $(seq 256); do sleep 60 & done; jobs -rp | wc -l; kill $(jobs -p)`
+	cmd := exec.Command("bash", "-c", `ulimit -u 512 && exec "$@"`, "-", copied, "record", "--sysfs", tree.root, "-o", tree.capture, "--", "bash", "-c", job)
+	cmd.Dir, cmd.SysProcAttr = tree.root, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	if out, err := cmd.Output(); err != nil || string(out) != "256\n" || strings.Contains(stderr.String(), "fork") || len(tree.query()) != 136*50 {
+		t.Errorf("got %q, %v, and %.2000s", out, err, &stderr)
 	}
 }

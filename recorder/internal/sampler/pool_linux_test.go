@@ -117,29 +117,33 @@ func TestReadTimeIgnoresAStallAndSharesAnOverlap(t *testing.T) {
 	}
 }
 
-// BenchmarkYield gives the process's CPU time for a millisecond at 25 kHz, and
-// the deadlines missed, with each way to pass through the Go scheduler.
+// BenchmarkYield compares the ways to pass through the Go scheduler. Asleep,
+// look at the process's CPU time for a millisecond: Gosched wakes another thread.
+// Spinning, look at the deadlines missed: with no yield, the thread is preempted.
 func BenchmarkYield(b *testing.B) {
+	for _, way := range []struct {
+		name  string
+		yield func()
+	}{{"goyield", goyield}, {"Gosched", runtime.Gosched}, {"none", func() {}}} {
+		yield = way.yield
+		b.Run("1kHz/"+way.name, func(b *testing.B) { sampleFor(b, time.Millisecond, Pacing{}) })
+		b.Run("200kHz-spin/"+way.name, func(b *testing.B) { sampleFor(b, 5*time.Microsecond, Pacing{Spin: true}) })
+	}
+	yield = goyield
+}
+
+func sampleFor(b *testing.B, interval time.Duration, pacing Pacing) {
 	cpuNs := func() int64 {
 		var used unix.Timespec
 		_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used)
 		return used.Nano()
 	}
-	for _, way := range []struct {
-		name  string
-		yield func()
-	}{{"goyield", goyield}, {"Gosched", runtime.Gosched}, {"none", func() {}}} {
-		b.Run(way.name, func(b *testing.B) {
-			yield = way.yield
-			s := add(b, newPool(b, Pacing{Spin: true}), Config{Interval: 5 * time.Microsecond, Reader: readFunc(succeed)})
-			before := cpuNs()
-			time.Sleep(time.Duration(b.N) * time.Millisecond)
-			b.ReportMetric(float64(cpuNs()-before)/float64(b.N), "cpu-ns/op")
-			s.Stop()
-			s.Finish(time.Now().Add(time.Second))
-			counts, _ := s.Counts()
-			b.ReportMetric(100*float64(counts.Missed)/float64(counts.Deadlines), "%missed")
-		})
-	}
-	yield = goyield
+	s := add(b, newPool(b, pacing), Config{Interval: interval, Reader: readFunc(succeed)})
+	before := cpuNs()
+	time.Sleep(time.Duration(b.N) * time.Millisecond)
+	b.ReportMetric(float64(cpuNs()-before)/float64(b.N), "cpu-ns/op")
+	s.Stop()
+	s.Finish(time.Now().Add(time.Second))
+	counts, _ := s.Counts()
+	b.ReportMetric(100*float64(counts.Missed)/float64(counts.Deadlines), "%missed")
 }
