@@ -64,7 +64,7 @@ func (s *Source) whyNoItems(port source.Port) error {
 		}
 		r.Close()
 	}
-	return errors.New("no items are known for its driver: give their numbers as items, or in a catalogue")
+	return errors.New("no items are known for its driver: give them with Config.Items or Config.CatalogFile")
 }
 
 func (s *Source) openItems(port source.Port, items []uint64) (source.Reader, error) {
