@@ -35,15 +35,18 @@ func (f *feed) notePace(reads []read) grain {
 		p.readTimes[p.count%len(p.readTimes)] = took
 		p.count, p.fresh = p.count+1, p.fresh+1
 	}
-	usualNs := p.medianReadNs()
-	g := grainOf(usualNs, shortestNs)
+	// A read's doubt is its time beyond the usual one. Where most reads wait in a NIC's
+	// queue, the median would hide that wait, so the usual read is one of the quickest.
+	usualNs, medianNs := p.recentReadNs()
+	g := grainOf(medianNs, shortestNs)
 	_, usualNs = g.round(0, usualNs) // as the rows have it
 	p.latest = series.Pace{IntervalNs: reads[len(reads)-1].intervalNs, UsualReadNs: usualNs}
 	return g
 }
 
-// medianReadNs goes by the reads since the last commit, and if those are few, by some before.
-func (p *pace) medianReadNs() int64 {
+// recentReadNs returns the 5th percentile and the median of the reads since the
+// last commit, and if those are few, of some before too.
+func (p *pace) recentReadNs() (quick, median int64) {
 	const least = 9
 	var room [len(p.readTimes)]int64
 	last := room[:min(max(p.fresh, least), p.count, len(room))]
@@ -51,7 +54,7 @@ func (p *pace) medianReadNs() int64 {
 		last[i] = p.readTimes[(p.count-1-i)%len(room)]
 	}
 	slices.Sort(last)
-	return last[(len(last)-1)/2]
+	return last[len(last)/20], last[(len(last)-1)/2]
 }
 
 // commit returns the pace of the reads since the last call, or false if there were none.
