@@ -16,7 +16,6 @@ var inEveryBrowser = map[string]func(tab){
 	"the address keeps the view":     testAddress,
 	"the keyboard does all":          testKeyboard,
 	"a click on a phase zooms":       testPhaseClick,
-	"a double click keeps the host":  testDoubleClick,
 	"every port of a finding shows":  testManyPorts,
 	"the late host of a step shows":  testSteps,
 	"names stay text":                testHostileNames,

@@ -37,6 +37,7 @@ type data struct {
 	Ports    []portData    `json:"ports"`
 	Findings []findingData `json:"findings"`
 	Loop     *stepsData    `json:"loop"`
+	Sweeps   []*sweepData  `json:"sweeps"`
 	// StepSeconds is the length of the windows over which rates are taken, or 0.
 	StepSeconds float64 `json:"stepSeconds"`
 	// Featured are the places of the ports to start with.
@@ -138,7 +139,7 @@ func (r *report) data() data {
 	d := data{
 		Start: r.offset(r.covered.Start), End: r.offset(r.covered.End),
 		LocalOriginMs: float64(r.origin.UnixMicro())/1000 + float64(zoneSeconds)*1000, Zone: when.Zone(r.origin),
-		Phases: []phaseData{}, Findings: []findingData{}, Loop: r.steps, StepSeconds: r.shape.Step.Seconds(), Featured: r.featured(), CurvePerDecade: curvePerDecade,
+		Phases: []phaseData{}, Findings: []findingData{}, Loop: r.steps, Sweeps: r.sweeps, StepSeconds: r.shape.Step.Seconds(), Featured: r.featured(), CurvePerDecade: curvePerDecade,
 	}
 	if g := r.grid; g != nil {
 		d.Grid = &gridData{r.offset(g.start), g.width.Seconds(), g.count}

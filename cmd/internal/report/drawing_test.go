@@ -16,8 +16,11 @@ import (
 )
 
 var inChromium = map[string]func(tab){
-	"the page fetches nothing":          testPolicy,
-	"a spike in a day is seen":          testSpike,
+	"the page fetches nothing":      testPolicy,
+	"a spike in a day is seen":      testSpike,
+	"a sweep is drawn against size": testSweep,
+	// Firefox counts clicks by the clock, so on a busy machine two would not make a double click.
+	"a double click keeps the host":     testDoubleClick,
 	"rows name what differs":            testLongNames,
 	"a phone's page stays still":        testPhone,
 	"missed reads are marked":           testMissedReads,

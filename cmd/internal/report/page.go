@@ -22,7 +22,7 @@ var files embed.FS
 
 // scripts are modules, each after those that it imports.
 var scripts = []string{
-	"format.js", "data.js", "canvas.js", "address.js", "view.js", "hosts.js", "axis.js", "lane.js", "heatmap.js", "spread.js", "charts.js", "steps.js", "main.js",
+	"format.js", "data.js", "canvas.js", "address.js", "view.js", "hosts.js", "axis.js", "lane.js", "heatmap.js", "spread.js", "charts.js", "steps.js", "sweep.js", "main.js",
 }
 
 // page is what page/page.html shows.
@@ -38,6 +38,7 @@ type page struct {
 	Findings, Folded []finding
 	Checks           []verdict.Check
 	Steps            *stepsData
+	Sweeps           []*sweepData
 	// Blamed is set if any step waited for a host that a finding names.
 	Blamed     bool
 	Notes      []string
@@ -75,7 +76,7 @@ func (r *report) page() page {
 	unlabelled.Simulated = false // the page has a label of its own
 	p := page{
 		Title: text.Counted(len(r.covered.Hosts), "host"), Headline: verdict.Shorten(show.Headline(unlabelled), 400),
-		Selection: r.describeSelection(), Version: version.String(), Notes: r.notes,
+		Selection: r.describeSelection(), Version: version.String(), Notes: r.notes, Sweeps: r.sweeps,
 		Findings: r.findings[:r.unfolded], Folded: r.findings[r.unfolded:], Checks: verdict.Checks(r.diagnosis),
 		Tables: []*table{r.recordingTable(), r.portTable(), r.phaseTable(), r.eventTable()},
 	}

@@ -38,6 +38,7 @@ type report struct {
 	grid   *grid
 	bursts burstList
 	steps  *stepsData
+	sweeps []*sweepData
 }
 
 // Write reads the selected part of a capture and writes its report.
@@ -69,6 +70,9 @@ func read(ctx context.Context, c *query.Capture, selection query.Selection, shap
 		return nil, err
 	}
 	if err := r.readBursts(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.readSweeps(ctx); err != nil {
 		return nil, err
 	}
 	return r, r.readSteps(ctx)

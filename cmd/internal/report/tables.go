@@ -25,8 +25,9 @@ type table struct {
 	Title   string
 	Columns []column
 	Rows    []row
-	// More counts the rows that were left out.
-	More int
+	// More counts the rows that were left out, which the command Lister lists.
+	More   int
+	Lister string
 }
 
 type column struct {
@@ -51,7 +52,7 @@ type link struct {
 
 // newTable takes the columns as "NAME" or "NAME:STYLE".
 func newTable(title string, columns ...string) *table {
-	t := &table{Title: title}
+	t := &table{Title: title, Lister: "info"}
 	for _, c := range columns {
 		name, style, _ := strings.Cut(c, ":")
 		t.Columns = append(t.Columns, column{Name: name, Style: style})
@@ -79,13 +80,6 @@ func (r *report) since(t time.Time) string {
 func (r *report) burstTable() *table {
 	t := newTable("", "Start:number", "Port", "Counter", "Uncertain", "Length:number", "Peak:number", "Total:number", "Phase", "Rose during it:prose", "Full resolution")
 	for _, b := range r.bursts.largest {
-		var rose []string
-		for _, m := range b.Moved {
-			rose = append(rose, verdict.Name(m.Counter)+" +"+show.Delta(m.Unit, m.Delta))
-		}
-		for _, m := range b.Near {
-			rose = append(rose, verdict.Name(m.Counter)+" +"+show.Delta(m.Unit, m.Delta)+" (only near it)")
-		}
 		kept, uncertain := "", ""
 		if b.Uncertain {
 			uncertain = "reads were missed"
@@ -94,9 +88,15 @@ func (r *report) burstTable() *table {
 			kept = "at both ends"
 		}
 		t.add(&link{strconv.Itoa(b.line.port.place), r.offset(b.from), r.offset(b.to)}, r.since(b.Start), b.line.port.name(), verdict.Name(b.Series.Counter),
-			uncertain, text.Duration(b.End.Sub(b.Start)), show.Rate(b.Series, b.Peak), show.Delta(b.Series.Unit, b.Delta), verdict.Name(b.Phase), strings.Join(rose, ", "), kept)
+			uncertain, text.Duration(b.End.Sub(b.Start)), show.Rate(b.Series, b.Peak), show.Delta(b.Series.Unit, b.Delta), verdict.Name(b.Phase), rises(b.Moved, b.Near), kept)
 	}
 	return t
+}
+
+// rises lists the counters that rose during something, and those that rose near it.
+func rises(during, near []query.Movement) string {
+	rise := func(m query.Movement) string { return verdict.Name(m.Counter) + " +" + show.Delta(m.Unit, m.Delta) }
+	return strings.Join(append(lists.Map(during, rise), lists.Map(near, func(m query.Movement) string { return rise(m) + " (only near it)" })...), ", ")
 }
 
 // recordingTable has a row for the recordings that were made alike.

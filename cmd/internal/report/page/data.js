@@ -11,11 +11,12 @@
  * @typedef {{number: number, start: number, length: number, network: number, last: number, wait: number, joined: number,
  *   rows?: number[][]}} Bar
  * @typedef {{hosts: string[], flagged: boolean[], count: number, median: number, bars: Bar[], first: number, shifted: boolean}} Loop
+ * @typedef {{column: string, sizes: {label: string, rates: number[], readout: string}[]}} Run
  * @typedef {{name: string, start: number, end: number}} Phase
  * @typedef {{start: number, width: number, count: number}} Grid
  * @typedef {{start: number, end: number, localOriginMs: number, zone: string, grid: Grid | null,
  *   phases: Phase[], ports: Port[], findings: Finding[], featured: number[], stepSeconds: number, loop: Loop | null,
- *   counter: string, curvePerDecade: number, codes: Uint16Array}} Report
+ *   sweeps: Run[] | null, counter: string, curvePerDecade: number, codes: Uint16Array}} Report
  */
 
 /** @param {string} id of an element that holds gzip in base 64 */

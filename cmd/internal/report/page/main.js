@@ -5,6 +5,7 @@ import { Charts } from "./charts.js";
 import { load } from "./data.js";
 import { duration } from "./format.js";
 import { Steps } from "./steps.js";
+import { Sweep } from "./sweep.js";
 /** @import { Report } from "./data.js" */
 
 /** @param {Report} report */
@@ -29,7 +30,8 @@ async function main() {
   const charts = new Charts(report);
   keep(charts);
   const steps = report.loop && new Steps(report.loop, (from, to) => charts.follow({ from, to }));
-  if (steps) keep(steps);
+  const others = [...(steps ? [steps] : []), ...(report.sweeps ?? []).map((run, place) => new Sweep(run, place))];
+  for (const part of others) keep(part);
 
   const follow = (/** @type {ReturnType<typeof parseLink>} */ link) => {
     const finding = report.findings[link.finding ?? -1];
@@ -40,7 +42,7 @@ async function main() {
   for (const button of document.querySelectorAll("button")) {
     if (button.matches(".jump")) button.onclick = () => follow(parseLink(button.dataset));
   }
-  const redraw = () => [charts, steps].forEach((part) => part?.redraw());
+  const redraw = () => [charts, ...others].forEach((part) => part.redraw());
   let width = document.body.clientWidth;
   new ResizeObserver(() => {
     if (document.body.clientWidth !== width) requestAnimationFrame(redraw);
