@@ -77,7 +77,8 @@ func (m *merger) copyEvent(e *event) error {
 	if len(m.inOrder) > maxProcesses {
 		return fmt.Errorf("it has over %d processes", maxProcesses)
 	}
-	line := append(m.line, '{')
+	line := m.line
+	line = append(line, '{')
 	for _, member := range e.members {
 		name, value := e.at(member)
 		line = append(append(line, name...), ':')

@@ -96,6 +96,6 @@ func (r *reopened) close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.users--; r.users == 0 {
-		r.File.Close()
+		r.Close()
 	}
 }
