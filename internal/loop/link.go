@@ -212,7 +212,9 @@ func (r *run) slowRail(rail []*lane, rails [][]*lane, width int) (Finding, bool)
 	}
 	p, ok := r.plateauOf(sample, span{0, r.chain.steps()}, peers, width)
 	f := r.linkFinding(p, lists.Map(culprits, func(l *lane) Link { return l.Link }))
-	if len(culprits) == 0 {
+	if f.Claimed = len(culprits) > 0; f.Claimed {
+		f.PeerRate = float64(claimed) / perBin
+	} else {
 		f.Links = []Link{{Port: Port{Device: sample.Device}}}
 	}
 	f.LostNs = p.lostBins(rail, width) * float64(r.binNs)

@@ -94,6 +94,8 @@ type Finding struct {
 	// One of Links carries at most Rate, where its peers reach PeerRate.
 	Links          []Link
 	Rate, PeerRate float64
+	// Claimed is set if PeerRate is only the speed that the peers claim, as back-pressure holds them to Rate too.
+	Claimed bool
 }
 
 // lostTo returns the time that other findings took while this one held.

@@ -25,6 +25,8 @@ type JobEvidence struct {
 	// PeerRate, in bytes a second. A link with no host stands for that device on any host.
 	Links          []Link
 	Rate, PeerRate float64
+	// Claimed is set if PeerRate is the link speed that the peers claim, as back-pressure holds them to Rate too.
+	Claimed bool
 	// Moved lists the congestion and error counters that rose with it, the most telling first.
 	Moved []query.Row
 	// Clock is the kernel's own view of a clock that is off, if it was recorded.
@@ -46,7 +48,7 @@ func (l *Loop) finding(found loop.Finding, jobNs int64) Finding {
 		Cost: min(found.LostNs/float64(jobNs), 1), Simulated: l.Simulated,
 		Job: &JobEvidence{
 			Steps: found.Steps, OfSteps: len(l.Steps), Amount: time.Duration(found.Ns), Lost: time.Duration(found.LostNs),
-			Hang: found.Hang, Rate: found.Rate, PeerRate: found.PeerRate,
+			Hang: found.Hang, Rate: found.Rate, PeerRate: found.PeerRate, Claimed: found.Claimed,
 		},
 	}
 	if f.Kind == Clock {

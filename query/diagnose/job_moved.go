@@ -7,7 +7,6 @@ import (
 
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
-	"github.com/rdmarec/rdmarec/schema"
 )
 
 // findInJob adds the job's loop and the findings about it. The rows sum up the selection.
@@ -16,7 +15,7 @@ func (d *Diagnosis) findInJob(ctx context.Context, c *query.Capture, selection q
 		return err
 	}
 	moved := lists.Filter(rows, func(r query.Row) bool {
-		return (r.Group == schema.Congestion || r.Group == schema.Errors) && r.Delta != nil && r.Delta.Sign() > 0
+		return r.IsTrouble() && r.Delta.Sign() > 0
 	})
 	// Each finding may take another read, so only the costliest get one.
 	const mostRead = 8
@@ -41,13 +40,19 @@ func (d *Diagnosis) addKernelClock(f Finding) {
 	}
 }
 
-// movedWith returns the rows that rose while a finding held. If it held for most of the time, they are those of
-// its hosts. Else they are those of any host that rose at over twice their rate at other times.
+// movedWith returns the rows that rose at over twice their usual rate while a finding held. If it held
+// for most of the time, the usual rate is that of the same counter on most ports; else, their own at other times.
 func (d *Diagnosis) movedWith(ctx context.Context, c *query.Capture, selection query.Selection, f Finding, moved []query.Row) ([]query.Row, error) {
 	named := func(r query.Row) bool { return slices.Contains(f.Hosts, r.Host) }
 	steps := d.Loop.Steps
 	if len(moved) == 0 || f.End.Sub(f.Start) > steps[len(steps)-1].End.Sub(steps[0].Start)*3/4 {
-		return mostTelling(lists.Filter(moved, func(r query.Row) bool { return named(r) || len(f.Hosts) == 0 }), named), nil
+		var above []query.Row
+		for _, same := range lists.GroupBy(moved, func(r query.Row) string { return r.Counter }) {
+			slices.SortFunc(same, func(a, b query.Row) int { return cmp.Compare(b.Mean, a.Mean) })
+			middle := len(d.Loop.Ports) / 2
+			above = append(above, lists.Filter(same, func(r query.Row) bool { return middle >= len(same) || r.Mean > 2*same[middle].Mean })...)
+		}
+		return mostTelling(above, named), nil
 	}
 	selection.From, selection.To, selection.Phase = f.Start, f.End, ""
 	selection.Counters = lists.Distinct(moved, func(r query.Row) string { return r.Counter })

@@ -63,6 +63,9 @@ func slowLink(f *diagnose.Finding) (evidence, doubt string) {
 	rates := fmt.Sprintf("at most %s where its peers reach %s, in %d of %d steps",
 		text.SI(8*f.Job.Rate, "b/s"), text.SI(8*f.Job.PeerRate, "b/s"), f.Job.Steps, f.Job.OfSteps)
 	switch {
+	case f.Job.Claimed:
+		return fmt.Sprintf("%s %s full at %s, which holds back peers whose links have %s", Some(f.Ports, PortName), verb(len(f.Ports), "is", "are"),
+			text.SI(8*f.Job.Rate, "b/s"), text.SI(8*f.Job.PeerRate, "b/s")), ""
 	case links[0].Host == "":
 		return fmt.Sprintf("The rail of %s carries %s", Name(links[0].Device), rates),
 			"Back-pressure slows all its links alike. Their pause counters, or perftest between pairs of hosts, can show which is at fault."

@@ -93,7 +93,7 @@ func (s Steps) stepTable(l *diagnose.Loop, origin time.Time) (t *table.Text, foo
 	footer = "Starts count from the capture's start, as --from does."
 	if !s.All && len(order) > slowest {
 		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(l.Steps[b].Length(), l.Steps[a].Length()) })
-		order, footer = order[:slowest], "These are the slowest steps; --all lists every one. "+footer
+		order, footer = order[:slowest], "These are the slowest steps; --all lists every one.\n"+footer
 	}
 	t = table.NewText(">step", ">start", ">length", ">on network", ">sent", "last host", ">others waited")
 	for _, i := range order {
@@ -107,7 +107,7 @@ func (s Steps) stepTable(l *diagnose.Loop, origin time.Time) (t *table.Text, foo
 func (s Steps) hostTable(l *diagnose.Loop) (t *table.Text, footer string) {
 	const most = 16
 	hosts := slices.Clone(l.Hosts)
-	footer = "Joins count from the median host's. Some host is always last: rdmarec diagnose says whether one is late."
+	footer = "Joins count from the median host's. Some host is always last: diagnose says whether one is late."
 	if !s.All && len(hosts) > most {
 		slices.SortStableFunc(hosts, func(a, b diagnose.Host) int { return cmp.Or(cmp.Compare(b.Wait, a.Wait), cmp.Compare(b.Late, a.Late)) })
 		hosts, footer = hosts[:most], "The others waited longest for these hosts; --all lists every one.\n"+footer

@@ -1,0 +1,107 @@
+package diagnose_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/internal/fleettest"
+	"github.com/rdmarec/rdmarec/internal/ringjob"
+	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/query/diagnose"
+)
+
+// ringFleet has its hosts run the simulator's job. They count from 1, and ranks from 0.
+func ringFleet(job ringjob.Job, interval time.Duration, change func(host int, n *fleettest.NIC), skews ...time.Duration) fleettest.Fleet {
+	ring := ringjob.New(job)
+	return fleettest.Fleet{Hosts: job.Hosts, Ports: 1, Interval: interval, Length: 6 * time.Second, NIC: func(host, _ int, n *fleettest.NIC) {
+		rate := func(bytes func(int, int64) uint64) fleettest.Rate {
+			return func(at time.Duration) float64 {
+				if host <= len(skews) {
+					at -= skews[host-1]
+				}
+				ns := fleettest.Epoch.Add(at).UnixNano()
+				return float64(bytes(host-1, ns+int64(interval))-bytes(host-1, ns)) / interval.Seconds()
+			}
+		}
+		if n.Tx, n.Rx = rate(ring.Sent), rate(ring.Received); host-1 == job.Slow {
+			fleettest.HalfSpeed(n)
+		}
+		if change != nil {
+			change(host, n)
+		}
+	}}
+}
+
+func diagnoseFleet(t *testing.T, fleet fleettest.Fleet) *diagnose.Diagnosis {
+	t.Helper()
+	capture, err := query.Open(t.Context(), fleet.Write(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	d, err := diagnose.Diagnose(t.Context(), capture, query.Selection{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return d
+}
+
+func TestFindingsOfTheSimulatedRing(t *testing.T) {
+	const none, ms = ringjob.None, time.Millisecond
+	for _, c := range []struct {
+		job   ringjob.Job
+		skews []time.Duration
+		want  []string
+	}{
+		{job: ringjob.Job{Hosts: 5, Late: none, Slow: none, Stall: none}},
+		{job: ringjob.Job{Hosts: 5, Late: 3, Slow: none, Stall: none}, want: []string{"late-host [node04]"}},
+		{job: ringjob.Job{Hosts: 5, Late: none, Slow: 0, Stall: none}, want: []string{"slow-link [node01]", "setup [node01]"}},
+		{ringjob.Job{Hosts: 5, Late: none, Slow: none, Stall: none}, []time.Duration{0, 9 * ms}, []string{"clock [node02]"}},
+		{ringjob.Job{Hosts: 5, Late: none, Slow: none, Stall: 2}, []time.Duration{0, 0, -10 * ms}, []string{"stall [node03]", "clock [node03]"}},
+	} {
+		var got []string
+		for _, f := range diagnoseFleet(t, ringFleet(c.job, ms, nil, c.skews...)).Findings {
+			if got = append(got, fmt.Sprint(f.Kind, " ", f.Hosts)); !f.Simulated {
+				t.Errorf("%s is not labelled as simulated", f.Kind)
+			}
+		}
+		if diff := cmp.Diff(c.want, got); diff != "" {
+			t.Errorf("%+v (-want +got):\n%s", c.job, diff)
+		}
+	}
+}
+
+func TestFindingPointsToWhatRoseWithIt(t *testing.T) {
+	job := ringjob.Job{Hosts: 5, Late: 3, Slow: ringjob.None, Stall: ringjob.None}
+	d := diagnoseFleet(t, ringFleet(job, time.Millisecond, func(host int, n *fleettest.NIC) {
+		if host == 4 {
+			n.Errors = fleettest.Steady(10)
+		}
+	}))
+	// Pauses and marks rise on every host alike.
+	if moved := d.Findings[0].Job.Moved; len(moved) != 1 || moved[0].Host != "node04" || moved[0].Counter != "symbol_error" {
+		t.Errorf("got %+v", moved)
+	}
+}
+
+func TestNoStepsHaveAReason(t *testing.T) {
+	late := ringjob.Job{Hosts: 3, Late: 1, Slow: ringjob.None, Stall: ringjob.None}
+	steady := func(rate float64) fleettest.Fleet {
+		return ringFleet(late, time.Millisecond, func(_ int, n *fleettest.NIC) { n.Tx, n.Rx = fleettest.Steady(rate), fleettest.Steady(rate) })
+	}
+	noBytes := steady(0)
+	noBytes.Recording = func(_ int, r *capturetest.Recording) { r.Series = r.Series[2:] }
+	for want, fleet := range map[diagnose.Absence]fleettest.Fleet{
+		diagnose.TooCoarse: ringFleet(late, 100*time.Millisecond, nil),
+		diagnose.NoLoop:    steady(1e9),
+		diagnose.NoTraffic: steady(0),
+		diagnose.NoBytes:   noBytes,
+	} {
+		if l := diagnoseFleet(t, fleet).Loop; l.Absence != want || len(l.Steps)+len(l.Findings) > 0 {
+			t.Errorf("got %q with %d steps and %d findings, want %q", l.Absence, len(l.Steps), len(l.Findings), want)
+		}
+	}
+}
