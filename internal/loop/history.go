@@ -40,9 +40,12 @@ func (h *history) endNs() int64 {
 // add takes the new steps of a run. Unless the window is the last, more may follow.
 func (h *history) add(r *run, last bool) {
 	fromNs, fresh := h.endNs(), span{r.chain.steps(), r.chain.steps()}
+	var lateness [][]int
 	for k := range r.chain.steps() {
 		if step, ok := r.step(k); ok && step.StartNs+step.Ns()/2 > fromNs {
-			h.addStep(r, k, step)
+			waits := r.waits(r.chain.step(k))
+			h.addStep(r, k, step, waits)
+			lateness = append(lateness, r.lateness(r.chain.step(k), waits))
 			fresh.start = min(fresh.start, k)
 		}
 	}
@@ -52,21 +55,20 @@ func (h *history) add(r *run, last bool) {
 		}
 	}
 	if fresh.bins() > 0 {
-		h.addHosts(r, fresh)
+		h.addHosts(r, fresh, lateness)
 		for _, f := range r.slowLinks() {
 			h.addSlowLink(f)
 		}
 	}
 }
 
-func (h *history) addStep(r *run, k int, step Step) {
+func (h *history) addStep(r *run, k int, step Step, waits []wait) {
 	if step.first = len(h.steps) == 0 || step.StartNs-h.endNs() > step.Ns()/2; !step.first {
 		step.StartNs = h.endNs()
 	}
 	if h.sinceStart++; step.first && k == 0 && r.chain.pauses[0].bins() > 2*r.pauseBins {
 		h.sinceStart = -warmUpSteps
 	}
-	waits := r.waits(r.chain.step(k))
 	if stall, checkpoint := r.stallIn(k, step, waits); k > 0 && (checkpoint || stall != nil) {
 		if stall != nil && len(stall.Hosts) == 0 && stall.Ns > int64(longestUnnamedStall) {
 			return
@@ -94,7 +96,8 @@ func (h *history) addStep(r *run, k int, step Step) {
 	h.steps = append(h.steps, step)
 }
 
-func (h *history) addHosts(r *run, steps span) {
+// addHosts takes the hosts' figures for some steps, in each of which lateness says how late they joined.
+func (h *history) addHosts(r *run, steps span, lateness [][]int) {
 	if h.hostsByName == nil {
 		h.hostsByName, h.hasPort = map[string]*hostTotals{}, map[Port]bool{}
 	}
@@ -102,10 +105,6 @@ func (h *history) addHosts(r *run, steps span) {
 		if p := r.ports[port]; !h.hasPort[p] {
 			h.hasPort[p], h.ports = true, append(h.ports, p)
 		}
-	}
-	var lateness [][]int
-	for k := steps.start; k < steps.end; k++ {
-		lateness = append(lateness, r.lateness(k))
 	}
 	from, to := r.chain.pauses[steps.start].start, r.chain.pauses[steps.end].start
 	binNs, n := float64(r.binNs), float64(steps.bins())

@@ -121,20 +121,19 @@ func (r *run) delayOf(w wait) delay {
 	return delay{hosts: hosts, ns: int64(w.bins) * r.binNs, clear: excess > max(0.05, 1.5*r.jitter), gross: excess > max(0.2, 5*r.jitter) && w.bins > 3*slack}
 }
 
-// lateness returns for each host how many bins after the median one it starts to send in a step.
-func (r *run) lateness(k int) []int {
-	step := r.chain.step(k)
+// lateness returns for each host how many bins after the median one it joins a step.
+func (r *run) lateness(step span, waits []wait) []int {
 	joins := lists.Map(r.hosts, func(h *host) int {
 		for _, s := range h.silencesIn(step) {
 			switch {
 			case 2*s.bins() < r.lullBins:
-			case s.resumed > 0 && r.idleBefore(s.resumed):
-				return s.resumed
+			case slices.ContainsFunc(waits, func(w wait) bool { return w.silent.end == s.resumed && w.late[0] == h }):
+				return s.resumed // it received before it was ready
 			default:
 				return s.end
 			}
 		}
-		return max(h.lull(step).end, step.start)
+		return step.start + r.pauseBins
 	})
 	middle := quantile(slices.Clone(joins), 0.5)
 	return lists.Map(joins, func(bin int) int { return bin - middle })
