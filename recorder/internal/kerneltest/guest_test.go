@@ -202,12 +202,14 @@ func (c *capture) metadata() (m schema.Metadata) {
 	return m
 }
 
-// A row is one of query's or bursts'.
+// A row is one of query's, bursts' or sweep's.
 type row struct {
 	Counter, Phase     string
 	Delta              uint64
 	Min, P50, P99, Max float64
-	Seconds            float64
+	Seconds, Packets   float64
+	Benchmark          string
+	Size               uint64
 }
 
 func (c *capture) ask(command, flags string) (rows []row) {
