@@ -7,8 +7,10 @@ import re
 import subprocess
 import tempfile
 import unittest
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +68,18 @@ def by_formula(counter: str, key: Callable[[Row], Key]) -> dict[Key, int]:
 
 def window(row: Row) -> int:
     return int(row["tick_ns"] - 1) // capture.PERIOD * capture.PERIOD
+
+
+def weighted_tails(rows: list[Row]) -> dict[str, float]:
+    """Return the extremes of the rates between neighbouring samples, weighted by time."""
+    spans = sorted(
+        (row["delta"] * 1e9 / span, span)
+        for before, row in pairwise(rows)
+        if (span := row["time_ns"] - before["time_ns"]) > 0 and row["value"] >= before["value"]
+    )
+    elapsed = list(accumulate(span for _, span in spans))
+    shares = {"min": 0, "p1": 0.01, "p99": 0.99, "p99_9": 0.999, "max": 1}
+    return {name: spans[bisect_left(elapsed, p * elapsed[-1])][0] for name, p in shares.items()}
 
 
 class Checks(unittest.TestCase):
@@ -180,12 +194,19 @@ class Examples(Checks):
         self.assertEqual(job.returncode, 0, job.stdout + job.stderr)
 
         rows = pq.read_table("summary").to_pylist()
-        tolerances = dict.fromkeys(["p1", "p50", "p90", "p99", "p99_9"], PERCENTILE)
-        tolerances |= dict.fromkeys(["seconds", "min", "mean", "max"], ROUNDING)
+        tolerances = dict.fromkeys(["p50", "p90"], PERCENTILE)
+        tolerances |= dict.fromkeys(["seconds", "mean"], ROUNDING)
         for kind in ("counter", "gauge"):
             self.expect_query(rows, kind, samples=EXACT, delta=EXACT, **tolerances)
 
+        # query joins very short intervals and the job does not, so its tails are held to the rows.
         summary = index(rows, *SERIES)
+        sent = {key: samples for key, samples in series.items() if key[2] == "tx_bytes"}
+        tails = {key: weighted_tails(samples) for key, samples in sent.items()}
+        for column in ("min", "p1", "p99", "p99_9", "max"):
+            want = {key: tail[column] for key, tail in tails.items()}
+            self.expect(summary, column, want, PERCENTILE if column[0] == "p" else ROUNDING)
+
         stuck, slow = summary["c", "nic0/1", "link_downed"], summary["c", "nic0/1", "tx_pkts"]
         self.assertEqual((stuck["mean"], stuck["max"], stuck["notes"]), (None, None, ["saturated"]))
         self.assertEqual((slow["mean"], slow["max"], slow["notes"]), (0, None, ["slow-refresh"]))
