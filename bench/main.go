@@ -51,6 +51,8 @@ var parts = []part{
 	{name: "lab", run: labScore},
 	{name: "diagnose", run: diagnosing},
 	{name: "export", run: exporting},
+	{name: "start", run: starting},
+	{name: "live", run: following},
 	{name: "soak", run: soak, onRequest: true},
 	{name: inGuestPart, run: inGuest, onRequest: true},
 	{name: firmwareInGuestPart, run: firmwareInGuest, onRequest: true},

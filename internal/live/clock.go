@@ -30,3 +30,6 @@ func (c *clock) hear(lastNs int64, now time.Time) {
 	}
 	c.lastNs, c.ageNs, c.arrivals = lastNs, ageNs, c.arrivals+1
 }
+
+// local returns a time of the host's clock by this machine's.
+func (c *clock) local(ns int64) time.Time { return time.Unix(0, ns+c.behindNs) }

@@ -25,8 +25,10 @@ type track struct {
 	slots       []slot
 	saturatedNs int64
 
-	total  float64
-	busyNs [len(BusyShares)]int64
+	totals Totals
+	// The last of the checkpoints was made when endNs was checkpointNs.
+	checkpoints  []checkpoint
+	checkpointNs int64
 
 	// lane is set if the track's bytes count in the search for steps, as they have since laneNs.
 	lane   *lane
@@ -92,9 +94,9 @@ func (t *track) count(intervals []series.Interval, fromNs int64) {
 		if v.StartNs < fromNs {
 			v = v.Cut(fromNs, v.EndNs)
 		}
-		t.total += float64(v.Increase)
+		t.totals.Increase += float64(v.Increase)
 		for i := 0; full > 0 && i < len(BusyShares) && v.Rate > BusyShares[i]*full; i++ {
-			t.busyNs[i] += v.Ns()
+			t.totals.BusySeconds[i] += float64(v.Ns()) / 1e9
 		}
 	}
 }

@@ -12,9 +12,6 @@ import (
 	"github.com/rdmarec/rdmarec/schema"
 )
 
-// BusyShares are the shares of a link above which [Series.BusySeconds] counts time.
-var BusyShares = [...]float64{0.5, 0.9}
-
 // A View is how things stood at one time. Several goroutines may read it.
 type View struct {
 	Time time.Time
@@ -88,9 +85,9 @@ type Series struct {
 	// History has the mean rate of each of the last seconds, or NaN, if the series is a port's Tx or Rx
 	// and [Options.Diagnose] is set. It ends at the same second for all series of a host.
 	History []float64
-	// Total is the increase since the start, and BusySeconds the time spent above each of [BusyShares].
-	Total       float64
-	BusySeconds [len(BusyShares)]float64
+	// Totals are the latest. See also [Series.TotalsAt].
+	Totals      Totals
+	checkpoints []checkpoint
 }
 
 // IsPause reports whether the series counts the time in which a port was held up.
@@ -113,7 +110,7 @@ type Figures struct {
 func (s *store) view(now time.Time, problems []error) *View {
 	v := &View{Time: now, Problems: problems}
 	for _, name := range slices.SortedFunc(maps.Keys(s.hosts), selector.CompareNames) {
-		if h := s.hosts[name].view(s.options); len(h.Ports) > 0 {
+		if h := s.hosts[name].view(s.options, now); len(h.Ports) > 0 {
 			v.Hosts = append(v.Hosts, h)
 			v.Simulated = v.Simulated || slices.ContainsFunc(h.Ports, func(p *Port) bool { return p.Simulated })
 		}
@@ -124,7 +121,7 @@ func (s *store) view(now time.Time, problems []error) *View {
 	return v
 }
 
-func (h *host) view(options Options) *Host {
+func (h *host) view(options Options, now time.Time) *Host {
 	view := &Host{Name: h.name, Ended: h.ended}
 	if behind := time.Duration(h.clock.behindNs); behind.Abs() > staleAfter {
 		view.Behind = behind
@@ -134,12 +131,10 @@ func (h *host) view(options Options) *Host {
 		all := make([]Series, len(p.tracks))
 		for i, t := range p.tracks {
 			s := &all[i]
-			*s = Series{Series: t.Series, Freshness: h.freshness(t), Total: t.total}
+			t.checkpoint(h.clock.local(t.endNs), now)
+			*s = Series{Series: t.Series, Freshness: h.freshness(t), Totals: t.totals, checkpoints: t.checkpoints}
 			s.LinkBitsPerSecond, port.Series[i] = p.linkBitsPerSecond, s
 			s.Window, s.Minute = t.figures(options.Window), t.figures(Minute)
-			for i, ns := range t.busyNs {
-				s.BusySeconds[i] = float64(ns) / 1e9
-			}
 			port.extend(s.Freshness)
 			port.Simulated = port.Simulated || t.Simulated
 			switch t {
@@ -162,7 +157,7 @@ func (h *host) view(options Options) *Host {
 }
 
 func (h *host) freshness(t *track) Freshness {
-	last := time.Unix(0, t.lastNs).Add(time.Duration(h.clock.behindNs))
+	last := h.clock.local(t.lastNs)
 	if h.ended {
 		return Freshness{Last: last}
 	}

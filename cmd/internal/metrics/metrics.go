@@ -81,21 +81,21 @@ func (c *collector) collectPort(p *live.Port, now time.Time, send func(family, f
 		send(c.link, float64(link)/8)
 	}
 	for _, s := range p.Series {
-		switch {
+		switch totals := s.TotalsAt(now); {
 		case s == p.Tx || s == p.Rx:
 			direction := s.Direction()
-			send(c.bytes, s.Total, direction)
+			send(c.bytes, totals.Increase, direction)
 			if !s.Stale(now) && !math.IsNaN(s.Window.Peak) {
 				send(c.peak, s.Window.Peak, direction)
 				send(c.resolution, s.Resolution.Seconds(), direction)
 			}
 			for i := 0; i < len(live.BusyShares) && link > 0; i++ {
-				send(c.busy, s.BusySeconds[i], direction, strconv.FormatFloat(live.BusyShares[i], 'g', -1, 64))
+				send(c.busy, totals.BusySeconds[i], direction, strconv.FormatFloat(live.BusyShares[i], 'g', -1, 64))
 			}
 		case s.IsPause():
-			send(c.paused, s.Total/s.Full(), text.Safe(s.Counter))
+			send(c.paused, totals.Increase/s.Full(), text.Safe(s.Counter))
 		case s.IsTrouble():
-			send(c.events, s.Total, text.Safe(s.Counter), string(s.Group))
+			send(c.events, totals.Increase, text.Safe(s.Counter), string(s.Group))
 		}
 	}
 }
