@@ -103,7 +103,7 @@ func sampleToScreen() {
 
 // followFleet starts top once a full minute lies in the capture, as then it has the most to hold and search.
 func followFleet() {
-	const hosts, ports, half = 64, 8, 15 * time.Second
+	const hosts, ports, half = 64, 8, 10 * time.Second
 	check(os.RemoveAll(recorded()))
 	ctx, stop := context.WithCancel(context.Background())
 	caughtUp, stopped := make(chan struct{}), make(chan struct{})
