@@ -25,6 +25,8 @@ const (
 	NoteTooShort query.Note = "too-short"
 	// NoteWarmUp says that the row also holds the benchmark's warm-up over all sizes.
 	NoteWarmUp query.Note = "warm-up"
+	// NoteNoBytes says that no selected port counted bytes during the row. Soft-RoCE counts only packets.
+	NoteNoBytes query.Note = "no-bytes"
 	// NoteReceived says that the selected ports mostly received, so that the wire rate is of that.
 	NoteReceived query.Note = "received"
 )
@@ -63,15 +65,23 @@ func Sweep(ctx context.Context, c *query.Capture, selection query.Selection) ([]
 	}
 	// A row is measured whole, even if the selected time cuts it.
 	selection.Phase, selection.From, selection.To = "", time.Time{}, time.Time{}
-	if err := s.readTraffic(ctx, c, selection); err != nil {
+	traffic, err := s.readTraffic(ctx, c, selection)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.readTrouble(ctx, c, selection); err != nil {
 		return nil, err
 	}
 	for i := range s.rows {
-		if s.rows[i].measure(s.lanes[i]); covered.Simulated {
-			s.rows[i].Notes = append(s.rows[i].Notes, query.NoteSimulated)
+		row := &s.rows[i]
+		if row.measure(s.lanes[i]); covered.Simulated {
+			row.Notes = append(row.Notes, query.NoteSimulated)
+		}
+		if math.IsNaN(row.WireRate) {
+			continue
+		}
+		if err := row.findSlowest(ctx, c, traffic, busyAmong(s.lanes[i])); err != nil {
+			return nil, err
 		}
 	}
 	return s.rows, nil
@@ -119,11 +129,12 @@ func (s *sweep) overlaps(w query.Window, visit func(row int, seconds float64)) {
 	}
 }
 
-func (s *sweep) readTraffic(ctx context.Context, c *query.Capture, selection query.Selection) error {
+// readTraffic fills in the lanes and packets, and returns the selection of the counters that it read.
+func (s *sweep) readTraffic(ctx context.Context, c *query.Capture, selection query.Selection) (query.Selection, error) {
 	selection.Counters = nil
 	covered, err := c.Coverage(selection)
 	if err != nil {
-		return err
+		return selection, err
 	}
 	ports := carriers(covered)
 	for _, names := range ports {
@@ -131,7 +142,7 @@ func (s *sweep) readTraffic(ctx context.Context, c *query.Capture, selection que
 	}
 	slices.Sort(selection.Counters)
 	if selection.Counters = slices.Compact(selection.Counters); len(selection.Counters) == 0 {
-		return nil
+		return selection, nil
 	}
 	meters := map[*query.Series]map[int]*meter{}
 	finish := func(series *query.Series, beforeNs int64) {
@@ -154,7 +165,7 @@ func (s *sweep) readTraffic(ctx context.Context, c *query.Capture, selection que
 				if math.IsNaN(row.Packets) {
 					row.Packets = 0
 				}
-				row.Packets += w.Mean * seconds
+				row.Packets, row.Resolution = row.Packets+w.Mean*seconds, series.Resolution
 				return
 			}
 			if meters[series][i] == nil {
@@ -169,17 +180,20 @@ func (s *sweep) readTraffic(ctx context.Context, c *query.Capture, selection que
 	for series := range meters {
 		finish(series, math.MaxInt64)
 	}
-	return err
+	return selection, err
 }
 
 // carriers returns the counters of traffic to read on each port. Interfaces
-// count only on a host with no RDMA port, so that no byte counts twice.
+// count only what no RDMA port of the host does, so that nothing counts twice.
 func carriers(covered query.Coverage) map[Port][]string {
 	ports, repeats := map[Port][]string{}, repeatedPorts(covered)
 	for _, r := range covered.Recordings {
-		names := []string{"tx_bytes", "rx_bytes", "tx_packets"}
-		if !slices.ContainsFunc(r.Series, func(s schema.Series) bool { return s.Counter == names[0] || s.Counter == names[1] }) {
-			names = lists.Map(names, func(name string) string { return "net." + name })
+		var names []string
+		for _, own := range [][]string{{"tx_bytes", "rx_bytes"}, {"tx_packets"}} {
+			if !slices.ContainsFunc(r.Series, func(s schema.Series) bool { return slices.Contains(own, s.Counter) }) {
+				own = lists.Map(own, func(name string) string { return "net." + name })
+			}
+			names = append(names, own...)
 		}
 		for _, s := range r.Series {
 			if port := (Port{r.Host, s.Device}); slices.Contains(names, s.Counter) && !repeats[port] {

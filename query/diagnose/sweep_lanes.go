@@ -4,17 +4,17 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/query"
 )
 
 const (
 	// fewestSamples is how many a rate needs. The two at the ends of the traffic hold only part of it.
 	fewestSamples = 10
-	// slowShare is the share of its peers' rate under which a link counts as slow.
-	slowShare = 0.8
+	// smoothedSamples is over how many a top rate is taken, to even out counters that move in lumps.
+	smoothedSamples = 3
 )
 
 // A lane is one direction of a port, during one row.
@@ -24,6 +24,10 @@ type lane struct {
 	// rate is taken while it was busy, which it was for so many seconds and samples.
 	rate, busySeconds float64
 	busySamples       int
+	// innerSamples counts those of them whose two neighbours were busy too.
+	innerSamples int
+	// top is the rate that only a tenth of its bytes flowed faster than.
+	top float64
 }
 
 func (l lane) port() Port  { return Port{l.Host, l.Device} }
@@ -34,9 +38,10 @@ type meter struct {
 	all [64]tally
 	// inner has each interval under the lowest rate of it and its two neighbours.
 	inner [64]tally
-	// squares adds up each byte's rate.
-	squares         float64
-	last            tally
+	// smoothed weighs the rates by their bytes, in place of their time.
+	smoothed series.Distribution
+	// recent has the latest interval first.
+	recent          [smoothedSamples]tally
 	lastTwo, lastAt int
 }
 
@@ -57,23 +62,28 @@ func octave(rate float64) int { return min(max(math.Ilogb(rate), -1), 62) + 1 }
 func (m *meter) add(rate, seconds float64) {
 	at, interval := octave(rate), tally{rate * seconds, seconds, 1}
 	m.all[at].add(interval)
-	m.inner[min(m.lastTwo, at)].add(m.last)
-	m.squares += rate * interval.bytes
-	m.last, m.lastTwo, m.lastAt = interval, min(m.lastAt, at), at
+	m.inner[min(m.lastTwo, at)].add(m.recent[0])
+	m.lastTwo, m.lastAt = min(m.lastAt, at), at
+	copy(m.recent[1:], m.recent[:])
+	m.recent[0] = interval
+	if sum := new(tally).add(m.recent[:]...); sum.bytes >= 1 {
+		m.smoothed.Add([]series.Interval{{EndNs: int64(min(sum.bytes, 1e12)), Rate: sum.bytes / sum.seconds}}, false)
+	}
 }
 
-// lane counts as busy the time above about an eighth of the rate at which the average byte
-// flowed. That leaves out acknowledgements and the chatter between messages.
+// lane counts as busy the time above an eighth to a quarter of the top rate.
+// That leaves out acknowledgements and the chatter between messages.
 func (m *meter) lane(s *query.Series) lane {
 	all := new(tally).add(m.all[:]...)
 	l := lane{Series: s, bytes: all.bytes, knownSeconds: all.seconds}
-	if l.bytes == 0 {
+	if m.smoothed.Ns == 0 {
 		return l
 	}
-	floor := max(octave(m.squares/l.bytes/6), 1)
+	l.top = m.smoothed.Percentiles([]float64{90})[0]
+	floor := octave(l.top / 4)
 	busy, inner := new(tally).add(m.all[floor:]...), new(tally).add(m.inner[floor:]...)
 	l.rate, l.busySeconds, l.busySamples = busy.bytes/busy.seconds, busy.seconds, busy.samples
-	if inner.samples >= fewestSamples/2 { // a burst fills only part of its first and last interval
+	if l.innerSamples = inner.samples; inner.samples >= fewestSamples/2 { // a burst fills only part of its first and last interval
 		l.rate = max(l.rate, inner.bytes/inner.seconds)
 	}
 	return l
@@ -97,7 +107,7 @@ func busyAmong(lanes []lane) []lane {
 	for _, l := range lanes {
 		most = max(most, l.bytes)
 	}
-	return lists.Filter(lanes, func(l lane) bool { return l.bytes > most/10 })
+	return lists.Filter(lanes, func(l lane) bool { return l.bytes > most/10 && l.busySamples > 0 })
 }
 
 // measure fills in the row's traffic.
@@ -106,15 +116,18 @@ func (r *SweepRow) measure(lanes []lane) {
 	slices.SortFunc(lanes, func(a, b lane) int {
 		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Device, b.Device), cmp.Compare(a.Counter, b.Counter))
 	})
-	if len(lanes) == 0 || slices.ContainsFunc(lanes, func(l lane) bool { return l.knownSeconds < 0.99*r.seconds()-l.Resolution.Seconds() }) {
-		r.Notes = append(r.Notes, query.NoteGaps)
-	}
-	if len(lanes) == 0 {
+	if r.Packets = math.Round(r.Packets); len(lanes) == 0 {
+		if r.Notes = append(r.Notes, NoteNoBytes); r.seconds() < 2*r.Resolution.Seconds() {
+			r.Packets, r.Notes = math.NaN(), append(r.Notes, NoteTooShort)
+		}
 		return
+	}
+	if slices.ContainsFunc(lanes, func(l lane) bool { return l.knownSeconds < 0.99*r.seconds()-l.Resolution.Seconds() }) {
+		r.Notes = append(r.Notes, query.NoteGaps)
 	}
 	measured := lists.Filter(lanes, lane.sends)
 	if len(measured) > 0 {
-		r.Bytes, r.Packets = math.Round(bytesOf(measured)), math.Round(r.Packets)
+		r.Bytes = math.Round(bytesOf(measured))
 	}
 	if received := lists.Filter(lanes, func(l lane) bool { return !l.sends() }); bytesOf(received) > 4*bytesOf(measured) {
 		measured, r.Notes = received, append(r.Notes, NoteReceived)
@@ -133,55 +146,6 @@ func (r *SweepRow) measure(lanes []lane) {
 	case samples < fewestSamples || len(busy) > 0 && typical.busySamples < fewestSamples/2:
 		r.Notes = append(r.Notes, NoteTooShort)
 	case len(busy) > 0:
-		r.WireRate = typical.rate
-		r.blame(busyAmong(lanes))
+		r.WireRate = math.Round(typical.rate)
 	}
-}
-
-// blame looks for the link that held the row back.
-func (r *SweepRow) blame(busy []lane) {
-	slow := atLowLinkSpeed(busy)
-	if len(slow) == 0 {
-		slow = r.slowerThanPeers(busy)
-	}
-	ports := lists.GroupBy(slow, lane.port)
-	// The other end of a slow link's traffic is as slow, but in one direction only.
-	if both := lists.Filter(ports, func(lanes []lane) bool { return len(lanes) == 2 }); len(both) > 0 {
-		ports = both
-	}
-	// An interface is not paused by a slow receiver, as an RDMA port is, so a slow sender is itself the cause.
-	if senders := lists.Filter(ports, func(lanes []lane) bool {
-		return slices.ContainsFunc(lanes, lane.sends) && strings.HasPrefix(lanes[0].Counter, "net.")
-	}); len(senders) > 0 {
-		ports = senders
-	}
-	links := lists.Map(ports, func(lanes []lane) Link {
-		return Link{Port: lanes[0].port(), Tx: lanes[len(lanes)-1].sends(), Rx: !lanes[0].sends()}
-	})
-	if len(links) == 1 {
-		r.Slowest, r.SlowestRate = &links[0], ports[0][len(ports[0])-1].rate
-	} else {
-		r.Suspects = links
-	}
-}
-
-// atLowLinkSpeed returns the lanes that fill a link which is slower than most. Back-pressure may make all others as slow.
-func atLowLinkSpeed(busy []lane) []lane {
-	usual := medianBy(busy, func(l lane) float64 { return l.Full() }).Full()
-	return lists.Filter(busy, func(l lane) bool {
-		return l.Full() < slowShare*usual && l.rate > slowShare*l.Full() && l.rate < 1.1*l.Full()
-	})
-}
-
-// slowerThanPeers returns the lanes that were busy for most of the row, with bytes that their peers moved much faster.
-func (r *SweepRow) slowerThanPeers(busy []lane) []lane {
-	usual := medianBy(busy, func(l lane) float64 { return l.bytes }).bytes
-	peers := lists.Filter(busy, func(l lane) bool { return l.bytes > slowShare*usual && slowShare*l.bytes < usual })
-	interval := func(l lane) float64 { return l.busySeconds / float64(l.busySamples) }
-	fast, usualInterval := medianBy(peers, func(l lane) float64 { return l.rate }), interval(medianBy(peers, interval))
-	return lists.Filter(peers, func(l lane) bool {
-		// A port that is read less often shows the same bursts lower and longer.
-		return l.rate < slowShare*fast.rate && l.busySamples >= 2*fewestSamples && l.busySeconds > r.seconds()/2 &&
-			interval(l) < 1.25*min(usualInterval, interval(fast))
-	})
 }

@@ -104,6 +104,9 @@ func sweepAdvice(rows []diagnose.SweepRow) []string {
 	if len(with(diagnose.NoteWarmUp)) > 0 {
 		lines = append(lines, "warm-up: the first row also holds the benchmark's warm-up over all sizes.")
 	}
+	if len(with(diagnose.NoteNoBytes)) > 0 {
+		lines = append(lines, "no-bytes: no selected port counted bytes then. For Soft-RoCE, record with --source auto,netdev.")
+	}
 	if len(with(query.NoteGaps)) > 0 {
 		lines = append(lines, "gaps: a port's bytes are unknown for some of the time, so more may have been sent.")
 	}

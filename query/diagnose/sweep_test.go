@@ -1,0 +1,153 @@
+package diagnose_test
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/internal/fleettest"
+	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/query/diagnose"
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+func openCapture(t *testing.T, dir string) *query.Capture {
+	t.Helper()
+	c, err := query.Open(t.Context(), dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+// sweepOf gives four hosts 0.6 s at 1 kHz, and rows from each of the milliseconds to the next.
+func sweepOf(t *testing.T, nic func(host, port int, n *fleettest.NIC), edges ...float64) []diagnose.SweepRow {
+	t.Helper()
+	return sweepOfFleet(t, fleettest.Fleet{Hosts: 4, Ports: 1, Interval: time.Millisecond, Length: 600 * time.Millisecond, NIC: nic}, edges...)
+}
+
+func sweepOfFleet(t *testing.T, fleet fleettest.Fleet, edges ...float64) []diagnose.SweepRow {
+	t.Helper()
+	dir := fleet.Write(t)
+	var marks []byte
+	for i := 1; i < len(edges); i++ {
+		startNs, endNs := fleettest.Epoch.UnixNano()+int64(edges[i-1]*1e6), fleettest.Epoch.UnixNano()+int64(edges[i]*1e6)
+		marks = fmt.Appendf(marks, `{"time_ns":%d,"name":"%d","output":{"host":"node01","pid":1,"start_ns":1,"result":`+
+			`{"start_ns":%[1]d,"end_ns":%[3]d,"benchmark":"nccl-tests","size":%[2]d,"reported":1,"column":"busbw","reported_unit":"GB/s"}}}`+"\n", startNs, i, endNs)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "_marks-node01.jsonl"), marks, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	rows, err := diagnose.Sweep(t.Context(), openCapture(t, dir), query.Selection{})
+	if len(edges) == 0 && errors.Is(err, diagnose.ErrNoResults) {
+		return nil
+	}
+	if err != nil || len(rows) != len(edges)-1 {
+		t.Fatalf("%d rows, %v", len(rows), err)
+	}
+	return rows
+}
+
+// pulses runs at so many Gb/s for the first milliseconds of every hundred.
+func pulses(gbps float64, ms time.Duration) fleettest.Rate {
+	return func(at time.Duration) float64 {
+		if at%(100*time.Millisecond) < ms*time.Millisecond {
+			return gbps * fleettest.Gbps
+		}
+		return 0
+	}
+}
+
+func TestSweepRows(t *testing.T) {
+	rows := sweepOf(t, func(host, _ int, n *fleettest.NIC) {
+		n.Tx, n.Rx, n.Paused, n.Marks = pulses(160, 25), pulses(160, 25), fleettest.Steady(0), fleettest.Steady(0)
+		n.Errors = func(at time.Duration) float64 {
+			if at == 200*time.Millisecond && host < 3 {
+				return 3000
+			}
+			return 0
+		}
+	}, 0, 200, 400, 405, 405.5, 700)
+	// A pulse is 500 MB on each of four hosts.
+	for i, want := range []string{
+		"4e+09 2e+10 [] [warm-up simulated]",
+		"4e+09 2e+10 [{symbol_error  6}] [simulated]",
+		"4e+08 NaN [] [too-short simulated]",
+		"NaN NaN [] [too-short simulated]",
+		"3.56e+09 2e+10 [] [gaps simulated]",
+	} {
+		r := rows[i]
+		if got := fmt.Sprintf("%.4g %.4g %v %v", r.Bytes, r.WireRate, r.Moved, r.Notes); got != want {
+			t.Errorf("row %d: got %s, want %s", i+1, got, want)
+		}
+	}
+	sweepOf(t, nil)
+}
+
+func TestSweepOfAPortThatCountsOnlyPackets(t *testing.T) {
+	row := sweepOfFleet(t, fleettest.Fleet{Hosts: 1, Ports: 1, Recording: func(_ int, r *capturetest.Recording) {
+		packets := schema.Series{Counter: "tx_packets", Group: schema.Traffic, Unit: schema.Packets}
+		r.Series = []capturetest.Series{fleettest.Sampled(packets, "sim0/1", fleettest.Every(100*time.Millisecond, 0, 2*time.Second), fleettest.Steady(7000))}
+	}}, 0, 1500)[0]
+	if row.Packets != 10500 || !math.IsNaN(row.Bytes) || !slices.Contains(row.Notes, diagnose.NoteNoBytes) {
+		t.Errorf("got %+v, want 10500 packets and no bytes", row)
+	}
+}
+
+func TestSweepNamesOnlyASlowPort(t *testing.T) {
+	fast, slow, none := pulses(160, 25), pulses(80, 50), fleettest.Steady(0)
+	mixed := func(at time.Duration) float64 { return max(pulses(160, 10)(at), pulses(80, 40)(at)) }
+	for name, c := range map[string]struct {
+		tx, rx   [4]fleettest.Rate
+		halved   bool
+		want     string
+		suspects int
+	}{
+		"healthy":                  {tx: [4]fleettest.Rate{fast, fast, fast, fast}, rx: [4]fleettest.Rate{fast, fast, fast, fast}},
+		"slow both ways in a ring": {tx: [4]fleettest.Rate{slow, slow, fast, fast}, rx: [4]fleettest.Rate{fast, slow, slow, fast}, want: "node02"},
+		"either end of one hop":    {tx: [4]fleettest.Rate{fast, slow, fast, fast}, rx: [4]fleettest.Rate{fast, fast, slow, fast}, suspects: 2},
+		"fed partly by a slow one": {tx: [4]fleettest.Rate{fast, fast, fast, fast}, rx: [4]fleettest.Rate{fast, mixed, fast, fast}},
+		"a share of a full link":   {tx: [4]fleettest.Rate{pulses(160, 50), none, none, fast}, rx: [4]fleettest.Rate{none, slow, mixed, fast}},
+		"all held to a half speed": {tx: [4]fleettest.Rate{slow, slow, slow, slow}, rx: [4]fleettest.Rate{slow, slow, slow, slow}, halved: true, want: "node02"},
+	} {
+		row := sweepOf(t, func(host, _ int, n *fleettest.NIC) {
+			if n.Tx, n.Rx = c.tx[host-1], c.rx[host-1]; c.halved && host == 2 {
+				n.BitsPerSecond = 85e9
+			}
+		}, 0, 500)[0]
+		var got string
+		if row.Slowest != nil {
+			got = row.Slowest.Host
+		}
+		if got != c.want || len(row.Suspects) != c.suspects {
+			t.Errorf("%s: names %q and suspects %v, want %q and %d", name, got, row.Suspects, c.want, c.suspects)
+		}
+	}
+}
+
+// The capture is a real one, of Open MPI on four of the lab's hosts. testdata/README.md says more.
+func TestSweepOfTheLab(t *testing.T) {
+	rows, err := diagnose.Sweep(t.Context(), openCapture(t, "testdata/lab-sweep"), query.Selection{})
+	if err != nil || len(rows) != 6 {
+		t.Fatalf("%d rows, %v", len(rows), err)
+	}
+	if !slices.Contains(rows[0].Notes, diagnose.NoteTooShort) {
+		t.Errorf("the row of two small messages has the notes %v", rows[0].Notes)
+	}
+	for i, iterations := range []float64{50, 16, 5, 2} {
+		r := rows[i+2]
+		// An all-reduce of four ranks sends its buffer six times.
+		if want := 6 * iterations * float64(r.Size); math.Abs(r.Bytes/want-1) > 0.03 {
+			t.Errorf("size %d: %v bytes, want %v", r.Size, r.Bytes, want)
+		}
+		if r.Slowest == nil && i > 0 || r.Slowest != nil && r.Slowest.Host != "node2" {
+			t.Errorf("size %d: the slowest is %v, want node2", r.Size, r.Slowest)
+		}
+	}
+}
