@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmarec/rdmarec/query/internal/axis"
+	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -47,28 +47,48 @@ type BurstSummary struct {
 	Shortest, Mean, Longest time.Duration
 	// TimeShare and DeltaShare are the bursts' shares of the time that has a rate, and of the increase.
 	TimeShare, DeltaShare float64
+	// Idle is set for a counter that has a rate, and stood still.
+	Idle bool
+}
+
+// BurstOptions say what counts as one burst. With only a threshold, they find what [Capture.Bursts] does.
+type BurstOptions struct {
+	Threshold Threshold
+	// Step takes rates over windows of this length, as in a [Shape].
+	Step time.Duration
+	// Join makes one of the bursts that are at most this far apart, with the time between them.
+	// MinLength then drops those that are shorter than it.
+	Join, MinLength time.Duration
 }
 
 // Bursts yields every burst, those of each series in time order, and stops at
 // yield's first error. It looks at the counters that the selection names, else
 // at the bytes of traffic, else at all counters.
 func (c *Capture) Bursts(ctx context.Context, selection Selection, threshold Threshold, yield func(Burst) error) ([]BurstSummary, error) {
-	p, err := c.plan(ctx, selection, Shape{}, (*schema.Series).IsTrouble)
+	return c.BurstsWith(ctx, selection, BurstOptions{Threshold: threshold}, yield)
+}
+
+// BurstsWith is like [Capture.Bursts], but can smooth the rates, join bursts and drop short ones.
+func (c *Capture) BurstsWith(ctx context.Context, selection Selection, options BurstOptions, yield func(Burst) error) ([]BurstSummary, error) {
+	if options.Join < 0 || options.Join > longestStep || options.MinLength < 0 {
+		return nil, usage.Errorf("the time between bursts and their least length must be from 0 to %.0fh", longestStep.Hours())
+	}
+	p, err := c.plan(ctx, selection, Shape{Step: options.Step}, (*schema.Series).IsTrouble)
 	if err != nil {
 		return nil, err
 	}
 	tracks := p.burstTracks()
-	thresholds, err := p.thresholds(ctx, tracks, threshold)
+	thresholds, err := p.thresholds(ctx, tracks, options.Threshold)
 	if err != nil {
 		return nil, err
 	}
-	search := newBurstSearch(p, tracks, thresholds, threshold)
+	search := newBurstSearch(p, tracks, thresholds, options)
 	settled := func(ns int64) error { return search.settle(ns, yield) }
 	p.expect(search.read)
 	if err := p.newScan(search.read, search.take).InStep(ctx, roundNs(search.read), runtime.GOMAXPROCS(0), settled); err != nil {
 		return nil, err
 	}
-	if err := settled(axis.MaxNs + 1); err != nil {
+	if err := search.finish(yield); err != nil {
 		return nil, err
 	}
 	return search.summaries(), nil

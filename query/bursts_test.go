@@ -99,3 +99,33 @@ func TestThresholds(t *testing.T) {
 		t.Errorf("a share of an unknown speed gives %v", err)
 	}
 }
+
+func TestBurstOptions(t *testing.T) {
+	c, above := open(t, burstyPort(10e9)), query.Threshold{Kind: query.UnitsPerSecond, Value: 1e8}
+	for _, test := range []struct {
+		options query.BurstOptions
+		// want has the number of bursts, and the first one's length, peak, increase and what moved with it.
+		want string
+	}{
+		{query.BurstOptions{Join: 97 * time.Millisecond, MinLength: 2 * time.Millisecond}, "30 2ms 1e+09 2000000 [{pauses packets 1000000}]"},
+		{query.BurstOptions{MinLength: 3 * time.Millisecond}, "0"},
+		{query.BurstOptions{Join: 98 * time.Millisecond, MinLength: time.Second},
+			"1 2.902s 1e+09 60000000 [{just_after packets 29000000} {pauses packets 15000000} {slow_errors packets 1}]"},
+		{query.BurstOptions{Step: 10 * time.Millisecond}, "30 10ms 2e+08 2000000 [{just_after packets 1000000} {pauses packets 1000000}]"},
+		{query.BurstOptions{Step: 10 * time.Millisecond, Join: 90 * time.Millisecond},
+			"1 2.91s 2e+08 60000000 [{just_after packets 30000000} {pauses packets 15000000} {slow_errors packets 1}]"},
+		{query.BurstOptions{Step: 700 * time.Millisecond}, "0"},
+	} {
+		var first string
+		test.options.Threshold = above
+		summaries := must(c.BurstsWith(t.Context(), query.Selection{}, test.options, func(b query.Burst) error {
+			if first == "" {
+				first = fmt.Sprintf(" %v %.4g %v %v", b.End.Sub(b.Start), b.Peak, b.Delta, b.Moved)
+			}
+			return nil
+		}))(t)
+		if got := fmt.Sprint(summaries[0].Count) + first; got != test.want {
+			t.Errorf("%+v:\ngot  %s\nwant %s", test.options, got, test.want)
+		}
+	}
+}

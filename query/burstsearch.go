@@ -9,6 +9,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/internal/series"
+	"github.com/rdmarec/rdmarec/query/internal/axis"
 	"github.com/rdmarec/rdmarec/query/internal/scan"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -17,6 +18,7 @@ import (
 // the congestion and error counters of their ports.
 type burstSearch struct {
 	plan       *plan
+	options    BurstOptions
 	read       []*track
 	totals     []*burstTotals
 	searched   []*searchedSeries
@@ -30,6 +32,9 @@ type searchedSeries struct {
 	missed  missedReads
 	totals  *burstTotals
 	related []*relatedCounter
+	// resampler is set if rates are taken over steps. unrounded is the increase that its windows' whole numbers have left out.
+	resampler *axis.Resampler
+	unrounded float64
 }
 
 type relatedCounter struct {
@@ -60,8 +65,9 @@ func portOf(m *scan.Member) recordedPort {
 	return recordedPort{m.Recording, m.Series.Device}
 }
 
-func newBurstSearch(p *plan, tracks []*track, thresholds []float64, threshold Threshold) *burstSearch {
-	h := &burstSearch{plan: p, searchedOf: map[*scan.Member]*searchedSeries{}, relatedOf: map[*scan.Member]*relatedCounter{}}
+func newBurstSearch(p *plan, tracks []*track, thresholds []float64, options BurstOptions) *burstSearch {
+	threshold := options.Threshold
+	h := &burstSearch{plan: p, options: options, searchedOf: map[*scan.Member]*searchedSeries{}, relatedOf: map[*scan.Member]*relatedCounter{}}
 	candidates := map[recordedPort][]*scan.Member{}
 	for _, t := range p.sortedTracks() {
 		for _, m := range t.members {
@@ -88,7 +94,10 @@ func newBurstSearch(p *plan, tracks []*track, thresholds []float64, threshold Th
 }
 
 func (h *burstSearch) addSearched(m *scan.Member, q *searchedSeries, related []*scan.Member) {
-	q.SlackNs = max(m.IntervalNs, m.Series.RefreshNs)
+	q.SlackNs, q.JoinNs = max(m.IntervalNs, m.Series.RefreshNs), int64(h.options.Join)
+	if h.options.Step > 0 {
+		q.resampler = axis.NewResampler(h.grid(), axis.Axis{{StartNs: m.StartNs, EndNs: m.EndNs}}, false)
+	}
 	for _, w := range related {
 		if w == m {
 			continue
@@ -101,6 +110,10 @@ func (h *burstSearch) addSearched(m *scan.Member, q *searchedSeries, related []*
 	h.searched, h.searchedOf[m] = append(h.searched, q), q
 }
 
+func (h *burstSearch) grid() axis.Grid {
+	return axis.Grid{Axis: h.plan.time, StepNs: int64(h.options.Step)}
+}
+
 func (h *burstSearch) take(m *scan.Member, b *series.Batch) {
 	if q := h.searchedOf[m]; q != nil {
 		q.missed.add(b.Events)
@@ -109,8 +122,13 @@ func (h *burstSearch) take(m *scan.Member, b *series.Batch) {
 			rates.Add(part, whole)
 			q.totals.ratedNs += rates.Ns
 			q.totals.delta.Add(part...)
-			q.Add(part, whole && m.Series.Kind != schema.Gauge)
+			if q.resampler == nil {
+				q.Add(part, whole && m.Series.Kind != schema.Gauge)
+			}
 		})
+		if q.resampler != nil {
+			q.resampler.Add(b.Intervals)
+		}
 	}
 	if w := h.relatedOf[m]; w != nil {
 		for _, v := range b.Intervals {
@@ -128,6 +146,40 @@ func (w *relatedCounter) endingBy(ns int64) int {
 
 // settle yields the bursts of which all is known, once every series has been read beyond ns.
 func (h *burstSearch) settle(ns int64, yield func(Burst) error) error {
+	if h.options.Step > 0 {
+		ns = h.grid().Floor(ns)
+		h.searchWindows(ns)
+	}
+	return h.yieldUntil(ns-int64(h.options.Join), yield)
+}
+
+// finish yields the rest.
+func (h *burstSearch) finish(yield func(Burst) error) error {
+	if h.options.Step > 0 {
+		h.searchWindows(axis.MaxNs)
+	}
+	return h.yieldUntil(axis.MaxNs+1, yield)
+}
+
+// searchWindows gives the finders the steps that end by ns.
+func (h *burstSearch) searchWindows(ns int64) {
+	var windows []series.Interval
+	for _, q := range h.searched {
+		windows = q.resampler.Flush(ns, windows[:0])
+		for i, w := range windows {
+			if w.Rate > 0 && q.totals.Series.Kind != schema.Gauge {
+				q.unrounded += w.Rate * float64(w.Ns()) / 1e9
+				windows[i].Increase = uint64(max(math.Round(q.unrounded), 0))
+				q.unrounded -= float64(windows[i].Increase)
+			}
+		}
+		for i := range windows { // one by one, as there may be time between them that is not selected
+			q.Add(windows[i:i+1], false)
+		}
+	}
+}
+
+func (h *burstSearch) yieldUntil(ns int64, yield func(Burst) error) error {
 	var found []Burst
 	for _, q := range h.searched {
 		knownNs := ns
@@ -139,8 +191,10 @@ func (h *burstSearch) settle(ns int64, yield func(Burst) error) error {
 			}
 		}
 		for _, b := range q.Take(knownNs) {
-			found = append(found, h.describe(q, &b))
-			q.totals.add(&found[len(found)-1])
+			if b.EndNs-b.StartNs >= int64(h.options.MinLength) {
+				found = append(found, h.describe(q, &b))
+				q.totals.add(&found[len(found)-1])
+			}
 		}
 		q.missed.forgetUntil(min(knownNs, q.PendingNs()))
 	}
@@ -198,6 +252,7 @@ func (h *burstSearch) summaries() []BurstSummary {
 		whole, _ := t.delta.Int().Float64()
 		t.Mean = time.Duration(t.burstNs / max(t.Count, 1))
 		t.TimeShare, t.DeltaShare = float64(t.burstNs)/float64(t.ratedNs), part/whole
+		t.Idle = t.Series.Kind != schema.Gauge && t.ratedNs > 0 && t.delta.IsZero()
 		summaries = append(summaries, t.BurstSummary)
 	}
 	return summaries

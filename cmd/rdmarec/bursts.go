@@ -24,12 +24,15 @@ func newBurstsCommand() *cobra.Command {
 		format       table.Format
 		above, below string
 		top          int
+		all          bool
+		options      query.BurstOptions
 	)
 	cmd := &cobra.Command{
 		Use:   "bursts CAPTURE...",
 		Short: "Find the bursts or stalls of traffic, and the counters that moved with them",
 		Example: `  rdmarec bursts run1
   rdmarec bursts run1 --counter tx_bytes --above 300Gb/s
+  rdmarec bursts run1 --join 2ms --min-length 10ms
   rdmarec bursts run1 --phase steady --below 10% --format csv`,
 		Args: needsCaptures,
 	}
@@ -37,38 +40,43 @@ func newBurstsCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&above, "above", "", "find the runs above this `RATE`: 300Gb/s, 80% of the link, or 1M a second (default half the link, or half the peak)")
 	flags.StringVar(&below, "below", "", "find the runs below this `RATE`")
+	flags.DurationVar(&options.Step, "step", 0, "take rates over windows of this `LENGTH`, such as 10ms")
+	flags.DurationVar(&options.Join, "join", 0, "make one of the bursts that are at most this `LENGTH` apart")
+	flags.DurationVar(&options.MinLength, "min-length", 0, "leave out the bursts shorter than this `LENGTH`")
+	flags.BoolVar(&all, "all", false, "list every series in the table, also idle ones")
 	flags.IntVar(&top, "top", 10, "how many of the largest the table lists, as a number `N`")
 	format.AddFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
-		var threshold query.Threshold
 		switch {
 		case flags.Changed("above") && flags.Changed("below"):
 			return usage.Errorf("give --above or --below, not both")
+		case options.Join < 0 || options.MinLength < 0:
+			return usage.Errorf("--join and --min-length need a time from 0 up, such as 5ms")
 		case top < 0:
 			return usage.Errorf("--top needs a number from 0 up")
 		case flags.Changed("above"):
-			threshold, err = parseThreshold(above)
+			options.Threshold, err = parseThreshold(above)
 		case flags.Changed("below"):
-			threshold, err = parseThreshold(below)
-			threshold.Below = true
+			options.Threshold, err = parseThreshold(below)
+			options.Threshold.Below = true
 		}
 		if err != nil {
 			return err
 		}
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
-			return printBursts(ctx, c, reading.selection(c), threshold, show.NewBursts(cmd.OutOrStdout(), format, threshold.Below, top))
+			return printBursts(ctx, c, reading.selection(c), options, show.NewBursts(cmd.OutOrStdout(), format, options.Threshold.Below, top, all))
 		})
 	}
 	return cmd
 }
 
-func printBursts(ctx context.Context, c *query.Capture, selection query.Selection, threshold query.Threshold, out *show.Bursts) error {
+func printBursts(ctx context.Context, c *query.Capture, selection query.Selection, options query.BurstOptions, out *show.Bursts) error {
 	stop := func() {}
 	if !out.Streams() || !term.IsTerminal(int(os.Stdout.Fd())) {
 		stop = showProgress(c)
 	}
-	summaries, err := c.Bursts(ctx, selection, threshold, out.Add)
+	summaries, err := c.BurstsWith(ctx, selection, options, out.Add)
 	if stop(); err != nil {
 		return err
 	}

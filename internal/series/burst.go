@@ -34,9 +34,13 @@ type BurstFinder struct {
 	Link  Link
 	// SlackNs is how far a related counter's interval may reach beyond a burst that it belongs to.
 	SlackNs int64
+	// JoinNs is the longest dip that does not end a burst. A dip is part of its burst; time with no rate is no dip.
+	JoinNs int64
 
 	// bursts are in order. The last is open if the last interval was beyond the threshold.
 	bursts []Burst
+	// dip is what has followed the last burst, as long as another may still join it.
+	dip []Interval
 }
 
 func (f *BurstFinder) threshold(v *Interval) float64 {
@@ -68,21 +72,45 @@ func (f *BurstFinder) Add(intervals []Interval, whole bool) {
 		for i < len(intervals) && f.isBeyond(&intervals[i]) {
 			i++
 		}
-		if i == first {
-			continue
+		if i > first {
+			f.extend(intervals[first:i], whole)
 		}
-		if n := len(f.bursts); n == 0 || f.bursts[n-1].EndNs != intervals[first].StartNs {
-			f.bursts = append(f.bursts, Burst{StartNs: intervals[first].StartNs, Threshold: f.threshold(&intervals[first])})
+		if f.JoinNs > 0 && i < len(intervals) && len(f.bursts) > 0 {
+			f.addToDip(intervals[i])
 		}
-		b := &f.bursts[len(f.bursts)-1]
-		b.EndNs = intervals[i-1].EndNs
-		b.Rates.Add(intervals[first:i], whole)
-		b.Increase.Add(intervals[first:i]...)
+	}
+}
+
+// extend takes a run of intervals beyond the threshold.
+func (f *BurstFinder) extend(run []Interval, whole bool) {
+	if len(f.bursts) == 0 || f.reachNs() != run[0].StartNs {
+		f.bursts, f.dip = append(f.bursts, Burst{StartNs: run[0].StartNs, Threshold: f.threshold(&run[0])}), f.dip[:0]
+	}
+	b := &f.bursts[len(f.bursts)-1]
+	b.EndNs = run[len(run)-1].EndNs
+	b.Rates.Add(f.dip, false)
+	b.Rates.Add(run, whole)
+	b.Increase.Add(f.dip...)
+	b.Increase.Add(run...)
+	f.dip = f.dip[:0]
+}
+
+// reachNs returns the end of the last burst and its dip.
+func (f *BurstFinder) reachNs() int64 {
+	if n := len(f.dip); n > 0 {
+		return f.dip[n-1].EndNs
+	}
+	return f.bursts[len(f.bursts)-1].EndNs
+}
+
+func (f *BurstFinder) addToDip(v Interval) {
+	if v.HasRate() && v.StartNs == f.reachNs() && v.EndNs-f.bursts[len(f.bursts)-1].EndNs <= f.JoinNs {
+		f.dip = append(f.dip, v)
 	}
 }
 
 // AddRelated takes intervals, in order, in which a related counter moved. The finder must
-// have been given its own series' intervals until after their end.
+// have been given its own series' intervals until JoinNs after their end.
 func (f *BurstFinder) AddRelated(related int, moved []Interval) {
 	bursts := f.bursts
 	for _, v := range moved {

@@ -24,6 +24,10 @@ type Comparison struct {
 	Before, After query.Coverage
 	// Pairs has the largest changes first.
 	Pairs []Pair
+
+	runs    [2]Run
+	shape   query.Shape
+	timings []Timing
 }
 
 // A Pair is one series in two runs.
@@ -35,6 +39,14 @@ type Pair struct {
 	Mean, P99, Delta Figure
 	// MovedOnly is "before" or "after" if both runs recorded the series, and it moved in just that one.
 	MovedOnly string
+}
+
+// Phase returns the name of the phase, if the comparison is by phase.
+func (p Pair) Phase() string { return cmp.Or(p.After, p.Before).Phase }
+
+// DiffersInPace reports whether the runs' rates were taken over different lengths of time, which alone can change a p99.
+func (p Pair) DiffersInPace() bool {
+	return p.Before != nil && p.After != nil && max(p.Before.Resolution, p.Before.Step) != max(p.After.Resolution, p.After.Step)
 }
 
 // A Figure is one number in two runs. What is unknown is NaN.
@@ -70,7 +82,7 @@ func Compare(ctx context.Context, before, after Run, shape query.Shape) (*Compar
 			return nil, run.failed(err)
 		}
 	}
-	c := &Comparison{Before: covered[0], After: covered[1]}
+	c := &Comparison{Before: covered[0], After: covered[1], runs: runs, shape: shape}
 	hostsBefore, hostsAfter := hostCounter(c.Before), hostCounter(c.After)
 	for _, both := range pairUp(rows, oneEach) {
 		c.Pairs = append(c.Pairs, newPair(both[0], both[1], hostsBefore(both[0]), hostsAfter(both[1])))

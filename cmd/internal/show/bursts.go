@@ -1,6 +1,7 @@
 package show
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -10,20 +11,23 @@ import (
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
 )
 
 // Bursts prints bursts: every one as CSV or JSON, or a table of each series and of the largest.
 type Bursts struct {
-	w       io.Writer
-	records *table.Records
-	below   bool
-	largest query.LargestBursts
+	w          io.Writer
+	records    *table.Records
+	below, all bool
+	largest    query.LargestBursts
+	// still holds the stalls in which nothing moved, until it is known whether their series ever did.
+	still map[*query.Series]*query.LargestBursts
 }
 
-// NewBursts starts the output. The table lists the top largest.
-func NewBursts(w io.Writer, format table.Format, below bool, top int) *Bursts {
-	b := &Bursts{w: w, below: below, largest: query.LargestBursts{Most: top, ByLength: below}}
+// NewBursts starts the output. The table lists the top largest, and every series only if all is set.
+func NewBursts(w io.Writer, format table.Format, below bool, top int, all bool) *Bursts {
+	b := &Bursts{w: w, below: below, all: all, still: map[*query.Series]*query.LargestBursts{}, largest: query.LargestBursts{Most: top, ByLength: below}}
 	if format != table.Table {
 		b.records = table.NewRecords(w, format,
 			"host", "device", "counter", "unit", "start", "end", "seconds", "threshold", "peak", "mean", "delta", "phase", "moved", "near", "notes")
@@ -41,10 +45,20 @@ func (b *Bursts) Add(burst query.Burst) error {
 		if s.Simulated {
 			notes = append(notes, query.NoteSimulated)
 		}
+		if burst.Uncertain {
+			notes = append(notes, query.NoteGaps)
+		}
 		return b.records.Write(s.Host, s.Device, s.Counter, table.Known(string(s.Unit)), burst.Start, burst.End, burst.End.Sub(burst.Start).Seconds(),
 			burst.Threshold, burst.Peak, burst.Mean, exact(burst.Delta), table.Known(burst.Phase), countersOf(burst.Moved), countersOf(burst.Near), noteWords(notes))
 	}
-	b.largest.Add(burst)
+	into := &b.largest
+	if burst.Delta != nil && burst.Delta.Sign() == 0 {
+		if b.still[burst.Series] == nil {
+			b.still[burst.Series] = &query.LargestBursts{Most: into.Most, ByLength: into.ByLength}
+		}
+		into = b.still[burst.Series]
+	}
+	into.Add(burst)
 	return nil
 }
 
@@ -61,30 +75,75 @@ func (b *Bursts) Close(covered query.Coverage, start time.Time, summaries []quer
 	if b.Streams() {
 		return b.records.Close()
 	}
-	var footer []string
+	summaries = lists.Filter(summaries, func(s query.BurstSummary) bool { return !math.IsNaN(s.Threshold) })
+	shown := lists.Filter(summaries, func(s query.BurstSummary) bool { return b.all || !s.Idle })
+	for _, s := range shown {
+		if still := b.still[s.Series]; still != nil {
+			for _, stall := range still.Bursts {
+				b.largest.Add(stall)
+			}
+		}
+	}
+	var (
+		tables []*table.Text
+		footer []string
+	)
+	if idle := len(summaries) - len(shown); idle > 0 {
+		footer = append(footer, fmt.Sprintf("--all shows %s.", text.Counted(idle, "idle counter")))
+	}
+	const mostSeries = 24
+	if !b.all && len(covered.Hosts) > 1 && len(shown) > mostSeries {
+		footer = append(footer, fmt.Sprintf("Of %s series, the %d with the most time in %s are listed. --all lists every one.", text.Count(int64(len(shown))), worstFew, b.noun()))
+		tables = append(tables, b.spreadTable(shown))
+		slices.SortStableFunc(shown, func(x, y query.BurstSummary) int { return cmp.Compare(y.TimeShare, x.TimeShare) })
+		shown = shown[:worstFew]
+	}
 	if len(b.largest.Bursts) > 0 {
 		footer = append(footer, "Starts count from "+when.Format(start, 6)+", as --from does. --format csv lists all.")
 	}
 	if slices.ContainsFunc(b.largest.Bursts, func(burst query.Burst) bool { return len(burst.Near) > 0 }) {
 		footer = append(footer, "A counter that is only near was read too slowly to tell whether it moved just then.")
 	}
-	return printPage(b.w, Headline(covered), []*table.Text{b.seriesTable(covered, summaries), b.largestTable(covered, start)}, footer)
+	if slices.ContainsFunc(b.largest.Bursts, func(burst query.Burst) bool { return burst.Uncertain }) {
+		footer = append(footer, "≤ marks one that lies mostly in missed reads: it may have been shorter, and its rate uneven.")
+	}
+	return printPage(b.w, Headline(covered), append(tables, b.seriesTable(covered, shown), b.largestTable(covered, start)), footer)
+}
+
+func (b *Bursts) noun() string {
+	if b.below {
+		return "stalls"
+	}
+	return "bursts"
+}
+
+// spreadTable has a line for each counter, with the spread over its ports.
+func (b *Bursts) spreadTable(summaries []query.BurstSummary) *table.Text {
+	t := table.NewText("counter", ">series", ">fewest "+b.noun(), ">median", ">most", ">least of time", ">median", ">most")
+	counters := lists.GroupBy(summaries, func(s query.BurstSummary) string { return s.Series.Counter })
+	for _, alike := range counters[:min(len(counters), mostSpreadLines)] {
+		counts, shares := spreadOf(alike, func(s query.BurstSummary) float64 { return float64(s.Count) }), spreadOf(alike, func(s query.BurstSummary) float64 { return s.TimeShare })
+		t.Add(alike[0].Series.Counter, text.Count(int64(len(alike))), amount("", counts[0]), amount("", counts[1]), amount("", counts[2]),
+			percent(shares[0]), percent(shares[1]), percent(shares[2]))
+	}
+	if more := len(counters) - mostSpreadLines; more > 0 {
+		t.Add(fmt.Sprintf("and %d more", more))
+	}
+	return t
 }
 
 func (b *Bursts) seriesTable(covered query.Coverage, summaries []query.BurstSummary) *table.Text {
-	side, noun := ">above", ">bursts"
+	side := ">above"
 	if b.below {
-		side, noun = ">below", ">stalls"
+		side = ">below"
 	}
-	t := table.NewText("host", "device", "counter", side, noun, ">shortest", ">mean", ">longest", ">of time", ">of delta")
+	t := table.NewText("host", "device", "counter", side, ">"+b.noun(), ">shortest", ">mean", ">longest", ">of time", ">of delta")
 	for _, s := range summaries {
 		cells := []string{hostCell(covered, s.Series.Host), s.Series.Device, s.Series.Counter, Rate(s.Series, s.Threshold), text.Count(s.Count)}
 		if s.Count > 0 {
 			cells = append(cells, text.Duration(s.Shortest), text.Duration(s.Mean), text.Duration(s.Longest), percent(s.TimeShare), percent(s.DeltaShare))
 		}
-		if !math.IsNaN(s.Threshold) {
-			t.Add(cells...)
-		}
+		t.Add(cells...)
 	}
 	t.Fit(tableWidth, "shortest", "mean")
 	return t
@@ -105,9 +164,13 @@ func (b *Bursts) largestTable(covered query.Coverage, start time.Time) *table.Te
 		for _, m := range burst.Near {
 			moved = append(moved, m.Counter+" (near)")
 		}
+		length := text.Duration(burst.End.Sub(burst.Start))
+		if burst.Uncertain {
+			length = "≤" + length
+		}
 		cells := []string{
 			hostCell(covered, s.Host), s.Device, s.Counter, fmt.Sprintf("%.4fs", burst.Start.Sub(start).Seconds()),
-			text.Duration(burst.End.Sub(burst.Start)), Rate(s, burst.Peak), Delta(s.Unit, burst.Delta), burst.Phase,
+			length, Rate(s, burst.Peak), Delta(s.Unit, burst.Delta), burst.Phase,
 		}
 		if len(moved) == 0 {
 			t.Add(cells...)

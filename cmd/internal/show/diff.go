@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 	"github.com/rdmarec/rdmarec/schema"
@@ -15,12 +16,9 @@ import (
 
 // A Diff says how the diff command prints.
 type Diff struct {
-	Format table.Format
-	All    bool
-}
-
-func differsInPace(p diagnose.Pair) bool {
-	return p.Before != nil && p.After != nil && p.Before.Resolution != p.After.Resolution
+	Format  table.Format
+	All     bool
+	ByPhase bool
 }
 
 // differsInHosts reports whether the runs add up different numbers of hosts.
@@ -56,54 +54,63 @@ func exactDelta(r *query.Row) any {
 	return exact(r.Delta)
 }
 
-// Print prints two runs side by side.
-func (d *Diff) Print(w io.Writer, c *diagnose.Comparison) error {
+// Print prints two runs side by side. Only the table has their timings.
+func (d *Diff) Print(w io.Writer, c *diagnose.Comparison, timings []diagnose.Timing) error {
 	if d.Format == table.Table {
-		return d.printTable(w, c)
+		return d.printTable(w, c, timings)
 	}
-	records := table.NewRecords(w, d.Format, "host", "device", "counter", "kind", "unit",
+	keys := []string{"host", "device", "counter", "kind", "unit",
 		"mean_before", "mean_after", "mean_change", "p99_before", "p99_after", "p99_change",
 		"delta_before", "delta_after", "delta_change", "moved_only", "recorded_only", "notes",
-		"mean_change_per_host", "p99_change_per_host", "delta_change_per_host")
+		"mean_change_per_host", "p99_change_per_host", "delta_change_per_host"}
+	if d.ByPhase {
+		keys = append(keys, "phase")
+	}
+	records := table.NewRecords(w, d.Format, keys...)
 	for _, p := range c.Pairs {
-		err := records.Write(table.Known(p.Host), p.Device, p.Counter, string(p.Kind), table.Known(string(p.Unit)),
+		values := []any{table.Known(p.Host), p.Device, p.Counter, string(p.Kind), table.Known(string(p.Unit)),
 			p.Mean.Before, p.Mean.After, p.Mean.Change, p.P99.Before, p.P99.After, p.P99.Change,
 			exactDelta(p.Before), exactDelta(p.After), p.Delta.Change, table.Known(p.MovedOnly), table.Known(recordedOnly(p)), noteWords(notesOfPair(p)),
-			p.Mean.ChangePerHost, p.P99.ChangePerHost, p.Delta.ChangePerHost)
-		if err != nil {
+			p.Mean.ChangePerHost, p.P99.ChangePerHost, p.Delta.ChangePerHost, table.Known(p.Phase())}
+		if err := records.Write(values[:len(keys)]...); err != nil {
 			return err
 		}
 	}
 	return records.Close()
 }
 
-func (d *Diff) printTable(w io.Writer, c *diagnose.Comparison) error {
+func (d *Diff) printTable(w io.Writer, c *diagnose.Comparison, timings []diagnose.Timing) error {
 	pairs := slices.DeleteFunc(slices.Clone(c.Pairs), func(p diagnose.Pair) bool {
 		return !d.All && (p.Before == nil || isMinor(p.Before)) && (p.After == nil || isMinor(p.After))
 	})
+	tables, footer := d.timingTable(timings)
+	shown, withHost := len(pairs), len(c.Before.Hosts)+len(c.After.Hosts) > 2
+	if !d.All && withHost && len(pairs) > mostPairs {
+		tables, pairs = append(tables, changeSpreadTable(pairs)), pairs[:worstFew]
+		footer = append(footer, fmt.Sprintf("These are the %d largest changes of %s. --all or --format csv lists every one.", worstFew, text.Count(int64(shown))))
+	}
 	notes := newNoteColumn(len(pairs), func(i int) []query.Note { return notesOfPair(pairs[i]) })
-	withHost := len(c.Before.Hosts)+len(c.After.Hosts) > 2
-	t := diffTable(pairs, withHost, notes)
+	t := d.pairTable(pairs, withHost, notes)
 	if t.Width() > tableWidth {
 		notes.brief = true
-		t = diffTable(pairs, withHost, notes)
+		t = d.pairTable(pairs, withHost, notes)
 	}
-	footer := notes.footer()
+	footer = append(footer, notes.footer()...)
 	if len(pairs) > 0 && pairs[0].Host == query.Summed {
 		footer = append(footer, "The runs were on different hosts, so each row adds up a run's hosts.")
 	}
-	if slices.ContainsFunc(pairs, differsInPace) {
-		footer = append(footer, "The runs were read at different rates, which alone can change a p99: compare with query --step.")
+	if slices.ContainsFunc(pairs, diagnose.Pair.DiffersInPace) {
+		footer = append(footer, "The runs were read at different rates, which alone can change a p99: give a --step.")
 	}
-	if len(pairs) < len(c.Pairs) {
-		footer = append(footer, hiddenLine(len(c.Pairs)-len(pairs)))
+	if shown < len(c.Pairs) {
+		footer = append(footer, hiddenLine(len(c.Pairs)-shown))
 	}
-	return printPage(w, "before: "+Headline(c.Before)+"\nafter:  "+Headline(c.After), []*table.Text{t}, footer)
+	return printPage(w, "before: "+Headline(c.Before)+"\nafter:  "+Headline(c.After), append(tables, t), footer)
 }
 
-// diffTable gives each series three lines, as nine numbers do not fit one.
-func diffTable(pairs []diagnose.Pair, withHost bool, notes *noteColumn) *table.Text {
-	t := table.NewText("host", "device", "counter", "", ">before", ">after", ">change", ">per host", "notes")
+// pairTable gives each series three lines, as nine numbers do not fit one.
+func (d *Diff) pairTable(pairs []diagnose.Pair, withHost bool, notes *noteColumn) *table.Text {
+	t := table.NewText("host", "device", "counter", "phase", "", ">before", ">after", ">change", ">per host", "notes")
 	withPerHost := slices.ContainsFunc(pairs, differsInHosts)
 	perHost := func(f diagnose.Figure) string {
 		if !withPerHost {
@@ -123,10 +130,10 @@ func diffTable(pairs []diagnose.Pair, withHost bool, notes *noteColumn) *table.T
 		}
 		remark = strings.Trim(remark+"; "+notes.cell(notesOfPair(p)), "; ")
 		s := &p.Series
-		t.Add(host, p.Device, p.Counter, "mean", Rate(s, p.Mean.Before), Rate(s, p.Mean.After), changeCell(p.Mean.Change), perHost(p.Mean), remark)
-		t.Add("", "", "", "p99", Rate(s, p.P99.Before), Rate(s, p.P99.After), changeCell(p.P99.Change), perHost(p.P99))
+		t.Add(host, p.Device, p.Counter, d.phaseCell(p.Phase()), "mean", Rate(s, p.Mean.Before), Rate(s, p.Mean.After), changeCell(p.Mean.Change), perHost(p.Mean), remark)
+		t.Add("", "", "", "", "p99", Rate(s, p.P99.Before), Rate(s, p.P99.After), changeCell(p.P99.Change), perHost(p.P99))
 		if p.Kind != schema.Gauge {
-			t.Add("", "", "", "delta", amount(p.Unit, p.Delta.Before), amount(p.Unit, p.Delta.After), changeCell(p.Delta.Change), perHost(p.Delta))
+			t.Add("", "", "", "", "delta", amount(p.Unit, p.Delta.Before), amount(p.Unit, p.Delta.After), changeCell(p.Delta.Change), perHost(p.Delta))
 		}
 	}
 	return t

@@ -1,0 +1,102 @@
+package diagnose
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rdmarec/rdmarec/query"
+)
+
+// A Timing is how long two runs and their steps took, in seconds. What a run lacks is NaN.
+type Timing struct {
+	// Phase is set if the comparison is by phase.
+	Phase string
+	// Duration is the selected time between the first sample and the last.
+	Duration Figure
+	// Step is the mean length of the steps, which also shows a host that is late only now and then.
+	// By phase, a step belongs to the phase that holds its middle.
+	Step, MedianStep, P99Step Figure
+}
+
+// Timings reads both runs' bytes, the first time that it is called, to find their steps.
+// It returns one timing, or one for each phase if the comparison is by phase.
+func (c *Comparison) Timings(ctx context.Context) ([]Timing, error) {
+	if c.timings != nil {
+		return c.timings, nil
+	}
+	var (
+		names  []string
+		phases [2]map[string]*timedPhase
+	)
+	for i, covered := range []query.Coverage{c.Before, c.After} {
+		loop, err := Steps(ctx, c.runs[i].Capture, c.runs[i].Selection)
+		if err != nil {
+			return nil, c.runs[i].failed(err)
+		}
+		phases[i] = map[string]*timedPhase{}
+		steps := loop.Steps
+		for _, span := range c.spans(c.runs[i], covered) {
+			if phases[0][span.Name] == nil && phases[1][span.Name] == nil {
+				names = append(names, span.Name)
+			}
+			if phases[i][span.Name] == nil {
+				phases[i][span.Name] = new(timedPhase)
+			}
+			p := phases[i][span.Name]
+			p.length += span.End.Sub(span.Start)
+			for ; len(steps) > 0 && steps[0].Start.Add(steps[0].Length()/2).Before(span.End); steps = steps[1:] {
+				p.Steps = append(p.Steps, steps[0])
+			}
+		}
+	}
+	for _, name := range names {
+		before, after := phases[0][name].figures(), phases[1][name].figures()
+		figure := func(i int) Figure { return newFigure(before[i], after[i]) }
+		c.timings = append(c.timings, Timing{Phase: name, Duration: figure(0), MedianStep: figure(1), Step: figure(2), P99Step: figure(3)})
+	}
+	return c.timings, nil
+}
+
+// spans returns the selected time of a run, in order. They have names only if the comparison is by phase.
+func (c *Comparison) spans(run Run, covered query.Coverage) (spans []query.Phase) {
+	for _, p := range run.Capture.Phases() {
+		if run.Selection.Phase != "" && p.Name != run.Selection.Phase {
+			continue
+		}
+		if !c.shape.ByPhase {
+			p.Name = ""
+		}
+		p.Start = slices.MaxFunc([]time.Time{p.Start, covered.Start}, time.Time.Compare)
+		if p.End = slices.MinFunc([]time.Time{p.End, covered.End}, time.Time.Compare); p.End.After(p.Start) {
+			spans = append(spans, p)
+		}
+	}
+	return spans
+}
+
+type timedPhase struct {
+	length time.Duration
+	Loop
+}
+
+// figures returns the seconds of the phase, and of its median, mean and 99th percentile step.
+func (p *timedPhase) figures() [4]float64 {
+	figures := [4]float64{math.NaN(), math.NaN(), math.NaN(), math.NaN()}
+	if p == nil {
+		return figures
+	}
+	if figures[0] = p.length.Seconds(); len(p.Steps) > 0 {
+		var all time.Duration
+		for _, s := range p.Steps {
+			all += s.Length()
+		}
+		figures[1], figures[2], figures[3] = p.Percentile(50).Seconds(), all.Seconds()/float64(len(p.Steps)), p.Percentile(99).Seconds()
+	}
+	return figures
+}
+
+func newFigure(before, after float64) Figure {
+	return Figure{Before: before, After: after, Change: change(before, after), ChangePerHost: change(before, after)}
+}
