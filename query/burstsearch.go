@@ -103,7 +103,7 @@ func (h *burstSearch) addSearched(m *scan.Member, q *searchedSeries, related []*
 			continue
 		}
 		if h.relatedOf[w] == nil {
-			h.relatedOf[w] = &relatedCounter{series: &w.Series}
+			h.relatedOf[w] = &relatedCounter{series: w.Series}
 		}
 		q.related = append(q.related, h.relatedOf[w])
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/internal/catalog"
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -26,6 +28,8 @@ type Capture struct {
 
 	catalog           *catalog.Catalog
 	linkBitsPerSecond int64
+	// completed holds the results of facts, by factsKey.
+	completed sync.Map
 
 	samplesRead, samplesDue atomic.Int64
 }
@@ -78,6 +82,7 @@ func (c *Capture) UseCatalog(path string) error {
 	loaded, err := catalog.Load(path)
 	if err == nil {
 		c.catalog = loaded
+		c.completed.Clear()
 	}
 	return err
 }
@@ -121,16 +126,7 @@ func (c *Capture) Progress() float64 {
 // none. It leaves out a recording from before the year 2000 if others are later: its
 // host's clock was never set.
 func (c *Capture) Span() (start, end time.Time) {
-	const year2000Ns = 946_684_800e9
-	var set, unset capture.Span
-	for _, r := range c.snapshot().Recordings {
-		if r.LastNs < year2000Ns {
-			unset.Extend(r.Span)
-		} else {
-			set.Extend(r.Span)
-		}
-	}
-	return times(cmp.Or(set, unset))
+	return times(c.snapshot().Span())
 }
 
 func times(span capture.Span) (start, end time.Time) {
@@ -152,11 +148,17 @@ type Recording struct {
 	Simulated bool
 	// Ports hold the latest facts of each device. In a [Coverage], those are the facts at the
 	// end of the selected time, and Events and the streams' intervals are of that time too.
+	// Recordings that are alike may share one slice of Series.
 	Ports   []schema.Port
 	Series  []schema.Series
 	Streams []schema.Stream
 	Events  []schema.Event
 	Files   []File
+
+	// skipped counts the files that [OpenSelected] did not need.
+	skipped int
+	// facts are what Series was copied from.
+	facts []*schema.Series
 }
 
 // MissingFiles counts the files that must have come before the last one, and are not there.
@@ -164,7 +166,7 @@ func (r *Recording) MissingFiles() int {
 	if r.Foreign || len(r.Files) == 0 {
 		return 0
 	}
-	return r.Files[len(r.Files)-1].Number - len(r.Files)
+	return r.Files[len(r.Files)-1].Number - len(r.Files) - r.skipped
 }
 
 // A File is one file of a recording.
@@ -181,19 +183,26 @@ type File struct {
 func (c *Capture) Recordings() []Recording {
 	var recordings []Recording
 	for _, r := range c.snapshot().Recordings {
-		recordings = append(recordings, c.describe(r))
+		recordings = append(recordings, c.describe(r, recordings))
 	}
 	return recordings
 }
 
-func (c *Capture) describe(r *capture.Recording) Recording {
+// describe shares the series of the last of the others, if they are the same.
+func (c *Capture) describe(r *capture.Recording, others []Recording) Recording {
 	described := Recording{Recording: r.Recording, Samples: r.Rows, Ended: r.Ended, Foreign: r.Foreign, Streams: slices.Clone(r.Streams), Events: slices.Clone(r.Events)}
 	described.Start, described.End = times(r.Span)
 	described.Ports = c.withLinkSpeed(r.Ports)
-	for _, s := range r.Series {
-		facts := c.facts(r, s)
-		described.Series = append(described.Series, facts)
-		described.Simulated = described.Simulated || facts.Source == schema.SourceSim
+	described.skipped = r.Skipped
+	all := make([]*schema.Series, len(r.Series))
+	for i, s := range r.Series {
+		all[i] = c.facts(r, s)
+		described.Simulated = described.Simulated || all[i].Source == schema.SourceSim
+	}
+	if n := len(others); n > 0 && slices.Equal(all, others[n-1].facts) {
+		described.Series, described.facts = others[n-1].Series, others[n-1].facts
+	} else {
+		described.Series, described.facts = slices.Clip(lists.Map(all, func(s *schema.Series) schema.Series { return *s })), all
 	}
 	for _, f := range r.Files {
 		described.Files = append(described.Files, File{f.Path, f.Size, f.Number, f.Unfinished})
@@ -221,15 +230,31 @@ func driverOf(ports []schema.Port, device string) string {
 
 var simulatedDevice = regexp.MustCompile(`^sim[0-9]+/1$`)
 
-// facts returns what is known of a series. Where another program has cut it off
-// from its footer, only its device's name still says that it is simulated.
-func (c *Capture) facts(r *capture.Recording, s capture.Series) schema.Series {
+type factsKey struct {
+	recorded *schema.Series
+	driver   string
+}
+
+// facts returns what is known of a series, which must not be changed. Where another program
+// has cut it off from its footer, only its device's name still says that it is simulated.
+func (c *Capture) facts(r *capture.Recording, s capture.Series) *schema.Series {
+	key := factsKey{s.Series, driverOf(r.Ports, s.Device)}
+	if known, ok := c.completed.Load(key); ok {
+		return known.(*schema.Series)
+	}
+	facts := *s.Series
 	if s.AssumedKind && simulatedDevice.MatchString(s.Device) {
-		s.Source = schema.SourceSim
+		facts.Source = schema.SourceSim
 	}
-	c.catalog.Apply(&s.Series)
-	if !s.AssumedKind && (s.Group == "" || s.Unit == "") {
-		catalog.Complete(driverOf(r.Ports, s.Device), &s.Series)
+	c.catalog.Apply(&facts)
+	if !s.AssumedKind && (facts.Group == "" || facts.Unit == "") {
+		catalog.Complete(key.driver, &facts)
 	}
-	return s.Series
+	facts.RefreshNs = min(facts.RefreshNs, int64(longestStep))
+	completed := s.Series
+	if !reflect.DeepEqual(&facts, completed) {
+		completed = new(facts)
+	}
+	c.completed.Store(key, completed)
+	return completed
 }

@@ -43,7 +43,7 @@ func (c *Capture) Coverage(selection Selection) (Coverage, error) {
 			}
 		}
 		if len(streams) > 0 {
-			covered.Hosts, covered.Recordings = append(covered.Hosts, r.Host), append(covered.Recordings, p.describe(r))
+			covered.Hosts, covered.Recordings = append(covered.Hosts, r.Host), append(covered.Recordings, p.describe(r, covered.Recordings))
 		}
 	}
 	if len(covered.Recordings) == 0 {
@@ -55,8 +55,8 @@ func (c *Capture) Coverage(selection Selection) (Coverage, error) {
 }
 
 // describe returns a recording with the facts of the selected time.
-func (p *plan) describe(r *capture.Recording) Recording {
-	described, facts := p.capture.describe(r), p.factsOf(r)
+func (p *plan) describe(r *capture.Recording, others []Recording) Recording {
+	described, facts := p.capture.describe(r, others), p.factsOf(r)
 	described.Ports = p.capture.withLinkSpeed(facts.Ports)
 	described.Events = slices.DeleteFunc(described.Events, func(e schema.Event) bool { return !p.time.Overlaps(e.TimeNs, e.TimeNs+1) })
 	for i, s := range described.Streams {

@@ -2,14 +2,15 @@ package query
 
 import (
 	"context"
-	"math"
 	"runtime"
 	"slices"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/series"
+	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
 )
+
+const mostGridSeries = 500_000
 
 // A Grid holds several series side by side, with one step.
 type Grid struct {
@@ -17,8 +18,9 @@ type Grid struct {
 	Series []Series
 	Step   time.Duration
 
-	plan    *plan
-	columns []int // by track
+	plan *plan
+	// tracks are as Series.
+	tracks []*track
 }
 
 // A GridRow holds the rates in one window.
@@ -28,7 +30,7 @@ type GridRow struct {
 	Time time.Time
 	// Phase is the phase in the middle of the window.
 	Phase string
-	// Rates has a rate, or NaN, for each series. The next row reuses it.
+	// Rates has a rate, or NaN, for each series. Later rows reuse it.
 	Rates []float64
 }
 
@@ -39,16 +41,19 @@ func (c *Capture) Grid(ctx context.Context, selection Selection, shape Shape) (*
 	if err != nil {
 		return nil, err
 	}
-	g := &Grid{Step: shape.Step, plan: p, columns: make([]int, len(p.tracks))}
+	if len(p.tracks) > mostGridSeries {
+		return nil, usage.Errorf("%d series are too many to lay side by side, as the limit is %d: select fewer counters or hosts, or sum them", len(p.tracks), mostGridSeries)
+	}
+	g := &Grid{Step: shape.Step, plan: p, tracks: p.sortedTracks(), Series: make([]Series, len(p.tracks))}
 	anyUp := slices.ContainsFunc(p.tracks, func(t *track) bool { return t.up })
 	for _, t := range p.tracks {
 		if shape.Step == 0 && (t.up || !anyUp) {
 			g.Step = max(g.Step, t.Resolution, shortestStep)
 		}
 	}
-	for column, t := range p.sortedTracks() {
+	for column, t := range g.tracks {
 		t.Step = g.Step
-		g.columns[t.index], g.Series = column, append(g.Series, t.Series)
+		g.Series[column] = t.Series
 	}
 	return g, nil
 }
@@ -61,41 +66,26 @@ func (g *Grid) Rows(ctx context.Context, yield func(GridRow) error) error {
 		spans = append(spans, t.running()...)
 	}
 	running, grid := axis.Union(spans), axis.Grid{Axis: p.time, StepNs: int64(g.Step)}
-	pending, taken := make([][]series.Interval, len(g.Series)), make([]int, len(g.Series))
-	rates := make([]float64, len(g.Series))
 	window := grid.FirstIn(running, 0)
+	// A block of rows is filled a series at a time, and is small enough to stay in the cache.
+	columns := len(g.tracks)
+	most := min(max((1<<17)/columns, 16), 128)
+	block, rates := axis.Block{StepNs: grid.StepNs}, make([]float64, most*columns)
 
 	p.expect(p.tracks)
-	keep := consumer{rates: func(t *track, windows []series.Interval) {
-		column := g.columns[t.index]
-		pending[column], taken[column] = append(slices.Delete(pending[column], 0, taken[column]), windows...), 0
-	}}
-	return p.resample(ctx, p.tracks, runtime.GOMAXPROCS(0), keep, func(ns int64) error {
-		for ; window.EndNs <= ns; window = grid.FirstIn(running, window.EndNs) {
-			for column, windows := range pending {
-				i := taken[column]
-				for i < len(windows) && windows[i].EndNs <= window.StartNs {
-					i++
-				}
-				rates[column], taken[column] = rateBefore(windows[i:], window.EndNs), i
+	return p.resample(ctx, g.tracks, runtime.GOMAXPROCS(0), nil, func(resamplers []*axis.Resampler, ns int64) error {
+		for window.EndNs <= ns {
+			for block.Windows = block.Windows[:0]; window.EndNs <= ns && len(block.Windows) < most; window = grid.FirstIn(running, window.EndNs) {
+				block.Windows = append(block.Windows, window)
 			}
-			if err := yield(GridRow{time.Unix(0, grid.Floor(window.StartNs)), p.phases.during(window.StartNs, window.EndNs), rates}); err != nil {
-				return err
+			block.Fill(rates, resamplers)
+			for i, w := range block.Windows {
+				row := rates[i*columns : (i+1)*columns : (i+1)*columns]
+				if err := yield(GridRow{time.Unix(0, grid.Floor(w.StartNs)), p.phases.during(w.StartNs, w.EndNs), row}); err != nil {
+					return err
+				}
 			}
 		}
 		return nil
 	})
-}
-
-// rateBefore returns the mean rate of the windows that start before ns. There are
-// several only where one run of a sum ends and the next starts within a step.
-func rateBefore(windows []series.Interval, ns int64) float64 {
-	if len(windows) == 0 || windows[0].StartNs >= ns {
-		return math.NaN()
-	}
-	all := windows[0]
-	for i := 1; i < len(windows) && windows[i].StartNs < ns; i++ {
-		all = axis.Join(all, windows[i])
-	}
-	return all.Rate
 }

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
@@ -13,11 +14,13 @@ type link struct {
 	speeds series.Link
 }
 
+var noLink link
+
 // linksOf returns the link of each device.
-func linksOf(facts capture.Facts) map[string]link {
-	links := map[string]link{}
+func linksOf(facts capture.Facts) map[string]*link {
+	links := map[string]*link{}
 	for _, port := range facts.Ports {
-		own := link{port.Device, facts.Links[port.Device]}
+		own := &link{port.Device, facts.Links[port.Device]}
 		if set := port.QPSet; set != nil {
 			if own.device = set.Port; facts.Links[set.Port].At(0).BitsPerSecond > 0 {
 				own.speeds = facts.Links[set.Port]
@@ -29,7 +32,7 @@ func linksOf(facts capture.Facts) map[string]link {
 }
 
 // then returns the link with the speeds of a later recording, which starts at startNs.
-func (l link) then(later link, startNs int64) link {
+func (l link) then(later *link, startNs int64) *link {
 	if len(l.speeds) == 0 {
 		return later
 	}
@@ -38,22 +41,20 @@ func (l link) then(later link, startNs int64) link {
 		speed.FromNs = max(speed.FromNs, startNs)
 		l.speeds = l.speeds.With(speed)
 	}
-	return l
+	return new(l)
 }
 
 // setLink adds up the speeds of the members' links, each once, unless the user has given a speed for all.
 func (p *plan) setLink(t *track) {
 	var links []series.Link
 	counted := map[[2]string]bool{}
-	for key, port := range t.ports {
-		if port.link.device != "" {
-			key[1] = port.link.device
-		}
+	for _, port := range t.ports {
+		key, speeds := [2]string{port.first.Recording.Host, cmp.Or(port.link.device, port.first.Series.Device)}, port.link.speeds
 		if speed := p.capture.linkBitsPerSecond; speed > 0 {
-			port.link.speeds = series.Link{{BitsPerSecond: speed}}
+			speeds = series.Link{{BitsPerSecond: speed}}
 		}
 		if !counted[key] {
-			counted[key], links = true, append(links, port.link.speeds)
+			counted[key], links = true, append(links, speeds)
 		}
 	}
 	t.link = series.SumLinks(links)

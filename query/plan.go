@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
@@ -27,6 +26,8 @@ type plan struct {
 	capture *Capture
 	shape   Shape
 	tracks  []*track
+	// zeros are the percentiles that idle rows share, if they do.
+	zeros []float64
 	// facts are those last asked for.
 	facts    capture.Facts
 	factsFor *capture.Recording
@@ -39,7 +40,7 @@ type track struct {
 	index   int
 	members []*scan.Member
 	// ports has the latest state of each host and device among the members.
-	ports                         map[[2]string]port
+	ports                         []port
 	slowRefresh, assumed, overlap bool
 	// selected is false for a series that is read only for its relation to others. up is set if any of its ports was.
 	selected, up bool
@@ -49,21 +50,43 @@ type track struct {
 }
 
 type port struct {
-	startNs, endNs int64
+	// first is its earliest member.
+	first *scan.Member
+	endNs int64
 	// pauses lie between two of its recordings.
 	pauses []axis.Span
-	link   link
+	link   *link
 }
 
-type trackKey struct {
-	host, device, counter, recording, labels string
-	kind                                     schema.Kind
-	unit                                     schema.Unit
+// numbering gives each value a small number, to keep the keys of large maps small.
+type numbering map[[4]string]int32
+
+func (n numbering) of(names ...string) int32 {
+	var key [4]string
+	copy(key[:], names)
+	number, known := n[key]
+	if !known {
+		number = int32(len(n))
+		n[key] = number
+	}
+	return number
 }
 
 // plan checks the files that a selection needs, and plans with those that are
 // sound. It also takes the series of selected devices for which extra is true.
 func (c *Capture) plan(ctx context.Context, selection Selection, shape Shape, extra func(*schema.Series) bool) (*plan, error) {
+	p, err := c.verifiedPlan(ctx, selection, shape, extra)
+	if err != nil {
+		return nil, err
+	}
+	if p.makeTracks(p.set.Recordings, extra); len(p.tracks) == 0 {
+		return nil, p.errNoTracks()
+	}
+	return p, nil
+}
+
+// verifiedPlan returns a plan that has no tracks yet.
+func (c *Capture) verifiedPlan(ctx context.Context, selection Selection, shape Shape, extra func(*schema.Series) bool) (*plan, error) {
 	if shape.Step != 0 && (shape.Step < shortestStep || shape.Step > longestStep) {
 		return nil, usage.Errorf("a step of %v is out of range: use 1us to %.0fh", shape.Step, longestStep.Hours())
 	}
@@ -80,17 +103,14 @@ func (c *Capture) plan(ctx context.Context, selection Selection, shape Shape, ex
 	p := &plan{filter: f, capture: c, shape: shape}
 	fromNs, toNs := f.bounds()
 	p.set, err = c.verify(ctx, p.set, func(r *capture.Recording) capture.Selection { return scan.Selection(p.members(r, extra), fromNs, toNs) })
-	if err != nil {
-		return nil, err
+	return p, err
+}
+
+func (p *plan) errNoTracks() error {
+	if len(p.set.Problems) > 0 {
+		return ofKind(ErrNoSamples, errors.New("no selected series has samples in that time, in the files that could be read"))
 	}
-	p.makeTracks(extra)
-	switch {
-	case len(p.tracks) > 0:
-		return p, nil
-	case len(p.set.Problems) > 0:
-		return nil, ofKind(ErrNoSamples, errors.New("no selected series has samples in that time, in the files that could be read"))
-	}
-	return nil, c.errNoSamples()
+	return p.capture.errNoSamples()
 }
 
 func (f *filter) checkLabelKeys(keys []string) error {
@@ -112,19 +132,18 @@ func (p *plan) members(r *capture.Recording, extra func(*schema.Series) bool) []
 		return nil
 	}
 	var members []*scan.Member
+	var names []string
 	aliases := p.aliases(r)
 	for i, s := range r.Series {
 		if s.Rows == 0 || !p.time.Overlaps(s.FirstNs, s.LastNs+1) || !p.devices.Match(s.Device) {
 			continue
 		}
 		s.Series = p.capture.facts(r, s)
-		s.RefreshNs = min(s.RefreshNs, int64(longestStep))
-		names := []string{s.Counter, aliases[s.Counter]}
-		if names[1] == "" {
-			names = names[:1]
+		if names = append(names[:0], s.Counter); aliases[s.Counter] != "" {
+			names = append(names, aliases[s.Counter])
 		}
 		selected := p.counters.Match(names...)
-		if !selected && (extra == nil || !extra(&s.Series)) {
+		if !selected && (extra == nil || !extra(s.Series)) {
 			continue
 		}
 		interval := p.factsOf(r).Intervals[s.Stream]
@@ -157,25 +176,38 @@ func meanIntervalNs(span capture.Span) int64 {
 	return min(max(int64(tidy), 1), int64(longestStep))
 }
 
-func (p *plan) makeTracks(extra func(*schema.Series) bool) {
-	tracks := map[trackKey]*track{}
-	for _, r := range slices.SortedFunc(slices.Values(p.set.Recordings), scan.Earlier) {
+// makeTracks replaces the plan's tracks with those of some recordings.
+func (p *plan) makeTracks(recordings []*capture.Recording, extra func(*schema.Series) bool) {
+	p.tracks = nil
+	// A track is known by its owner and its counter, and a port of a sum by its track and its name.
+	numbers, tracks, ports := numbering{}, map[[2]int32]*track{}, map[[2]int32]int{}
+	for _, r := range slices.SortedFunc(slices.Values(recordings), scan.Earlier) {
 		members := p.members(r, extra)
 		if len(members) == 0 {
 			continue
 		}
 		links, parts := linksOf(p.factsOf(r)), partsOf(r)
+		owner, labels := p.ownerOf(r)
+		ownerNumber := numbers.of(owner.Host, owner.Recording, labels)
 		for _, m := range members {
-			s, key := p.seriesOf(m)
+			s := p.seriesOf(owner, m)
+			key := [2]int32{ownerNumber, numbers.of(s.Device, s.Counter, string(s.Kind), string(s.Unit))}
 			t := tracks[key]
 			if t == nil {
-				t = &track{Series: s, index: len(p.tracks), ports: map[[2]string]port{}}
+				t = &track{Series: s, index: len(p.tracks)}
 				tracks[key], p.tracks = t, append(p.tracks, t)
 			}
 			recorded := r.Series[m.Index]
 			t.Part = t.Part && parts[[2]string{recorded.Device, recorded.Counter}]
-			t.assumed = t.assumed || recorded.AssumedKind && !p.capture.catalog.Apply(&recorded.Series)
-			t.add(m, links[recorded.Device])
+			t.assumed = t.assumed || recorded.AssumedKind && !p.capture.catalog.Apply(new(*recorded.Series))
+			at, known := 0, false
+			if p.shape.sums() {
+				key = [2]int32{int32(t.index), numbers.of(r.Host, recorded.Device)}
+				if at, known = ports[key]; !known {
+					at, ports[key] = len(t.ports), len(t.ports)
+				}
+			}
+			t.add(m, at, cmp.Or(links[recorded.Device], &noLink))
 		}
 	}
 	for _, t := range p.tracks {
@@ -186,30 +218,31 @@ func (p *plan) makeTracks(extra func(*schema.Series) bool) {
 	}
 }
 
-func (p *plan) seriesOf(m *scan.Member) (Series, trackKey) {
-	s := Series{
-		Host: m.Recording.Host, Device: m.Series.Device, Counter: m.Series.Counter,
-		Kind: cmp.Or(m.Series.Kind, schema.Counter), Unit: m.Series.Unit, Group: m.Series.Group,
-		Part: true, Named: m.Named,
-	}
-	if p.shape.SumHosts {
+// ownerOf returns what the tracks of a recording have in common, and their labels as one text.
+func (p *plan) ownerOf(r *capture.Recording) (s Series, labels string) {
+	if s.Host = r.Host; p.shape.SumHosts {
 		s.Host = Summed
 	}
-	if p.shape.SumDevices {
-		s.Device = Summed
-	}
 	if p.shape.ByRecording {
-		s.Recording = m.Recording.ID
+		s.Recording = r.ID
 	}
-	var labels strings.Builder
 	for _, key := range p.shape.ByLabels {
 		if s.Labels == nil {
 			s.Labels = map[string]string{}
 		}
-		s.Labels[key] = m.Recording.Labels[key]
-		labels.WriteString(strconv.Quote(s.Labels[key]))
+		s.Labels[key] = r.Labels[key]
+		labels += strconv.Quote(s.Labels[key])
 	}
-	return s, trackKey{s.Host, s.Device, s.Counter, s.Recording, labels.String(), s.Kind, s.Unit}
+	return s, labels
+}
+
+func (p *plan) seriesOf(s Series, m *scan.Member) Series {
+	if s.Device, s.Counter = m.Series.Device, m.Series.Counter; p.shape.SumDevices {
+		s.Device = Summed
+	}
+	s.Kind, s.Unit, s.Group = cmp.Or(m.Series.Kind, schema.Counter), m.Series.Unit, m.Series.Group
+	s.Part, s.Named, s.Labels = true, m.Named, maps.Clone(s.Labels)
+	return s
 }
 
 // partsOf returns the devices and counters from which a recorded portable counter is made.
@@ -223,24 +256,25 @@ func partsOf(r *capture.Recording) map[[2]string]bool {
 	return parts
 }
 
-// add takes the members in the order of their recordings. Time for which an
-// earlier one has the same port's counter is not counted twice.
-func (t *track) add(m *scan.Member, over link) {
-	key := [2]string{m.Recording.Host, m.Series.Device}
-	before, known := t.ports[key]
+// add takes the members in the order of their recordings, each with its port's place.
+// Time for which an earlier one has the same port's counter is not counted twice.
+func (t *track) add(m *scan.Member, at int, over *link) {
+	if at == len(t.ports) {
+		t.ports = append(t.ports, port{first: m, link: &noLink})
+	}
+	port := &t.ports[at]
 	switch {
-	case known && before.endNs > m.StartNs:
-		t.overlap, m.StartNs = true, before.endNs
+	case port.first == m:
+	case port.endNs > m.StartNs:
+		t.overlap, m.StartNs = true, port.endNs
 		if m.EndNs <= m.StartNs {
 			return
 		}
-	case known:
-		before.pauses = append(before.pauses, axis.Span{StartNs: before.endNs, EndNs: m.StartNs})
 	default:
-		before.startNs = m.StartNs
+		port.pauses = append(port.pauses, axis.Span{StartNs: port.endNs, EndNs: m.StartNs})
 	}
 	m.Track, t.members = t.index, append(t.members, m)
-	t.ports[key] = port{before.startNs, m.EndNs, before.pauses, before.link.then(over, m.StartNs)}
+	port.endNs, port.link = m.EndNs, port.link.then(over, m.StartNs)
 	// The slow pace of a port that is down must not coarsen a sum.
 	if !m.Down && !t.up {
 		t.up, t.Resolution = true, 0
@@ -250,7 +284,7 @@ func (t *track) add(m *scan.Member, over link) {
 	}
 	t.selected = t.selected || m.Selected
 	t.Simulated = t.Simulated || m.Series.Source == schema.SourceSim
-	t.slowRefresh = t.slowRefresh || series.RefreshNs(&m.Series) > m.IntervalNs
+	t.slowRefresh = t.slowRefresh || series.RefreshNs(m.Series) > m.IntervalNs
 }
 
 // running returns the time in which any member ran.

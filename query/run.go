@@ -23,9 +23,13 @@ type consumer struct {
 	done func(*track)
 }
 
-// run reads tracks on all cores.
+// run reads tracks on all cores, and counts the progress from 0.
 func (p *plan) run(ctx context.Context, tracks []*track, c consumer) error {
 	p.expect(tracks)
+	return p.read(ctx, tracks, c)
+}
+
+func (p *plan) read(ctx context.Context, tracks []*track, c consumer) error {
 	workers := runtime.GOMAXPROCS(0)
 	tasks := split(tracks, workers)
 	group, ctx := errgroup.WithContext(ctx)
@@ -46,7 +50,14 @@ func (p *plan) run(ctx context.Context, tracks []*track, c consumer) error {
 
 func (p *plan) runTask(ctx context.Context, tracks []*track, workers int, c consumer) error {
 	if tracks[0].Step > 0 {
-		return p.resample(ctx, tracks, workers, c, func(int64) error { return nil })
+		var windows []series.Interval
+		return p.resample(ctx, tracks, workers, c.batch, func(resamplers []*axis.Resampler, ns int64) error {
+			for i, t := range tracks {
+				windows = resamplers[i].Flush(ns, windows[:0])
+				c.rates(t, windows)
+			}
+			return nil
+		})
 	}
 	return p.newScan(tracks, func(m *scan.Member, b *series.Batch) {
 		if c.batch != nil {
@@ -59,7 +70,7 @@ func (p *plan) runTask(ctx context.Context, tracks []*track, workers int, c cons
 // split makes tasks that can be read apart. The tracks of one lie together in
 // the files, and are few enough to bound the memory in use.
 func split(all []*track, workers int) [][]*track {
-	const mostTracks, mostWindowsPerSecond = 400, 400_000
+	const mostTracks, mostWindowsPerSecond, mostPorts = 400, 400_000, 1 << 17
 	var hosts []string
 	byHost := map[string][]*track{}
 	for _, t := range all {
@@ -73,7 +84,7 @@ func split(all []*track, workers int) [][]*track {
 		tracks, load := byHost[host], 0.0
 		for _, t := range tracks {
 			if t.Step > 0 {
-				load += max(1.0/mostTracks, 1/t.Step.Seconds()/mostWindowsPerSecond)
+				load += max(1.0/mostTracks, 1/t.Step.Seconds()/mostWindowsPerSecond, float64(len(t.ports))/mostPorts)
 			} else {
 				load += 1.0 / mostTracks
 			}
@@ -98,16 +109,23 @@ func (p *plan) newScan(tracks []*track, take func(*scan.Member, *series.Batch)) 
 
 // expect starts the count of progress.
 func (p *plan) expect(tracks []*track) {
-	fromNs, toNs := p.bounds()
-	samples := 0.0
+	var samples int64
 	for _, t := range tracks {
-		for _, m := range t.members {
-			span := m.Recording.Series[m.Index].Span
-			samples += float64(span.Rows) * float64(min(span.LastNs, toNs)-max(span.FirstNs, fromNs)+1) / float64(span.LastNs-span.FirstNs+1)
-		}
+		samples += p.samplesOf(t.members)
 	}
 	p.capture.samplesRead.Store(0)
-	p.capture.samplesDue.Store(int64(samples))
+	p.capture.samplesDue.Store(samples)
+}
+
+// samplesOf estimates how many samples some members have in the selected time.
+func (p *plan) samplesOf(members []*scan.Member) int64 {
+	fromNs, toNs := p.bounds()
+	samples := 0.0
+	for _, m := range members {
+		span := m.Recording.Series[m.Index].Span
+		samples += float64(span.Rows) * float64(min(span.LastNs, toNs)-max(span.FirstNs, fromNs)+1) / float64(span.LastNs-span.FirstNs+1)
+	}
+	return int64(samples)
 }
 
 // roundNs returns how far tracks that are read in step advance at a time.
@@ -124,29 +142,21 @@ func roundNs(tracks []*track) int64 {
 	return int64(min(max(usual, resolution), mostWindows*min(step, time.Hour)))
 }
 
-// resample reads tracks in step, and gives the consumer their windows.
-// It calls flushed whenever all that end by a time have been given.
-func (p *plan) resample(ctx context.Context, tracks []*track, workers int, c consumer, flushed func(ns int64) error) error {
-	resamplers := make(map[int]*axis.Resampler, len(tracks))
-	for _, t := range tracks {
-		resamplers[t.index] = t.newResampler(p.time)
-	}
-	var windows []series.Interval
-	flush := func(ns int64) error {
-		for _, t := range tracks {
-			windows = resamplers[t.index].Flush(ns, windows[:0])
-			c.rates(t, windows)
-		}
-		return flushed(ns)
+// resample reads tracks in step, each into a resampler. It calls flush
+// whenever those hold all that they need for the windows that end by a time.
+func (p *plan) resample(ctx context.Context, tracks []*track, workers int, batch func(*track, *series.Batch), flush func([]*axis.Resampler, int64) error) error {
+	resamplers, places := make([]*axis.Resampler, len(tracks)), make([]int32, len(p.tracks))
+	for i, t := range tracks {
+		resamplers[i], places[t.index] = t.newResampler(p.time), int32(i)
 	}
 	err := p.newScan(tracks, func(m *scan.Member, b *series.Batch) {
-		if c.batch != nil {
-			c.batch(p.tracks[m.Track], b)
+		if batch != nil {
+			batch(p.tracks[m.Track], b)
 		}
-		resamplers[m.Track].Add(b.Intervals)
-	}).InStep(ctx, roundNs(tracks), workers, flush)
+		resamplers[places[m.Track]].Add(b.Intervals)
+	}).InStep(ctx, roundNs(tracks), workers, func(ns int64) error { return flush(resamplers, ns) })
 	if err != nil {
 		return err
 	}
-	return flush(axis.MaxNs)
+	return flush(resamplers, axis.MaxNs)
 }

@@ -46,7 +46,7 @@ func (t *track) partialSlots(selected axis.Axis) map[int]bool {
 	}
 	rated, partial := selected.During(t.underway()), map[int]bool{}
 	for _, port := range t.ports {
-		for _, absence := range append([]axis.Span{{EndNs: port.startNs}, {StartNs: port.endNs, EndNs: axis.MaxNs}}, port.pauses...) {
+		for _, absence := range append([]axis.Span{{EndNs: port.first.StartNs}, {StartNs: port.endNs, EndNs: axis.MaxNs}}, port.pauses...) {
 			for s := range rated.Within(absence.StartNs, absence.EndNs) {
 				partial[s.Slot] = true
 			}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/series"
-	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -28,6 +27,7 @@ type Row struct {
 	// Mean, Max and Percentiles are NaN, too, where the row has [NoteUnknownRate].
 	Min, Mean, Max float64
 	// Percentiles has a rate, right to 0.5%, for each percentile asked for.
+	// If over 16 are asked for, the rows whose rate stayed at 0 share one slice.
 	Percentiles []float64
 	// ActiveSeconds and ActiveMean cover the intervals in which a counter moved.
 	ActiveSeconds, ActiveMean float64
@@ -41,21 +41,6 @@ func (r *Row) Idle() bool {
 	}
 	watched := r.Samples > 1 || r.Seconds > 0
 	return watched && r.Delta.Sign() == 0 && !slices.Contains(r.Notes, NoteSaturated) && !slices.Contains(r.Notes, NoteReset)
-}
-
-// Summarize returns a row for each series, with the given percentiles (0 to 100).
-// Traffic, congestion and errors come first; within each, rows go by name and phase.
-func (c *Capture) Summarize(ctx context.Context, selection Selection, shape Shape, percentiles ...float64) ([]Row, error) {
-	for _, p := range percentiles {
-		if !(p >= 0 && p <= 100) {
-			return nil, usage.Errorf("%v is no percentile: use 0 to 100", p)
-		}
-	}
-	p, err := c.plan(ctx, selection, shape, nil)
-	if err != nil {
-		return nil, err
-	}
-	return p.summarize(ctx, percentiles)
 }
 
 // A tally gathers one row.
@@ -98,12 +83,13 @@ func (ts tallies) of(slot int) *tally {
 	return ts[slot]
 }
 
-func (p *plan) summarize(ctx context.Context, percentiles []float64) ([]Row, error) {
+// summarize returns the rows of each of some tracks.
+func (p *plan) summarize(ctx context.Context, tracks []*track, percentiles []float64) ([][]Row, error) {
 	all, rows := make([]tallies, len(p.tracks)), make([][]Row, len(p.tracks))
-	for i := range all {
-		all[i] = tallies{}
+	for _, t := range tracks {
+		all[t.index] = tallies{}
 	}
-	err := p.run(ctx, p.tracks, consumer{
+	err := p.read(ctx, tracks, consumer{
 		batch: func(t *track, b *series.Batch) { p.count(all[t.index], b, t.Step > 0) },
 		rates: func(t *track, intervals []series.Interval) {
 			p.time.Share(intervals, func(slot int, part []series.Interval, whole bool) {
@@ -119,14 +105,7 @@ func (p *plan) summarize(ctx context.Context, percentiles []float64) ([]Row, err
 		},
 		done: func(t *track) { rows[t.index], all[t.index] = p.rows(t, all[t.index], percentiles), nil },
 	})
-	if err != nil {
-		return nil, err
-	}
-	var sorted []Row
-	for _, t := range p.sortedTracks() {
-		sorted = append(sorted, rows[t.index]...)
-	}
-	return sorted, nil
+	return rows, err
 }
 
 // count tallies what does not pass through windows.
@@ -161,7 +140,7 @@ func (p *plan) rows(t *track, ts tallies, percentiles []float64) []Row {
 		}
 	}
 	partial := t.partialSlots(p.time)
-	var rows []Row
+	rows := make([]Row, 0, len(ts))
 	for _, slot := range slices.Sorted(maps.Keys(ts)) {
 		tally := ts[slot]
 		if tally.windows != nil {
@@ -173,8 +152,11 @@ func (p *plan) rows(t *track, ts tallies, percentiles []float64) []Row {
 		rates := &tally.rates
 		row := Row{
 			Series: t.Series, Samples: tally.samples, Seconds: float64(rates.Ns) / 1e9,
-			Min: rates.Min(), Mean: rates.Mean(), Max: rates.Max(), Percentiles: rates.Percentiles(percentiles),
+			Min: rates.Min(), Mean: rates.Mean(), Max: rates.Max(),
 			ActiveSeconds: math.NaN(), ActiveMean: math.NaN(),
+		}
+		if row.Percentiles = p.zeros; p.zeros == nil || row.Min != 0 || row.Max != 0 {
+			row.Percentiles = rates.Percentiles(percentiles)
 		}
 		if p.shape.ByPhase {
 			row.Phase = p.phases.names[slot]
@@ -231,16 +213,25 @@ func (t *track) notes(tally *tally, partial bool) []Note {
 
 // sortedTracks puts the groups that matter first. Recordings stay in time order.
 func (p *plan) sortedTracks() []*track {
-	rank := func(t *track) uint {
-		return uint(slices.Index([]schema.Group{schema.Traffic, schema.Congestion, schema.Errors}, t.Group))
-	}
 	return slices.SortedStableFunc(slices.Values(p.tracks), func(a, b *track) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), compareNames(a.Host, b.Host), compareNames(a.Device, b.Device), compareNames(a.Counter, b.Counter))
+		return cmp.Or(cmp.Compare(rank(a.Group), rank(b.Group)), compareNames(a.Host, b.Host), compareNames(a.Device, b.Device), compareNames(a.Counter, b.Counter))
 	})
+}
+
+var rankedGroups = [...]schema.Group{schema.Traffic, schema.Congestion, schema.Errors}
+
+func rank(group schema.Group) int {
+	if i := slices.Index(rankedGroups[:], group); i >= 0 {
+		return i
+	}
+	return len(rankedGroups)
 }
 
 // compareNames puts node2 before node10.
 func compareNames(a, b string) int {
+	if a == b {
+		return 0
+	}
 	digits := func(s string) (n int) {
 		for n < len(s) && s[n] >= '0' && s[n] <= '9' {
 			n++

@@ -12,15 +12,16 @@ import (
 
 func newInfoCommand() *cobra.Command {
 	var (
-		reading       readFlags
-		format        table.Format
-		events, quick bool
+		reading            readFlags
+		format             table.Format
+		all, events, quick bool
 	)
 	cmd := &cobra.Command{
 		Use:   "info CAPTURE...",
 		Short: "Check a capture, and show its recordings, ports, phases and missed reads",
 		Args:  needsCaptures,
 	}
+	cmd.Flags().BoolVar(&all, "all", false, "list every host, however many there are")
 	cmd.Flags().BoolVar(&events, "events", false, "list the events and marks")
 	cmd.Flags().BoolVar(&quick, "quick", false, "read only the footers, and do not check the samples for damage")
 	reading.addCatalog(cmd)
@@ -37,7 +38,7 @@ func newInfoCommand() *cobra.Command {
 			if events {
 				return show.Events(cmd.OutOrStdout(), format, c)
 			}
-			return show.Info(cmd.OutOrStdout(), format, c)
+			return show.Info(cmd.OutOrStdout(), format, c, all)
 		})
 	}
 	return cmd

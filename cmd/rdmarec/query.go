@@ -34,7 +34,7 @@ func newQueryCommand() *cobra.Command {
 	flags.StringSliceVar(&percentiles, "percentiles", []string{"1", "50", "90", "99", "99.9"}, "the `LIST` of percentiles to give")
 	flags.StringVar(&summary.Sort, "sort", "", "order the rows by this `COLUMN`, the largest first")
 	flags.IntVar(&summary.Top, "top", 0, "give only the first `N` rows; by mean, unless --sort is given")
-	flags.BoolVar(&summary.All, "all", false, "also show idle counters, and the parts of portable ones")
+	flags.BoolVar(&summary.All, "all", false, "also show idle counters and the parts of portable ones, and list every host")
 	summary.Format.AddFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
@@ -52,7 +52,7 @@ func newQueryCommand() *cobra.Command {
 			return err
 		}
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
-			rows, covered, err := summarize(ctx, c, reading.selection(c), summary.Shape, summary.Percentiles...)
+			rows, covered, err := summarize(ctx, c, reading.selection(c), &summary)
 			if err != nil {
 				return err
 			}
@@ -62,9 +62,9 @@ func newQueryCommand() *cobra.Command {
 	return cmd
 }
 
-func summarize(ctx context.Context, c *query.Capture, selection query.Selection, shape query.Shape, percentiles ...float64) ([]query.Row, query.Coverage, error) {
+func summarize(ctx context.Context, c *query.Capture, selection query.Selection, summary *show.Summary) ([]query.Row, query.Coverage, error) {
 	defer showProgress(c)()
-	rows, err := c.Summarize(ctx, selection, shape, percentiles...)
+	rows, err := c.SummarizeTop(ctx, selection, summary.Shape, summary.Wanted(), summary.Percentiles...)
 	if err != nil {
 		return nil, query.Coverage{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -54,9 +55,11 @@ func (f *readFlags) addCatalog(cmd *cobra.Command) {
 }
 
 // selection counts relative times from the capture's start.
-func (f *readFlags) selection(c *query.Capture) query.Selection {
+func (f *readFlags) selection(c *query.Capture) query.Selection { return f.selectionIn(c.Span()) }
+
+func (f *readFlags) selectionIn(start, end time.Time) query.Selection {
 	selection := f.names
-	selection.From, selection.To = f.during.Resolve(c.Span())
+	selection.From, selection.To = f.during.Resolve(start, end)
 	selection.Phase = strings.TrimSpace(selection.Phase) // as the names of marks are
 	return selection
 }
@@ -73,7 +76,11 @@ func (f *readFlags) read(ctx context.Context, paths []string, answer func(contex
 	ctx, stop := cancelOnSignal(ctx)
 	defer stop()
 
-	c, err := query.Open(ctx, paths...)
+	if os.Getenv("GOMEMLIMIT") == "" {
+		// Near this the collector works harder, so that garbage does not take a wide capture past 1 GiB.
+		debug.SetMemoryLimit(850 << 20)
+	}
+	c, err := query.OpenSelected(ctx, f.selectionIn, paths...)
 	if err == nil {
 		err = c.UseCatalog(f.catalog)
 	}

@@ -2,6 +2,7 @@ package capfile
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 )
 
@@ -10,17 +11,19 @@ type Decoder struct {
 	in         input
 	index      index
 	bodyOffset int64
-	// update is the JSON that ends the frame.
-	update  []byte
-	frames  frameBuffers
-	encoded []byte
-	columns [indexedColumns]decodedPage
+	// update is the JSON that ends the frame, without the hints.
+	update, hints []byte
+	frames        frameBuffers
+	columns       [indexedColumns]decodedPage
 }
 
-// decodedPage keeps a page's bytes too: in the time columns, the next is mostly the same.
+// A decodedPage is one column of the page that is being read.
 type decodedPage struct {
-	stored []byte
-	values []int64
+	// stored is set if values hold the whole page: in the time columns, the next is mostly the same.
+	stored, encoded []byte
+	values          []int64
+	// deltas is set up if a run has been read from the page.
+	deltas deltaReader
 }
 
 // Seek moves to a row group of a file that has this many series, and returns its runs.
@@ -38,6 +41,7 @@ func (d *Decoder) Seek(r *Reader, group GroupEntry, series int) ([]Run, error) {
 		}
 	}
 	d.in, d.bodyOffset = r.in, found.end
+	d.hints, d.update = cutHints(d.update)
 	return d.index.runs, nil
 }
 
@@ -48,7 +52,7 @@ func (d *Decoder) VerifyAll() error {
 
 // Verify checks what Decode would read.
 func (d *Decoder) Verify(wanted func(Run) bool) error {
-	return d.eachPage(wanted, func(p *page, offsets [indexedColumns]int64, _ []Run) error {
+	return d.eachPage(wanted, func(p *page, offsets [indexedColumns]int64, _ int) error {
 		for i, part := range p.columns {
 			if err := d.in.verify(&d.frames.stored, offsets[i], part.size, part.checksum); err != nil {
 				return err
@@ -59,37 +63,84 @@ func (d *Decoder) Verify(wanted func(Run) bool) error {
 }
 
 // Decode yields the wanted runs of the row group, and reads only their pages.
+// In what it yields, SameTimes refers to the run that it yielded before.
 func (d *Decoder) Decode(wanted func(Run) bool, yield func(run Run, timeNs, readNs, value []int64) error) error {
-	return d.eachPage(wanted, func(p *page, offsets [indexedColumns]int64, runs []Run) error {
-		var rows int64
-		for _, run := range runs {
-			rows += run.Rows
+	hinted := d.hints != nil
+	if hinted {
+		if err := applyHints(d.index.runs, d.hints, &d.frames.stored); err != nil {
+			return err
 		}
-		for i, part := range p.columns {
-			if err := d.decodePage(&d.columns[i], offsets[i], part, int(rows)); err != nil {
-				return err
-			}
-		}
-		var start int64
-		var times order
+	}
+	var columns [indexedColumns][]int64
+	sameTimes, nextRun := false, 0
+	return d.eachPage(wanted, func(p *page, offsets [indexedColumns]int64, firstRun int) (err error) {
+		runs, rows := d.index.runs[firstRun:][:p.runs], 0
 		for _, run := range runs {
-			end := start + run.Rows
-			if wanted(run) {
-				timeNs := d.columns[0].values[start:end:end]
-				if timeNs[0] != run.FirstNs || timeNs[run.Rows-1] != run.LastNs || !times.holds(timeNs) {
-					return errLayout
-				}
-				if err := yield(run, timeNs, d.columns[1].values[start:end:end], d.columns[2].values[start:end:end]); err != nil {
+			rows += int(run.Rows)
+		}
+		for i := range d.columns {
+			if d.columns[i].deltas = (deltaReader{}); !hinted {
+				if err := d.decodePage(&d.columns[i], offsets[i], p.columns[i], rows); err != nil {
 					return err
 				}
 			}
-			start = end
+		}
+		start, before := 0, [indexedColumns][]int64{}
+		for at, run := range runs {
+			row, end := start, start+int(run.Rows)
+			if start = end; !wanted(run) {
+				continue
+			}
+			for ; nextRun <= firstRun+at; nextRun++ {
+				sameTimes = sameTimes && d.index.runs[nextRun].SameTimes
+			}
+			for i, first := range [...]int64{run.FirstNs, run.firstReadNs, run.firstValue} {
+				switch c, isValue := &d.columns[i], i == valueColumn-timeColumn; {
+				case !hinted:
+					columns[i] = c.values[row:end:end]
+				case isValue && run.Still:
+					columns[i] = fill(c.resize(end-row), first)
+				case isValue || !sameTimes:
+					if c.deltas.rest == nil {
+						err = d.openPage(c, offsets[i], p.columns[i], rows)
+					}
+					columns[i] = c.resize(end - row)
+					if err = cmp.Or(err, c.deltas.read(columns[i], row, first)); err != nil {
+						return err
+					}
+				}
+			}
+			timeNs := columns[0]
+			run.SameTimes = sameTimes || !hinted && sameValues(timeNs, before[0]) && sameValues(columns[1], before[1])
+			if timeNs[0] != run.FirstNs || timeNs[run.Rows-1] != run.LastNs || !run.SameTimes && !slices.IsSorted(timeNs) {
+				return errLayout
+			}
+			if err := yield(run, timeNs, columns[1], columns[2]); err != nil {
+				return err
+			}
+			sameTimes, before = true, columns
 		}
 		return nil
 	})
 }
 
-func (d *Decoder) eachPage(wanted func(Run) bool, visit func(*page, [indexedColumns]int64, []Run) error) error {
+func (c *decodedPage) resize(rows int) []int64 {
+	c.stored, c.values = c.stored[:0], slices.Grow(c.values[:0], rows)[:rows]
+	return c.values
+}
+
+func fill(values []int64, value int64) []int64 {
+	filled := min(len(values), 8)
+	for i := range filled {
+		values[i] = value
+	}
+	for ; filled < len(values); filled *= 2 {
+		copy(values[filled:], values[:filled])
+	}
+	return values
+}
+
+func (d *Decoder) eachPage(wanted func(Run) bool, visit func(p *page, offsets [indexedColumns]int64, firstRun int) error) error {
 	var offsets [indexedColumns]int64
 	offset := d.bodyOffset
 	for column, c := range d.index.chunks[:valueColumn+1] {
@@ -102,7 +153,7 @@ func (d *Decoder) eachPage(wanted func(Run) bool, visit func(*page, [indexedColu
 	for i := range d.index.pages {
 		p := &d.index.pages[i]
 		if slices.ContainsFunc(runs[:p.runs], wanted) {
-			if err := visit(p, offsets, runs[:p.runs]); err != nil {
+			if err := visit(p, offsets, len(d.index.runs)-len(runs)); err != nil {
 				return err
 			}
 		}
@@ -114,24 +165,48 @@ func (d *Decoder) eachPage(wanted func(Run) bool, visit func(*page, [indexedColu
 	return nil
 }
 
-func (d *Decoder) decodePage(into *decodedPage, offset int64, part pagePart, rows int) error {
+// readPage returns a page's compressed data.
+func (d *Decoder) readPage(offset int64, part pagePart) ([]byte, error) {
 	stored, err := d.in.read(&d.frames.stored, offset, part.size)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if checksum(stored) != part.checksum {
-		return errDamaged
+		return nil, errDamaged
 	}
-	stored = stored[part.headerSize:]
-	if len(into.values) == rows && bytes.Equal(stored, into.stored) {
-		return nil
-	}
+	return stored[part.headerSize:], nil
+}
+
+func (c *decodedPage) decompress(stored []byte, rows int) (err error) {
 	const mostBytesForValue, mostBytesForHeaders = 9, 2048
-	into.values = into.values[:0]
-	if d.encoded, err = Decompress(d.encoded, stored, rows*mostBytesForValue+mostBytesForHeaders); err != nil {
+	c.encoded, err = Decompress(c.encoded, stored, rows*mostBytesForValue+mostBytesForHeaders)
+	c.encoded = slices.Grow(c.encoded, 16)
+	return err
+}
+
+// openPage makes a page ready to be read run by run.
+func (d *Decoder) openPage(into *decodedPage, offset int64, part pagePart, rows int) error {
+	stored, err := d.readPage(offset, part)
+	if err == nil {
+		err = into.decompress(stored, rows)
+	}
+	if err == nil {
+		into.deltas, err = newDeltaReader(into.encoded, rows)
+	}
+	return err
+}
+
+// decodePage decodes a page whole.
+func (d *Decoder) decodePage(into *decodedPage, offset int64, part pagePart, rows int) error {
+	stored, err := d.readPage(offset, part)
+	if err != nil || len(into.values) == rows && len(stored) > 0 && bytes.Equal(stored, into.stored) {
 		return err
 	}
-	if into.values, err = DecodeDeltas(into.values, d.encoded, rows); err != nil {
+	into.values = into.values[:0]
+	if err := into.decompress(stored, rows); err != nil {
+		return err
+	}
+	if into.values, err = DecodeDeltas(into.values, into.encoded, rows); err != nil {
 		return err
 	}
 	into.stored = append(into.stored[:0], stored...)

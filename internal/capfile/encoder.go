@@ -45,6 +45,7 @@ type Encoder struct {
 	series []*schema.Series
 	chunks [columnCount][]byte
 	last   [columnCount]lastPage
+	hinter hinter
 
 	encoded, compressed []byte
 	header              format.PageHeader
@@ -75,16 +76,17 @@ func (e *Encoder) Add(batch *schema.Batch) error {
 	if err := e.check(batch.Runs(), columns); err != nil {
 		return err
 	}
-	times, ticks := columns.TimeNs, columns.TickNs
+	times, ticks, start := columns.TimeNs, columns.TickNs, 0
 	for _, run := range batch.Runs() {
 		first, last := ticks[0], ticks[run.Rows-1]
 		if len(e.series) > 0 {
 			first, last = min(first, e.index.firstTickNs), max(last, e.index.lastTickNs)
 		}
 		e.index.firstTickNs, e.index.lastTickNs = first, last
-		e.index.runs = append(e.index.runs, Run{Span: Span{times[0], times[run.Rows-1], int64(run.Rows)}, Restart: run.Restart})
+		e.index.runs = append(e.index.runs, Run{Span: Span{times[0], times[run.Rows-1], int64(run.Rows)}, Restart: run.Restart,
+			hint: e.hinter.next(columns, start, start+run.Rows)})
 		e.series = append(e.series, run.Series)
-		times, ticks = times[run.Rows:], ticks[run.Rows:]
+		times, ticks, start = times[run.Rows:], ticks[run.Rows:], start+run.Rows
 	}
 	e.addRepeatable(tickColumn, columns.TickNs)
 	e.index.pages = append(e.index.pages, page{len(batch.Runs()), [...]pagePart{
@@ -142,6 +144,7 @@ func (e *Encoder) Cut(recording *schema.Recording) *Group {
 	g.index.pages, g.index.runs, g.index.checksum = slices.Clone(e.index.pages), slices.Clone(e.index.runs), checksum(g.body)
 
 	e.index, e.series = index{pages: e.index.pages[:0], runs: e.index.runs[:0]}, e.series[:0]
+	e.hinter.timeNs = e.hinter.timeNs[:0]
 	for i := range e.chunks {
 		e.chunks[i], e.last[i].values = e.chunks[i][:0], e.last[i].values[:0]
 	}

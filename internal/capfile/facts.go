@@ -2,6 +2,8 @@ package capfile
 
 import (
 	"bytes"
+	"slices"
+	"sync"
 
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -18,16 +20,52 @@ type Facts struct {
 
 // Facts returns those of the commit that the decoder is at.
 func (d *Decoder) Facts() (Facts, error) {
-	facts, text := Facts{StartNs: d.index.firstTickNs}, d.update
-	// A file's first commit starts with a long list of series, which takes a millisecond to parse.
-	if bytes.HasPrefix(text, []byte(`{"series":`)) {
-		for _, key := range []string{`],"ports":[`, `],"streams":[`} {
-			if at := bytes.Index(text, []byte(key)); at >= 0 {
-				text = append([]byte("{"), text[at+2:]...)
-				break
-			}
+	facts := Facts{StartNs: d.index.firstTickNs}
+	_, rest := cutSeries(d.update)
+	err := parseJSON(rest, &facts)
+	return facts, err
+}
+
+// cutSeries takes the list of series out of a footer's or a commit's JSON. It is
+// most of the text, and takes a millisecond to parse. No string can hold these keys, as quotes are escaped.
+func cutSeries(text []byte) (list, rest []byte) {
+	const key = `"series":`
+	start := bytes.Index(text, []byte(key+"[{")) + len(key)
+	if start < len(key) {
+		return nil, text
+	}
+	for _, next := range []string{`}],"ports":[`, `}],"streams":[`} {
+		if length := bytes.Index(text[start:], []byte(next)) + len("}]"); length >= len("}]") {
+			return text[start : start+length], slices.Concat(text[:start], []byte("null"), text[start+length:])
 		}
 	}
-	err := parseJSON(text, &facts)
-	return facts, err
+	return nil, text
+}
+
+// SeriesLists lets one list of series serve days of files, and hosts that are
+// alike. It keeps the last of each length. Its methods may run at once.
+type SeriesLists struct{ byLength sync.Map }
+
+type seriesList struct {
+	text   []byte
+	series []schema.Series
+}
+
+// parse reads JSON into a value, whose list of series may then be shared. A nil receiver shares none.
+func (l *SeriesLists) parse(text []byte, into any, series *[]schema.Series) error {
+	list, rest := cutSeries(text)
+	if l == nil || list == nil {
+		return parseJSON(text, into)
+	}
+	if known, ok := l.byLength.Load(len(list)); ok && bytes.Equal(known.(seriesList).text, list) {
+		err := parseJSON(rest, into)
+		*series = known.(seriesList).series
+		return err
+	}
+	if err := parseJSON(text, into); err != nil {
+		return err
+	}
+	*series = slices.Clip(*series)
+	l.byLength.Store(len(list), seriesList{bytes.Clone(list), *series})
+	return nil
 }

@@ -58,6 +58,7 @@ type Run struct {
 	// Series is an index into the file's series.
 	Series  int
 	Restart bool
+	hint
 }
 
 // An index describes the row group that follows its frame.

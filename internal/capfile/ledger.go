@@ -47,6 +47,8 @@ type Ledger struct {
 	// Size is where the next frame goes.
 	Size int64
 
+	// readOnly is set if nothing will be written, so that neither seriesByKey nor rowGroups is needed.
+	readOnly    bool
 	tally       Tally
 	seriesByKey map[[2]string]int
 	// rowGroups holds their Parquet metadata, encoded.
@@ -106,7 +108,7 @@ func (l *Ledger) Prepare(g *Group, progress schema.Progress) (*Entry, error) {
 		}
 		g.index.runs[i].Series = at
 	}
-	text := must(json.Marshal(u))
+	text := withHints(must(json.Marshal(u)), &g.index)
 	e := &Entry{Body: g.body, index: &g.index, update: u}
 	e.weigh(text)
 	if !l.hasRoom(e) {
@@ -132,9 +134,15 @@ func (l *Ledger) hasRoom(e *Entry) bool {
 func (l *Ledger) Record(e *Entry) { l.record(e, l.Size+int64(len(e.Frame))) }
 
 func (l *Ledger) record(e *Entry, bodyOffset int64) {
-	for _, series := range e.update.Series {
-		l.seriesByKey[[2]string{series.Device, series.Counter}] = len(l.Series)
-		l.Series, l.Spans = append(l.Series, series), append(l.Spans, Span{})
+	for i, series := range e.update.Series {
+		if !l.readOnly {
+			l.seriesByKey[[2]string{series.Device, series.Counter}] = len(l.Series) + i
+		}
+	}
+	if l.Spans = append(l.Spans, make([]Span, len(e.update.Series))...); len(l.Series) == 0 && len(e.update.Series) > 0 {
+		l.Series = e.update.Series // other files may share them
+	} else {
+		l.Series = append(l.Series, e.update.Series...)
 	}
 	l.Ports = l.tally.AddPorts(l.Ports, e.update.Ports)
 	l.Streams = l.tally.AddStreams(l.Streams, e.update.Streams)
@@ -147,7 +155,7 @@ func (l *Ledger) record(e *Entry, bodyOffset int64) {
 	span := e.index.span()
 	l.Extend(span)
 	l.Groups = append(l.Groups, GroupEntry{span, l.Size})
-	if span.Rows > 0 {
+	if span.Rows > 0 && !l.readOnly {
 		l.rowGroups = append(l.rowGroups, l.encodeRowGroup(e.index, span, bodyOffset)...)
 		l.rowGroupCount++
 	}

@@ -3,6 +3,7 @@ package capfile
 import (
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 const (
 	finishedSuffix   = ".parquet"
 	unfinishedSuffix = ".inprogress"
+	timeLayout       = "20060102T150405Z"
 	marksPrefix      = "_marks-"
 	marksSuffix      = ".jsonl"
 )
@@ -19,7 +21,28 @@ const (
 // Name returns the name of a finished file whose rows begin at startNs.
 func Name(recording *schema.Recording, startNs int64, number int) string {
 	return fmt.Sprintf("%s%s-%s-%06d%s", HostPrefix(recording.Host),
-		time.Unix(0, startNs).UTC().Format("20060102T150405Z"), safe(recording.ID), number, finishedSuffix)
+		time.Unix(0, startNs).UTC().Format(timeLayout), safe(recording.ID), number, finishedSuffix)
+}
+
+// A NamedFile is a path, and what its name claims.
+type NamedFile struct {
+	Path string
+	// StartNs is cut to the second.
+	StartNs int64
+	Number  int
+}
+
+// ParseName undoes [Name], also for an unfinished file. The files of one recording have one stem.
+func ParseName(path string) (file NamedFile, stem string, ok bool) {
+	name, ok := strings.CutSuffix(filepath.Base(FinishedPath(path)), finishedSuffix)
+	zone, dash := strings.LastIndex(name, "Z-"), strings.LastIndexByte(name, '-')
+	if !ok || zone < len(timeLayout) || dash <= zone+1 {
+		return file, "", false
+	}
+	at := zone + 1 - len(timeLayout)
+	start, timeErr := time.Parse(timeLayout, name[at:zone+1])
+	number, err := strconv.Atoi(name[dash+1:])
+	return NamedFile{path, start.UnixNano(), number}, name[:at] + name[zone+1:dash], timeErr == nil && err == nil
 }
 
 // HostPrefix returns how the names of a host's finished files begin. Another host's may begin so too.

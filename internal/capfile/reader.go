@@ -18,6 +18,8 @@ var (
 // A Reader reads one file, as far as it went when it was opened.
 type Reader struct {
 	Header Header
+	// Lists may be set before the contents are read.
+	Lists *SeriesLists
 
 	in        input
 	file      io.Closer
@@ -59,6 +61,15 @@ func OpenRegular(path string) (file *os.File, size int64, err error) {
 
 // Close closes the file.
 func (r *Reader) Close() error { return r.file.Close() }
+
+// Reopen goes on after Close, with the same file under this path. Checksums tell if it is another.
+func (r *Reader) Reopen(path string) error {
+	file, _, err := OpenRegular(path)
+	if err == nil {
+		r.in.ReaderAt, r.file = file, file
+	}
+	return err
+}
 
 // Size returns the file's length in bytes.
 func (r *Reader) Size() int64 { return r.in.size }
@@ -142,6 +153,22 @@ func (r *Reader) Groups() ([]GroupEntry, error) {
 	return t.groups, nil
 }
 
+// Span returns that of the file's rows, without reading its footer.
+func (r *Reader) Span(unfinished bool) (all Span, err error) {
+	if unfinished {
+		l, _, err := r.Resume(nil)
+		if err != nil {
+			return all, err
+		}
+		return l.Span, nil
+	}
+	groups, err := r.Groups()
+	for _, group := range groups {
+		all.Extend(group.Span)
+	}
+	return all, err
+}
+
 // Contents reads and checks the footer of a finished file.
 func (r *Reader) Contents() (*Contents, error) {
 	t, footerOffset, err := r.readTable()
@@ -159,7 +186,7 @@ func (r *Reader) Contents() (*Contents, error) {
 		return nil, errLayout
 	}
 	c := &Contents{Spans: t.spans, Groups: t.groups}
-	if err := parseJSON(footer[t.jsonOffset:][:t.jsonSize], &c.Metadata); err != nil {
+	if err := r.Lists.parse(footer[t.jsonOffset:][:t.jsonSize], &c.Metadata, &c.Series); err != nil {
 		return nil, err
 	}
 	if len(c.Series) != len(c.Spans) {

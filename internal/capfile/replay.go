@@ -21,12 +21,14 @@ const (
 )
 
 // Replay reads an unfinished file commit by commit, as far as it is whole.
-func (r *Reader) Replay() (*Ledger, Ending, error) { return r.Resume(nil) }
+func (r *Reader) Replay() (*Ledger, Ending, error) { return r.Resume(newLedger(r.Header, r.headerEnd)) }
 
-// Resume is Replay from the end of the file's earlier ledger, if there is one. It changes that ledger.
+// Resume is Replay from the end of the file's earlier ledger, which it changes.
+// If there is none, it starts a small one that cannot finish the file.
 func (r *Reader) Resume(l *Ledger) (*Ledger, Ending, error) {
 	if l == nil {
 		l = newLedger(r.Header, r.headerEnd)
+		l.readOnly = true
 	}
 	var buffers frameBuffers
 	var x index
@@ -56,7 +58,7 @@ func (r *Reader) replayCommit(l *Ledger, buffers *frameBuffers, x *index) error 
 	}
 	text, err := x.parse(found.contents)
 	e := Entry{index: x}
-	if err != nil || found.kind != groupFrame || parseJSON(text, &e.update) != nil {
+	if _, rest := cutHints(text); err != nil || found.kind != groupFrame || r.Lists.parse(rest, &e.update, &e.update.Series) != nil {
 		return errLayout
 	}
 	e.weigh(text)

@@ -29,6 +29,9 @@ type Set struct {
 	// unlisted are the folders that could not be read.
 	unlisted []Problem
 	sources  []*source
+	// outside is the recordings that a scope has left out, and skipped counts the files of the others.
+	outside Extent
+	skipped map[recordingKey]int
 }
 
 // A Problem is a part of the input that could not be read.
@@ -67,6 +70,8 @@ type Recording struct {
 	Events  []schema.Event
 	// Files are in time order.
 	Files []*File
+	// Skipped counts the files between them that a [Scope] has left unopened.
+	Skipped int
 
 	// foreign holds the rows of each series, if another program wrote them.
 	foreign [][]*foreign.Series
@@ -74,7 +79,8 @@ type Recording struct {
 
 // A Series is a series of one recording.
 type Series struct {
-	schema.Series
+	// Files and hosts that are alike share these facts, which must not be changed.
+	*schema.Series
 	Span
 	// AssumedKind is set if the file does not say what kind of series it is.
 	AssumedKind bool

@@ -20,6 +20,7 @@ type Cursor struct {
 	broken []bool
 	timeNs int64
 	run    Run
+	timing series.Timing
 	// paces are those of the last commit, by stream.
 	paces map[int]series.Pace
 	// resumed is set if the rows follow those of an earlier snapshot.
@@ -97,7 +98,11 @@ func (c *Cursor) Next(yield func(*Run)) (more bool, err error) {
 			}
 			index := w.selection.Series[slot]
 			pace := c.paces[w.recording.Series[index].Stream]
-			c.run = Run{index, series.Run{Break: run.Restart || c.broken[slot], TimeNs: timeNs, ReadNs: readNs, Value: value, Pace: pace}}
+			if !run.SameTimes {
+				c.timing.Forget()
+			}
+			c.run = Run{index, series.Run{Break: run.Restart || c.broken[slot], TimeNs: timeNs, ReadNs: readNs, Value: value,
+				Pace: pace, Still: run.Still, Timing: &c.timing}}
 			c.lastNs[slot], c.broken[slot] = run.LastNs, false
 			yield(&c.run)
 			return nil

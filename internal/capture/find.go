@@ -39,9 +39,9 @@ func find(ctx context.Context, paths []string) (listing, error) {
 		case info.IsDir():
 			l.walk(ctx, path)
 		case capfile.IsMarks(path):
-			l.add(&l.marks, path)
+			l.add(&l.marks, path, resolve(path))
 		default:
-			l.add(&l.samples, path)
+			l.add(&l.samples, path, resolve(path))
 			l.addMarksBeside(path)
 		}
 	}
@@ -50,26 +50,32 @@ func find(ctx context.Context, paths []string) (listing, error) {
 }
 
 // isNew guards against loops of links, and against reading a file twice.
-func (l *listing) isNew(key, path string) bool {
+func (l *listing) isNew(key string) bool {
+	known := l.seen[key]
+	l.seen[key] = true
+	return !known
+}
+
+// resolve returns the one path that all paths to a file have.
+func resolve(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
-	known := l.seen[key+path]
-	l.seen[key+path] = true
-	return !known
+	return path
 }
 
-func (l *listing) add(list *[]string, path string) {
-	if l.isNew("", path) {
+func (l *listing) add(list *[]string, path, resolved string) {
+	if l.isNew(resolved) {
 		*list = append(*list, path)
 	}
 }
 
 func (l *listing) walk(ctx context.Context, dir string) {
-	if ctx.Err() != nil || !l.isNew("", dir) {
+	resolvedDir := resolve(dir)
+	if ctx.Err() != nil || !l.isNew(resolvedDir) {
 		return
 	}
 	entries, err := os.ReadDir(dir)
@@ -77,7 +83,10 @@ func (l *listing) walk(ctx context.Context, dir string) {
 		l.problems = append(l.problems, Problem{dir, err})
 	}
 	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
+		path, resolved := filepath.Join(dir, entry.Name()), filepath.Join(resolvedDir, entry.Name())
+		if entry.Type()&fs.ModeSymlink != 0 {
+			resolved = resolve(path)
+		}
 		switch {
 		case isFolder(path, entry):
 			// Hidden folders hold snapshots and checkpoints: copies of the same rows.
@@ -85,9 +94,9 @@ func (l *listing) walk(ctx context.Context, dir string) {
 				l.walk(ctx, path)
 			}
 		case capfile.IsFinished(path), capfile.IsUnfinished(path):
-			l.add(&l.samples, path)
+			l.add(&l.samples, path, resolved)
 		case capfile.IsMarks(path):
-			l.add(&l.marks, path)
+			l.add(&l.marks, path, resolved)
 		}
 	}
 }
@@ -111,13 +120,14 @@ func isEmptyFolder(path string) bool {
 // addMarksBeside gives a single file the phases of its capture.
 func (l *listing) addMarksBeside(path string) {
 	dir := filepath.Dir(path)
-	if !l.isNew("marks of ", dir) {
+	if !l.isNew("marks of " + resolve(dir)) {
 		return
 	}
 	entries, _ := os.ReadDir(dir) // the file may be readable where its folder is not
 	for _, entry := range entries {
 		if capfile.IsMarks(entry.Name()) {
-			l.add(&l.marks, filepath.Join(dir, entry.Name()))
+			marks := filepath.Join(dir, entry.Name())
+			l.add(&l.marks, marks, resolve(marks))
 		}
 	}
 }

@@ -45,16 +45,25 @@ func (s *Set) Refresh(ctx context.Context) (*Set, error) {
 	}
 	s = &Set{paths: s.paths, unlisted: found.problems}
 	l := new(loader)
-	err = inParallel(ctx, found.samples, func(ctx context.Context, path string) error {
+	if s.sources, err = l.readSources(ctx, found.samples, before); err != nil {
+		return nil, err
+	}
+	return s.finish(l, found.marks)
+}
+
+func (l *loader) readSources(ctx context.Context, paths []string, before map[string]*source) (sources []*source, err error) {
+	err = inParallel(ctx, paths, func(ctx context.Context, path string) error {
 		source := l.readSource(ctx, path, before[path])
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		s.sources = append(s.sources, source)
+		sources = append(sources, source)
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
+	return sources, err
+}
+
+// finish makes a snapshot of the sources and some marks files.
+func (s *Set) finish(l *loader, marks []string) (*Set, error) {
 	slices.SortFunc(s.sources, func(a, b *source) int { return cmp.Compare(a.path, b.path) })
 	if err := s.assemble(l); err != nil {
 		return nil, err
@@ -62,7 +71,7 @@ func (s *Set) Refresh(ctx context.Context) (*Set, error) {
 	if len(s.Recordings) == 0 {
 		return nil, NoSamples(s.paths)
 	}
-	s.Marks, s.Results, s.BadMarks = readMarks(found.marks, s.Recordings)
+	s.Marks, s.Results, s.BadMarks = readMarks(marks, s.Recordings)
 	return s, nil
 }
 
@@ -77,8 +86,7 @@ func NoSamples(paths []string) error {
 // A loader sorts files into recordings. Its methods may run at once.
 type loader struct {
 	series atomic.Int64
-	// seriesLists holds the last list of series of each length.
-	seriesLists sync.Map
+	lists  capfile.SeriesLists
 
 	mu sync.Mutex
 	// own holds each recording's files by number.
@@ -112,6 +120,7 @@ func (s *Set) assemble(l *loader) error {
 	slices.SortFunc(l.recordings, byHost)
 	hosts := map[string][]*Recording{}
 	for _, r := range l.recordings {
+		r.Skipped = s.skipped[recordingKey{r.Host, r.ID}]
 		hosts[r.Host] = append(hosts[r.Host], r)
 	}
 	for _, recordings := range hosts {

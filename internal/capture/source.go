@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"reflect"
 	"slices"
 	"sync"
 
@@ -81,8 +80,8 @@ func (l *loader) readSource(ctx context.Context, path string, before *source) *s
 			before.Recording.ID == r.Header.Recording.ID && before.FileNumber == r.Header.FileNumber {
 			known = before.memo
 		}
+		r.Lists = &l.lists
 		s.err = s.readContents(r, known)
-		s.Series = l.shared(s.Series)
 	}
 	return s
 }
@@ -127,15 +126,6 @@ func (s *source) readContents(r *capfile.Reader, m *memo) (err error) {
 		s.spans[len(s.spans)-1].series++
 	}
 	return err
-}
-
-// shared lets one list of series serve days of files, and hosts that are alike.
-func (l *loader) shared(list []schema.Series) []schema.Series {
-	if known, ok := l.seriesLists.Load(len(list)); ok && reflect.DeepEqual(known, list) {
-		return known.([]schema.Series)
-	}
-	l.seriesLists.Store(len(list), list)
-	return list
 }
 
 // damage returns what verifying has found, if anything.

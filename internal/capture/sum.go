@@ -20,7 +20,7 @@ type sum struct {
 
 func newSum() *sum { return &sum{Recording: &Recording{}, seriesByKey: map[[2]string]int{}} }
 
-func (s *sum) addSeries(facts schema.Series, span Span) int {
+func (s *sum) addSeries(facts *schema.Series, span Span) int {
 	key := [2]string{facts.Device, facts.Counter}
 	at, known := s.seriesByKey[key]
 	if !known {
@@ -41,8 +41,8 @@ func (s *sum) addFile(c *source) {
 	s.Events = append(s.Events, c.Events...)
 	file.series = make([]int32, 0, len(c.Series))
 	for _, span := range c.spans {
-		for _, facts := range c.Series[len(file.series):][:span.series] {
-			file.series = append(file.series, int32(s.addSeries(facts, span.Span)))
+		for range span.series {
+			file.series = append(file.series, int32(s.addSeries(&c.Series[len(file.series)], span.Span)))
 		}
 	}
 	if n := len(s.Files); n > 0 && slices.Equal(file.series, s.Files[n-1].series) {
@@ -103,7 +103,7 @@ func (s *sum) addForeignSeries(file *foreign.File, series *foreign.Series) {
 		}
 	}
 	s.Files[len(s.Files)-1].Extend(series.Span)
-	at := s.addSeries(series.Facts, series.Span)
+	at := s.addSeries(&series.Facts, series.Span)
 	if at == len(s.foreign) {
 		s.foreign, s.Series[at].AssumedKind = append(s.foreign, nil), series.AssumedKind
 	}

@@ -5,12 +5,18 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
 )
 
 // decoders are lent for one row group at a time, so that an idle cursor holds little memory.
 var decoders = sync.Pool{New: func() any { return new(capfile.Decoder) }}
+
+// mostIdleFiles is how many files all walkers together keep open between their steps.
+const mostIdleFiles = 32
+
+var idleFiles atomic.Int32
 
 // A position is a row group of a recording.
 type position struct{ file, group int }
@@ -27,10 +33,11 @@ type walker struct {
 	started bool
 	next    position
 
-	// The file that is open, if reader is set.
-	opened int
-	reader *capfile.Reader
-	groups []capfile.GroupEntry
+	// The file that it is in, if reader is set. Between steps, that is either idle or closed.
+	opened       int
+	reader       *capfile.Reader
+	idle, closed bool
+	groups       []capfile.GroupEntry
 	// wanted has a bit for each of its series that is selected, or is allSeries.
 	wanted string
 }
@@ -50,10 +57,25 @@ func newWalker(recording *Recording, selection Selection) *walker {
 }
 
 func (w *walker) close() {
-	if w.reader != nil {
+	if w.idle {
+		idleFiles.Add(-1)
+	}
+	if w.reader != nil && !w.closed {
 		w.reader.Close()
 	}
-	w.reader, w.groups = nil, nil
+	w.reader, w.groups, w.idle, w.closed = nil, nil, false, false
+}
+
+// rest closes the file until the next step, unless few are open. So any number of hosts can be read in step.
+func (w *walker) rest() {
+	if w.reader == nil || w.idle || w.closed {
+		return
+	}
+	if w.idle = idleFiles.Add(1) <= mostIdleFiles; !w.idle {
+		idleFiles.Add(-1)
+		w.reader.Close()
+		w.closed = true
+	}
 }
 
 // file returns the file that was opened last.
@@ -69,7 +91,7 @@ func (w *walker) wants(run capfile.Run) bool {
 
 // open leaves no groups if the file has none of the series, or a live recorder has deleted it.
 func (w *walker) open(index int) (err error) {
-	if w.reader != nil && w.opened == index {
+	if w.reader != nil && w.opened == index && (!w.closed || w.next.group >= len(w.groups) || w.reopen()) {
 		return nil
 	}
 	w.close()
@@ -94,6 +116,11 @@ func (w *walker) open(index int) (err error) {
 		w.groups, err = w.reader.Groups()
 	}
 	return err
+}
+
+func (w *walker) reopen() bool {
+	w.closed = w.reader.Reopen(w.file().Path) != nil
+	return !w.closed
 }
 
 // rewind finds the first row group: the last in which each series still has a row before the range.
@@ -149,6 +176,7 @@ func (w *walker) step(gap func(), visit func(*capfile.Decoder, capfile.GroupEntr
 	}
 	decoder := decoders.Get().(*capfile.Decoder)
 	defer decoders.Put(decoder)
+	defer w.rest()
 	if !w.started {
 		w.started = true
 		if err := w.rewind(decoder); err != nil {

@@ -195,7 +195,7 @@ func (f *Follower) describe(r *capture.Recording, now time.Time) *reading {
 		}
 		facts, seen := known.selected[name]
 		if !seen {
-			if facts = f.filter.facts(r, s.Series); facts != nil && !f.store.wants(facts) {
+			if facts = f.filter.facts(r, *s.Series); facts != nil && !f.store.wants(facts) {
 				facts = nil
 			}
 			known.selected[name] = facts

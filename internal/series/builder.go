@@ -23,6 +23,10 @@ type Run struct {
 	Break                 bool
 	TimeNs, ReadNs, Value []int64
 	Pace                  Pace
+	// The rest only saves work. Still may be set if all values are equal, and
+	// runs with equal TimeNs and ReadNs may share one Timing.
+	Still  bool
+	Timing *Timing
 }
 
 type sample struct {

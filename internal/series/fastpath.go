@@ -2,6 +2,7 @@ package series
 
 import (
 	"math"
+	"slices"
 
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -19,14 +20,14 @@ func (b *Builder) addRegular(run *Run, i int) int {
 	if len(b.suspects) > 0 || b.pace.isChanging() || plain && (b.start.Ns != b.last.Ns || b.start.doubtNs > mostDoubtNs) {
 		return i
 	}
-	end := i + countRegular(run.TimeNs[i:], run.ReadNs[i:], b.last.Ns, shortestNs, spreadNs, b.pace.UsualReadNs+mostDoubtNs)
+	end := run.regularUntil(i, regularity{shortestNs, spreadNs, b.pace.UsualReadNs + mostDoubtNs})
 	for i < end {
 		if len(b.suspects) > 0 {
 			b.add(b.sample(run, i))
 			i++
 			continue
 		}
-		if flat := countEqual(run.Value[i:end], int64(b.last.Value)); flat > 0 {
+		if flat := run.countEqual(i, end, int64(b.last.Value)); flat > 0 {
 			i += flat
 			b.step(b.sample(run, i-1))
 		} else if rising := b.addRising(run.TimeNs[i:end], run.Value[i:end]); rising > 0 {
@@ -40,6 +41,46 @@ func (b *Builder) addRegular(run *Run, i int) int {
 		b.newest = b.last.Reading
 	}
 	return end
+}
+
+// A regularity bounds the step to a regular sample, and its read.
+type regularity struct{ shortestNs, spreadNs, longestReadNs int64 }
+
+// A Timing remembers which of some times and reads are irregular, so that the
+// series of one stream look only once. The zero value knows nothing.
+type Timing struct {
+	by        regularity
+	irregular []int
+}
+
+// Forget makes it ready for other times.
+func (t *Timing) Forget() { t.by = regularity{} }
+
+// regularUntil returns the index of the first irregular sample from i on, or the run's length.
+func (run *Run) regularUntil(i int, by regularity) int {
+	scan := func(i int) int {
+		return i + countRegular(run.TimeNs[i:], run.ReadNs[i:], run.TimeNs[i-1], by.shortestNs, by.spreadNs, by.longestReadNs)
+	}
+	t := run.Timing
+	if t == nil {
+		return scan(i)
+	}
+	if t.by != by {
+		t.by, t.irregular = by, t.irregular[:0]
+		for at := 0; at < len(run.TimeNs); {
+			at = scan(at + 1)
+			t.irregular = append(t.irregular, at)
+		}
+	}
+	at, _ := slices.BinarySearch(t.irregular, i)
+	return t.irregular[at]
+}
+
+func (run *Run) countEqual(from, to int, value int64) int {
+	if run.Still && run.Value[from] == value {
+		return to - from
+	}
+	return countEqual(run.Value[from:to], value)
 }
 
 // countRegular counts the leading samples that came shortestNs to shortestNs+spreadNs after the one before.
@@ -76,17 +117,25 @@ func (b *Builder) addRising(times, values []int64) int {
 	if b.refreshNs > 0 || b.series.Kind == schema.Gauge || b.series.Overflow == schema.Sticks {
 		return 0
 	}
-	intervals, lastNs, lastValue, most := b.out.Intervals, b.last.Ns, b.last.Value, b.counter.mostPlainRise(b.series)
-	values = values[:len(times)]
-	for i, ns := range times {
-		value := uint64(values[i])
-		if value <= lastValue || value-lastValue > most {
-			break
-		}
-		intervals = append(intervals, Interval{lastNs, ns, value - lastValue, Rate(value-lastValue, ns-lastNs)})
-		lastNs, lastValue = ns, value
-	}
-	added := len(intervals) - len(b.out.Intervals)
-	b.out.Intervals = intervals
+	had := len(b.out.Intervals)
+	intervals := slices.Grow(b.out.Intervals, len(times))
+	added := fillRising(intervals[had:had+len(times)], times, values, b.last.Reading, b.counter.mostPlainRise(b.series))
+	b.out.Intervals = intervals[:had+added]
 	return added
+}
+
+//go:noinline
+func fillRising(intervals []Interval, times, values []int64, last Reading, most uint64) int {
+	times, values, most = times[:len(intervals)], values[:len(intervals)], min(most, math.MaxInt64)
+	for i := range intervals {
+		ns, value := times[i], uint64(values[i])
+		if value <= last.Value || value-last.Value > most {
+			return i
+		}
+		// This is Rate, for an increase that fits a signed number, which converts faster.
+		v, increase := &intervals[i], value-last.Value
+		v.StartNs, v.EndNs, v.Increase, v.Rate = last.Ns, ns, increase, float64(int64(increase))*1e9/float64(ns-last.Ns)
+		last = Reading{ns, value}
+	}
+	return len(intervals)
 }

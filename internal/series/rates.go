@@ -17,33 +17,35 @@ type Rates struct {
 // Add takes intervals. If whole is set their increases are exact, and not
 // rounded shares or absent, and the mean is taken from them.
 func (r *Rates) Add(intervals []Interval, whole bool) {
-	s := *r
-	if s.Ns == 0 {
-		s.lowest, s.highest = math.Inf(1), math.Inf(-1)
+	if r.Ns == 0 {
+		r.lowest, r.highest = math.Inf(1), math.Inf(-1)
 	}
+	// Fields would not stay in registers.
+	ns, idleNs, amount, lowest, highest := int64(0), int64(0), r.amount, r.lowest, r.highest
 	for i := range intervals {
 		v := &intervals[i]
-		if !v.HasRate() {
-			continue
-		}
-		s.Ns += v.Ns()
-		if v.Rate != 0 {
-			s.ActiveNs += v.Ns()
-		}
-		if whole {
-			s.amount += float64(v.Increase)
-		} else {
-			s.amount += v.Rate * float64(v.Ns()) / 1e9
-		}
 		// The built-in min and max are slower, as they look for NaN.
-		if v.Rate < s.lowest {
-			s.lowest = v.Rate
+		if rate := v.Rate; !(rate > lowest && rate < highest && rate > 0) {
+			if math.IsNaN(rate) {
+				continue
+			}
+			if rate == 0 {
+				idleNs += v.EndNs - v.StartNs
+			}
+			if rate < lowest {
+				lowest = rate
+			}
+			if rate > highest {
+				highest = rate
+			}
 		}
-		if v.Rate > s.highest {
-			s.highest = v.Rate
+		if ns += v.EndNs - v.StartNs; whole {
+			amount += float64(v.Increase)
+		} else {
+			amount += v.Rate * float64(v.EndNs-v.StartNs) / 1e9
 		}
 	}
-	*r = s
+	r.Ns, r.ActiveNs, r.amount, r.lowest, r.highest = r.Ns+ns, r.ActiveNs+ns-idleNs, amount, lowest, highest
 }
 
 // Min returns the lowest rate, or NaN.
@@ -82,12 +84,16 @@ type Distribution struct {
 // Add is like [Rates.Add].
 func (d *Distribution) Add(intervals []Interval, whole bool) {
 	d.Rates.Add(intervals, whole)
-	for i := range intervals {
-		if v := &intervals[i]; v.Rate > 0 {
+	for len(intervals) > 0 {
+		if intervals = intervals[d.above.addKnown(intervals):]; len(intervals) == 0 {
+			return
+		}
+		if v := &intervals[0]; v.Rate > 0 {
 			d.above.add(v.Rate, v.Ns())
 		} else if v.Rate < 0 {
 			d.below.add(-v.Rate, v.Ns())
 		}
+		intervals = intervals[1:]
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -16,13 +17,19 @@ import (
 )
 
 // Info prints what a capture holds. CSV and JSON have a row for each stream.
-func Info(w io.Writer, format table.Format, c *query.Capture) error {
+// A table of many hosts gives their spread, unless all are asked for.
+func Info(w io.Writer, format table.Format, c *query.Capture, all bool) error {
 	covered := wholeOf(c)
 	if format != table.Table {
 		return printStreams(w, format, covered.Recordings)
 	}
-	tables := []*table.Text{recordingsTable(covered), detailsTable(covered), portsTable(covered), streamsTable(covered), phasesTable(c)}
+	var tables []*table.Text
 	var footer []string
+	if all || len(covered.Hosts) <= mostListedHosts {
+		tables = append(tables, recordingsTable(covered), detailsTable(covered), portsTable(covered), streamsTable(covered, covered.Recordings), phasesTable(c, math.MaxInt))
+	} else {
+		tables, footer = append(fleetTables(covered), phasesTable(c, fewRows)), []string{"--all lists every recording, port, stream and phase."}
+	}
 	events := 0
 	for _, r := range covered.Recordings {
 		events += len(r.Events)
@@ -122,20 +129,25 @@ func exitStatuses(r query.Recording) string {
 	return strings.Join(statuses, ", ")
 }
 
+func positive(n int) string { return strings.TrimPrefix(fmt.Sprint(n), "0") }
+
+func speedCell(p schema.Port) string {
+	if p.BitsPerSecond <= 0 {
+		return ""
+	}
+	return text.SI(float64(p.BitsPerSecond), "b/s")
+}
+
 func portsTable(covered query.Coverage) *table.Text {
 	t := table.NewText("host", "recording", "device", "driver", "firmware", "state", ">speed", ">lanes", ">mtu", "interface", "pci", "pci link", "queue pairs of")
-	positive := func(n int) string { return strings.TrimPrefix(fmt.Sprint(n), "0") }
 	for _, r := range covered.Recordings {
 		for _, p := range r.Ports {
-			var speed, owner string
-			if p.BitsPerSecond > 0 {
-				speed = text.SI(float64(p.BitsPerSecond), "b/s")
-			}
+			var owner string
 			if p.QPSet != nil {
 				owner = strings.Join(strings.Fields(p.QPSet.Command+" "+positive(p.QPSet.PID)+" "+p.QPSet.QPType), " ")
 			}
 			t.Add(hostCell(covered, r.Host), recordingCell(covered, r), p.Device, p.Driver, p.Firmware, p.State,
-				speed, positive(p.Width), positive(p.MTU), p.Interface, p.PCIAddress, p.PCILink, owner)
+				speedCell(p), positive(p.Width), positive(p.MTU), p.Interface, p.PCIAddress, p.PCILink, owner)
 		}
 	}
 	t.Fit(tableWidth, "pci", "interface", "lanes", "pci link", "firmware")
@@ -150,9 +162,9 @@ func seriesByStream(r query.Recording) map[int]int {
 	return counts
 }
 
-func streamsTable(covered query.Coverage) *table.Text {
+func streamsTable(covered query.Coverage, recordings []query.Recording) *table.Text {
 	t := table.NewText("host", "recording", "device", "source", ">series", ">interval", ">a read", ">deadlines", ">met", ">missed", ">dropped", ">failed")
-	for _, r := range covered.Recordings {
+	for _, r := range recordings {
 		series := seriesByStream(r)
 		for _, s := range r.Streams {
 			t.Add(hostCell(covered, r.Host), recordingCell(covered, r), s.Device, s.Source, text.Count(int64(series[s.ID])),
@@ -164,7 +176,7 @@ func streamsTable(covered query.Coverage) *table.Text {
 	return t
 }
 
-func phasesTable(c *query.Capture) *table.Text {
+func phasesTable(c *query.Capture, most int) *table.Text {
 	t := table.NewText("phase", ">first at", ">times", ">length")
 	if len(c.Marks()) == 0 {
 		return t
@@ -178,8 +190,11 @@ func phasesTable(c *query.Capture) *table.Text {
 		}
 		lengths[p.Name] += p.End.Sub(p.Start)
 	}
-	for _, p := range firsts {
+	for _, p := range firsts[:min(len(firsts), most)] {
 		t.Add(cmp.Or(p.Name, unknown), offset(p.Start.Sub(start)), text.Count(times[p.Name]), text.Duration(lengths[p.Name]))
+	}
+	if len(firsts) > most {
+		t.Add(text.Counted(len(firsts)-most, "more phase"))
 	}
 	return t
 }

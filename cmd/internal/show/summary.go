@@ -25,6 +25,9 @@ type Summary struct {
 	Sort              string
 	Top               int
 	All               bool
+
+	// hidden counts the rows that the table leaves out as minor.
+	hidden int
 }
 
 func (s *Summary) columns() []column {
@@ -56,23 +59,33 @@ func (s *Summary) Check() error {
 // isMinor reports whether a table leaves the row out, unless all are asked for.
 func isMinor(r *query.Row) bool { return !r.Named && (r.Part || r.Idle()) }
 
-// Print prints the rows, which it may reorder.
-func (s *Summary) Print(w io.Writer, covered query.Coverage, rows []query.Row) error {
-	all := len(rows)
+// Wanted says which rows are printed, and in what order.
+func (s *Summary) Wanted() query.Top {
+	top := query.Top{Most: s.Top}
 	if s.Format == table.Table && !s.All {
-		rows = slices.DeleteFunc(rows, func(r query.Row) bool { return isMinor(&r) })
-	}
-	hidden := all - len(rows)
-	for _, c := range s.columns() {
-		if c.key == s.Sort {
-			slices.SortStableFunc(rows, func(a, b query.Row) int { return c.compare(&a, &b) })
+		top.Keep = func(r *query.Row) bool {
+			minor := isMinor(r)
+			if minor {
+				s.hidden++
+			}
+			return !minor
 		}
 	}
-	if s.Top > 0 {
-		rows = rows[:min(s.Top, len(rows))]
+	for _, c := range s.columns() {
+		if c.key == s.Sort {
+			top.Compare = c.compare
+		}
+	}
+	return top
+}
+
+// Print prints the rows that were wanted.
+func (s *Summary) Print(w io.Writer, covered query.Coverage, rows []query.Row) error {
+	if s.Format == table.Table && !s.All && s.Sort == "" && !s.PercentilesChosen && !s.Shape.SumHosts && len(covered.Hosts) > mostListedHosts && len(rows) > screenRows {
+		return s.printSpread(w, covered, rows)
 	}
 	if s.Format == table.Table {
-		return s.printTable(w, covered, rows, hidden)
+		return s.printTable(w, covered, rows)
 	}
 	columns := s.columns()
 	records := table.NewRecords(w, s.Format, append(keysOf(columns), "notes")...)
@@ -88,7 +101,17 @@ func (s *Summary) Print(w io.Writer, covered query.Coverage, rows []query.Row) e
 	return records.Close()
 }
 
-func (s *Summary) printTable(w io.Writer, covered query.Coverage, rows []query.Row, hidden int) error {
+func (s *Summary) printSpread(w io.Writer, covered query.Coverage, rows []query.Row) error {
+	t, lines := spreadOfRows(s.Shape, rows)
+	footer := append([]string{"These are the mean rates of the rows that moved, or were named. --top 20 shows the highest."}, stepAdvice(rows)...)
+	if lines > t.Len() {
+		footer = append(footer, text.Counted(lines-t.Len(), "more line")+" did not fit.")
+	}
+	footer = append(footer, fmt.Sprintf("--all or --format csv lists all %s.", text.Counted(len(rows)+s.hidden, "row")))
+	return printPage(w, Headline(covered), []*table.Text{t}, footer)
+}
+
+func (s *Summary) printTable(w io.Writer, covered query.Coverage, rows []query.Row) error {
 	notes := newNoteColumn(len(rows), func(i int) []query.Note { return rows[i].Notes })
 	t := s.table(covered, rows, notes)
 	if !s.PercentilesChosen && s.Sort != "p50" {
@@ -104,8 +127,8 @@ func (s *Summary) printTable(w io.Writer, covered query.Coverage, rows []query.R
 		t.Fit(tableWidth, slices.DeleteFunc(dispensable, func(key string) bool { return key == s.Sort })...)
 	}
 	footer := append(notes.footer(), stepAdvice(rows)...)
-	if hidden > 0 {
-		footer = append(footer, hiddenLine(hidden))
+	if s.hidden > 0 {
+		footer = append(footer, hiddenLine(s.hidden))
 	}
 	return printPage(w, Headline(covered), []*table.Text{t}, footer)
 }

@@ -15,18 +15,43 @@ type Resampler struct {
 	// In a sum, a window in which any series lacks a rate has none.
 	sum bool
 
-	// next is the first window not yet given out, and cells[0] is its cell.
-	next  Window
-	cells []cell
+	// next is the first window not yet given out, and amounts[0] is its cell.
+	next Window
+	// amounts holds the rate's integral in each window, in units a second times
+	// nanoseconds, and unrated the nanoseconds that have no rate.
+	amounts, unrated cells
 	// Intervals beyond horizonNs wait in the backlog, as a long one would need many cells.
 	horizonNs int64
 	backlog   []series.Interval
 }
 
-type cell struct {
-	// amount is the rate's integral, in units a second times nanoseconds.
-	amount    float64
-	unratedNs int64
+// cells hold a number for each of some windows in a row. Those past their end hold 0.
+type cells struct {
+	memory []float64
+	first  int
+}
+
+func (c *cells) all() []float64 { return c.memory[c.first:] }
+
+func (c *cells) at(i int64) float64 {
+	if all := c.all(); i < int64(len(all)) {
+		return all[i]
+	}
+	return 0
+}
+
+func (c *cells) drop(n int64) { c.first += int(min(n, int64(len(c.all())))) }
+
+// grow makes at least n cells. It leaves little spare room, as there may be a great many series.
+func (c *cells) grow(n int) []float64 {
+	if kept := c.all(); n > len(kept) {
+		if n > cap(c.memory) {
+			c.memory = make([]float64, n+n/8)
+		}
+		c.memory, c.first = c.memory[:n], 0
+		clear(c.memory[copy(c.memory, kept):])
+	}
+	return c.all()
 }
 
 // NewResampler starts at the first window in which a series runs.
@@ -41,50 +66,80 @@ func (r *Resampler) moveTo(ns int64) {
 	// Series are read a row group, about a second, at a time.
 	const aheadNs, mostCells = 3e9, 1 << 17
 	next := r.grid.FirstIn(r.running, ns)
-	passed := min(next.Number-r.next.Number, int64(len(r.cells)))
-	r.next, r.cells = next, r.cells[:copy(r.cells, r.cells[passed:])]
+	r.amounts.drop(next.Number - r.next.Number)
+	r.unrated.drop(next.Number - r.next.Number)
+	r.next = next
 	r.horizonNs = next.StartNs + r.grid.StepNs*min(aheadNs/r.grid.StepNs+2, mostCells)
+	waiting := r.backlog
+	r.backlog = waiting[:0] // Add appends no faster than it reads
+	r.Add(waiting)
 }
 
 // Add takes intervals that lie after the windows given out so far.
 func (r *Resampler) Add(intervals []series.Interval) {
-	var w Window
-	for _, v := range intervals {
-		if v.Rate == 0 {
-			continue
-		}
-		if v.EndNs > r.horizonNs {
-			r.backlog = append(r.backlog, series.Interval{StartNs: max(v.StartNs, r.horizonNs), EndNs: v.EndNs, Rate: v.Rate})
-			if v.EndNs = r.horizonNs; v.Ns() <= 0 {
-				continue
-			}
-		}
-		if v.StartNs == w.EndNs && w.EndNs > w.StartNs {
-			w = r.grid.Next(w)
-		} else if v.StartNs < w.StartNs || v.StartNs >= w.EndNs {
-			w = r.grid.At(v.StartNs)
-		}
-		for w.StartNs < v.EndNs {
-			c, ns := r.cell(w), min(v.EndNs, w.EndNs)-max(v.StartNs, w.StartNs)
-			if v.HasRate() {
-				c.amount += v.Rate * float64(ns)
-			} else {
-				c.unratedNs += ns
-			}
-			if w.EndNs >= v.EndNs {
-				break
-			}
-			w = r.grid.Next(w)
+	for len(intervals) > 0 {
+		if intervals = intervals[r.addPlain(intervals):]; len(intervals) > 0 {
+			r.addAny(intervals[0])
+			intervals = intervals[1:]
 		}
 	}
 }
 
-func (r *Resampler) cell(w Window) *cell {
-	i := int(w.Number - r.next.Number)
-	for i >= len(r.cells) {
-		r.cells = append(r.cells, cell{})
+func (r *Resampler) addAny(v series.Interval) {
+	if v.Rate == 0 {
+		return
 	}
-	return &r.cells[i]
+	if v.EndNs > r.horizonNs {
+		r.backlog = append(r.backlog, series.Interval{StartNs: max(v.StartNs, r.horizonNs), EndNs: v.EndNs, Rate: v.Rate})
+		v.EndNs = r.horizonNs
+	}
+	for w := r.grid.At(v.StartNs); max(v.StartNs, w.StartNs) < v.EndNs; w = r.grid.Next(w) {
+		i, ns := int(w.Number-r.next.Number), float64(min(v.EndNs, w.EndNs)-max(v.StartNs, w.StartNs))
+		if amounts := r.amounts.grow(i + 1); v.HasRate() {
+			amounts[i] += v.Rate * ns
+		} else {
+			r.unrated.grow(i + 1)[i] += ns
+		}
+	}
+}
+
+// addPlain is the fast path. It takes the leading intervals that have a rate, are
+// in order, and lie in one span and before the horizon. It returns their number.
+func (r *Resampler) addPlain(intervals []series.Interval) (taken int) {
+	for taken < len(intervals) && intervals[taken].Rate == 0 {
+		taken++
+	}
+	if taken == len(intervals) {
+		return taken
+	}
+	w, stepNs := r.grid.At(intervals[taken].StartNs), r.grid.StepNs
+	if w.span == len(r.grid.Axis) {
+		return taken
+	}
+	nowNs, limitNs := w.StartNs, min(r.grid.Axis[w.span].EndNs, r.horizonNs, intervals[len(intervals)-1].EndNs)
+	if intervals[taken].StartNs < nowNs || intervals[taken].EndNs > limitNs {
+		return taken
+	}
+	i, edgeNs := int(w.Number-r.next.Number), r.grid.Floor(nowNs)+stepNs
+	amounts := r.amounts.grow(i + int((limitNs-1)/stepNs-nowNs/stepNs) + 1)
+	for ; taken < len(intervals); taken++ {
+		v := &intervals[taken]
+		if v.StartNs < nowNs || v.EndNs > limitNs || !v.HasRate() {
+			break
+		}
+		if v.Rate == 0 {
+			continue
+		}
+		for nowNs = v.StartNs; edgeNs <= nowNs; edgeNs += stepNs {
+			i++
+		}
+		for ; edgeNs < v.EndNs; i, nowNs, edgeNs = i+1, edgeNs, edgeNs+stepNs {
+			amounts[i] += v.Rate * float64(edgeNs-nowNs)
+		}
+		amounts[i] += v.Rate * float64(v.EndNs-nowNs)
+		nowNs = v.EndNs
+	}
+	return taken
 }
 
 // Flush appends to out the windows that end by toNs, up to which all intervals
@@ -94,8 +149,8 @@ func (r *Resampler) Flush(toNs int64, out []series.Interval) []series.Interval {
 	for r.next.EndNs <= toNs {
 		untilNs := min(toNs, r.grid.Floor(r.horizonNs))
 		w := r.next
-		for ; w.EndNs <= untilNs && w.Number-r.next.Number < int64(len(r.cells)); w = r.grid.Next(w) {
-			out = r.appendWindow(out, w, r.cells[w.Number-r.next.Number])
+		for ; w.EndNs <= untilNs && w.Number-r.next.Number < int64(len(r.amounts.all())); w = r.grid.Next(w) {
+			out = r.appendWindow(out, w)
 		}
 		if w.EndNs <= untilNs {
 			flatUntilNs := max(w.EndNs, r.grid.Floor(untilNs))
@@ -105,14 +160,12 @@ func (r *Resampler) Flush(toNs int64, out []series.Interval) []series.Interval {
 			w.StartNs = flatUntilNs
 		}
 		r.moveTo(w.StartNs)
-		waiting := r.backlog
-		r.backlog = waiting[:0] // Add appends no faster than it reads
-		r.Add(waiting)
 	}
 	return out
 }
 
-func (r *Resampler) appendWindow(out []series.Interval, w Window, c cell) []series.Interval {
+func (r *Resampler) appendWindow(out []series.Interval, w Window) []series.Interval {
+	amount, unratedNs := r.amounts.at(w.Number-r.next.Number), int64(r.unrated.at(w.Number-r.next.Number))
 	startNs, ns := w.StartNs, w.EndNs-w.StartNs
 	if first := r.running[0]; w.StartNs < first.StartNs || w.EndNs > first.EndNs {
 		startNs, ns = w.EndNs, 0
@@ -123,9 +176,9 @@ func (r *Resampler) appendWindow(out []series.Interval, w Window, c cell) []seri
 	switch {
 	case ns == 0:
 		return out
-	case c.unratedNs >= ns || c.unratedNs > 0 && r.sum:
+	case unratedNs >= ns || unratedNs > 0 && r.sum:
 		return append(out, series.Interval{StartNs: startNs, EndNs: startNs + ns, Rate: math.NaN()})
 	}
-	ns -= c.unratedNs
-	return append(out, series.Interval{StartNs: startNs, EndNs: startNs + ns, Rate: c.amount / float64(ns)})
+	ns -= unratedNs
+	return append(out, series.Interval{StartNs: startNs, EndNs: startNs + ns, Rate: amount / float64(ns)})
 }

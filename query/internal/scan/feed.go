@@ -18,7 +18,7 @@ type Member struct {
 	Recording *capture.Recording
 	// Index is its place among the recording's series.
 	Index  int
-	Series schema.Series
+	Series *schema.Series
 	// IntervalNs is the longest sampling interval in the range.
 	IntervalNs int64
 	// Down is set if its port was down through the range.
@@ -48,7 +48,7 @@ func Selection(members []*Member, fromNs, toNs int64) capture.Selection {
 	var leadNs int64
 	for _, m := range members {
 		indexes = append(indexes, m.Index)
-		leadNs = max(leadNs, series.LeadNs(&m.Series, m.IntervalNs))
+		leadNs = max(leadNs, series.LeadNs(m.Series, m.IntervalNs))
 	}
 	slices.Sort(indexes)
 	return capture.Selection{Series: indexes, FromNs: fromNs - leadNs, ToNs: toNs + min(leadNs, math.MaxInt64-toNs)}
@@ -89,6 +89,7 @@ func (s *Scan) InTurn(ctx context.Context) error {
 // A reader holds the state of one member.
 type reader struct {
 	*Member
+	// builder is set from the first sample to the last.
 	builder *series.Builder
 	// lastNs is the time of the last sample, and peekedNs of the last that came ahead of the feed's cursor.
 	lastNs, peekedNs int64
@@ -115,7 +116,7 @@ type outlet struct {
 func (s *Scan) newFeed(members []*Member) *feed {
 	f := &feed{scan: s, recording: members[0].Recording, selection: Selection(members, s.FromNs, s.ToNs), startNs: math.MaxInt64}
 	for _, m := range members {
-		f.readers = append(f.readers, &reader{Member: m, builder: series.NewBuilder(&m.Series), lastNs: -1, peekedNs: -1})
+		f.readers = append(f.readers, &reader{Member: m, lastNs: -1, peekedNs: -1})
 		f.startNs = min(f.startNs, m.StartNs)
 	}
 	return f
@@ -164,6 +165,9 @@ func (r *reader) add(run *capture.Run, out *outlet) {
 	if r.ended || len(run.TimeNs) == 0 {
 		return
 	}
+	if r.builder == nil {
+		r.builder = series.NewBuilder(r.Series)
+	}
 	out.batch.Clear()
 	r.builder.Add(&run.Run, &out.batch)
 	r.pass(out)
@@ -173,12 +177,12 @@ func (r *reader) add(run *capture.Run, out *outlet) {
 }
 
 func (r *reader) finish(out *outlet) {
-	if !r.ended {
+	if r.builder != nil {
 		out.batch.Clear()
 		r.builder.Finish(&out.batch)
 		r.pass(out)
 	}
-	r.ended = true
+	r.builder, r.ended = nil, true
 }
 
 // pass hands the batch on, without what lies before the member's start.

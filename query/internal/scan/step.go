@@ -80,7 +80,7 @@ func (f *feed) closeIfPast(ns int64) bool {
 }
 
 func (r *reader) isBehind(ns int64) bool {
-	return !r.ended && r.StartNs < ns && r.builder.SettledNs() <= ns
+	return !r.ended && r.StartNs < ns && (r.builder == nil || r.builder.SettledNs() <= ns)
 }
 
 func (f *feed) isBehind(ns int64) bool {
@@ -91,7 +91,7 @@ func (f *feed) isBehind(ns int64) bool {
 func (f *feed) advance(ctx context.Context, ns int64, out *outlet) error {
 	const patienceNs = 3e9
 	if f.cursor == nil || slices.ContainsFunc(f.readers, func(r *reader) bool {
-		return r.isBehind(ns) && f.cursor.TimeNs() < ns+patienceNs+4*series.RefreshNs(&r.Series)
+		return r.isBehind(ns) && f.cursor.TimeNs() < ns+patienceNs+4*series.RefreshNs(r.Series)
 	}) {
 		return f.read(ctx, out)
 	}

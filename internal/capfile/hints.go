@@ -1,0 +1,103 @@
+package capfile
+
+import (
+	"bytes"
+	"encoding/base64"
+
+	"github.com/rdmarec/rdmarec/schema"
+)
+
+// Hints let a reader decode one run without the rest of its page, and not
+// decode a run that repeats or stands still. They open a frame's JSON, where
+// earlier releases pass over them.
+const (
+	hintsPrefix = `{"runs":"`
+	// Shorter runs are cheap to decode, and hints would make their files much larger.
+	leastRowsForHints = 32
+
+	stillFlag, sameTimesFlag = 1, 2
+)
+
+// A hint is what is known of a run without its pages.
+type hint struct {
+	// Still is set if the run is known to have one value throughout.
+	Still bool
+	// SameTimes is set if it is known to have the time_ns and read_ns of the run before.
+	SameTimes               bool
+	firstReadNs, firstValue int64
+}
+
+// A hinter makes the hints of a row group's runs.
+type hinter struct{ timeNs, readNs []int64 }
+
+func (h *hinter) next(c schema.Columns, start, end int) hint {
+	timeNs, readNs, value := c.TimeNs[start:end], c.ReadNs[start:end], c.Value[start:end]
+	same := sameValues(timeNs, h.timeNs) && sameValues(readNs, h.readNs)
+	if !same {
+		h.timeNs, h.readNs = append(h.timeNs[:0], timeNs...), append(h.readNs[:0], readNs...)
+	}
+	return hint{sameValues(value[1:], value[:len(value)-1]), same, readNs[0], value[0]}
+}
+
+// withHints returns a commit's JSON with the hints of its runs, if they are worth their size.
+func withHints(text []byte, x *index) []byte {
+	if len(x.runs) == 0 || x.span().Rows < leastRowsForHints*int64(len(x.runs)) {
+		return text
+	}
+	var hints []byte
+	for _, run := range x.runs {
+		var flags int64
+		if run.Still {
+			flags = stillFlag
+		}
+		if run.SameTimes {
+			hints = appendNumbers(hints, flags|sameTimesFlag, run.firstValue)
+		} else {
+			hints = appendNumbers(hints, flags, run.firstValue, run.firstReadNs)
+		}
+	}
+	hinted := append(base64.StdEncoding.AppendEncode([]byte(hintsPrefix), hints), '"')
+	if len(text) > len("{}") {
+		hinted = append(hinted, ',')
+	}
+	return append(hinted, text[1:]...)
+}
+
+// cutHints splits a commit's JSON, in place, into its hints and the object that is left.
+func cutHints(text []byte) (hints, rest []byte) {
+	after, found := bytes.CutPrefix(text, []byte(hintsPrefix))
+	end := bytes.IndexByte(after, '"')
+	if !found || end < 0 {
+		return nil, text
+	}
+	if rest = after[end:]; bytes.HasPrefix(rest, []byte(`",`)) {
+		rest = rest[1:]
+	}
+	rest[0] = '{'
+	return after[:end], rest
+}
+
+// applyHints gives each run its hint.
+func applyHints(runs []Run, encoded []byte, buffer *[]byte) (err error) {
+	if *buffer, err = base64.StdEncoding.AppendDecode((*buffer)[:0], encoded); err != nil {
+		return errLayout
+	}
+	n := numbers{rest: *buffer}
+	for i := range runs {
+		flags := n.next()
+		h := hint{Still: flags&stillFlag != 0, SameTimes: flags&sameTimesFlag != 0, firstValue: n.next()}
+		switch {
+		case !h.SameTimes:
+			h.firstReadNs = n.next()
+		case i == 0 || runs[i-1].Span != runs[i].Span:
+			return errLayout
+		default:
+			h.firstReadNs = runs[i-1].firstReadNs
+		}
+		runs[i].hint = h
+	}
+	if n.bad {
+		return errLayout
+	}
+	return nil
+}

@@ -1,0 +1,235 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/series"
+)
+
+// marginNs is loaded on either side of a range, for the samples that lead into it.
+const marginNs = 30e9
+
+// A Scope says which part of a capture is needed.
+type Scope struct {
+	Hosts func(host string) bool
+	// Range gets the span of the whole capture.
+	Range func(whole Span) (fromNs, toNs int64)
+}
+
+// Extent sums up the spans of recordings.
+type Extent struct{ set, unset Span }
+
+// Add takes a recording's span.
+func (e *Extent) Add(span Span) {
+	const year2000Ns = 946_684_800e9
+	if span.LastNs < year2000Ns {
+		e.unset.Extend(span)
+	} else {
+		e.set.Extend(span)
+	}
+}
+
+// Span leaves out the recordings from before the year 2000 if others are later: their hosts' clocks were never set.
+func (e Extent) Span() Span { return cmp.Or(e.set, e.unset) }
+
+// Span returns that of the whole capture, as [Extent.Span] does, even if a scope has left files out.
+func (s *Set) Span() Span {
+	extent := s.outside
+	for _, r := range s.Recordings {
+		extent.Add(r.Span)
+	}
+	return extent.Span()
+}
+
+// A chain is the files that their names give to one recording, by number.
+type chain struct {
+	files []capfile.NamedFile
+	// The rest is set once its first and last file have borne their names out.
+	key  recordingKey
+	span Span
+}
+
+// LoadScope is [Load], but may leave out files that lie outside the scope. Names
+// are only a hint: it looks into the first and last file of each recording, and
+// loads all those whose names it does not know or finds untrue.
+func LoadScope(ctx context.Context, paths []string, scope Scope) (*Set, error) {
+	found, err := find(ctx, paths)
+	if err != nil {
+		return nil, err
+	}
+	s, l := &Set{paths: slices.Clone(paths), unlisted: found.problems, skipped: map[recordingKey]int{}}, new(loader)
+	chains, others := chainsOf(found.samples)
+	if err := inParallel(ctx, chains, func(_ context.Context, c *chain) error { c.probe(&l.lists); return nil }); err != nil {
+		return nil, err
+	}
+	chains = slices.DeleteFunc(chains, func(c *chain) bool {
+		if c.span.Rows == 0 {
+			others = append(others, pathsOf(c.files)...)
+		}
+		return c.span.Rows == 0
+	})
+	if s.sources, err = l.readSources(ctx, others, nil); err != nil {
+		return nil, err
+	}
+	// A recording that also has files under other names is loaded whole.
+	var whole Extent
+	pieces := map[recordingKey]int{}
+	for _, source := range s.sources {
+		if source.foreign != nil { // it may repeat any recording's rows
+			return Load(ctx, paths)
+		}
+		whole.Add(source.Span)
+		pieces[recordingKey{source.Recording.Host, source.Recording.ID}]++
+	}
+	for _, c := range chains {
+		whole.Add(c.span)
+		pieces[c.key]++
+	}
+	fromNs, toNs := scope.Range(whole.Span())
+	var wanted []string
+	var partial []*chain
+	for _, c := range chains {
+		inside := c.within(fromNs, toNs)
+		switch {
+		case !scope.Hosts(c.key.host) || pieces[c.key] == 1 && len(inside) == 0:
+			s.outside.Add(c.span)
+		case pieces[c.key] > 1 || len(inside) == len(c.files):
+			wanted = append(wanted, pathsOf(c.files)...)
+		default:
+			wanted, partial = append(wanted, pathsOf(inside)...), append(partial, c)
+		}
+	}
+	sources, err := l.readSources(ctx, wanted, nil)
+	if err != nil {
+		return nil, err
+	}
+	loaded := map[string]*source{}
+	for _, source := range sources {
+		loaded[source.path] = source
+	}
+	wanted = nil
+	for _, c := range partial {
+		rest := slices.DeleteFunc(pathsOf(c.files), func(path string) bool { return loaded[path] != nil })
+		if c.leadsInto(fromNs, toNs, loaded) {
+			s.skipped[c.key] = len(rest)
+		} else {
+			wanted = append(wanted, rest...)
+		}
+	}
+	rest, err := l.readSources(ctx, wanted, nil)
+	if err != nil {
+		return nil, err
+	}
+	s.sources = slices.Concat(s.sources, sources, rest)
+	return s.finish(l, found.marks)
+}
+
+func chainsOf(paths []string) (chains []*chain, others []string) {
+	byStem := map[string]*chain{}
+	for _, path := range paths {
+		file, stem, ok := capfile.ParseName(path)
+		if !ok {
+			others = append(others, path)
+			continue
+		}
+		if byStem[stem] == nil {
+			byStem[stem] = new(chain)
+			chains = append(chains, byStem[stem])
+		}
+		byStem[stem].files = append(byStem[stem].files, file)
+	}
+	return chains, others
+}
+
+func pathsOf(files []capfile.NamedFile) (paths []string) {
+	for _, file := range files {
+		paths = append(paths, file.Path)
+	}
+	return paths
+}
+
+func (c *chain) probe(lists *capfile.SeriesLists) {
+	slices.SortFunc(c.files, func(a, b capfile.NamedFile) int { return a.Number - b.Number })
+	for i := 1; i < len(c.files); i++ {
+		if c.files[i].Number == c.files[i-1].Number || c.files[i].StartNs < c.files[i-1].StartNs {
+			return
+		}
+	}
+	var all Span
+	for _, file := range slices.Compact([]capfile.NamedFile{c.files[0], c.files[len(c.files)-1]}) {
+		r, err := open(file.Path)
+		if err != nil {
+			return
+		}
+		r.Lists = lists
+		span, err := r.Span(capfile.IsUnfinished(file.Path))
+		r.Close()
+		key := recordingKey{r.Header.Recording.Host, r.Header.Recording.ID}
+		if offNs := span.FirstNs - file.StartNs; err != nil || span.LastNs >= MaxNs || max(offNs, -offNs) > marginNs/3 ||
+			r.Header.FileNumber != file.Number || key != cmp.Or(c.key, key) {
+			return
+		}
+		c.key = key
+		all.Extend(span)
+	}
+	c.span = all
+}
+
+// within returns the files that a range may need, if any, with the first and the last: those say when the recording ran.
+func (c *chain) within(fromNs, toNs int64) (files []capfile.NamedFile) {
+	if c.span.LastNs+marginNs < fromNs || c.span.FirstNs-marginNs > toNs {
+		return nil
+	}
+	for i, file := range c.files {
+		if i == 0 || i == len(c.files)-1 || c.files[i+1].StartNs+marginNs >= fromNs && file.StartNs-marginNs <= toNs {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// leadsInto reports whether the loaded files hold all the samples that the range's intervals
+// depend on. A stream that is slow, or fell silent, may have its nearest in a file farther off.
+func (c *chain) leadsInto(fromNs, toNs int64, loaded map[string]*source) bool {
+	first, last := 1, len(c.files)-2
+	for first <= last && c.files[first+1].StartNs+marginNs < fromNs {
+		first++
+	}
+	for last >= first && c.files[last].StartNs-marginNs > toNs {
+		last--
+	}
+	// A side on which no file was left out needs no check.
+	if first == 1 {
+		first, fromNs = 0, math.MaxInt64
+	}
+	if last == len(c.files)-2 {
+		last, toNs = last+1, math.MinInt64
+	}
+	near, all := newSum(), newSum()
+	for i, file := range c.files {
+		source := loaded[file.Path]
+		if source != nil && source.err != nil {
+			return false
+		} else if source != nil {
+			if all.addFile(source); i >= first && i <= last {
+				near.addFile(source)
+			}
+		}
+	}
+	var intervalNs int64
+	for _, stream := range near.Streams {
+		intervalNs = max(intervalNs, min(stream.IntervalNs, marginNs))
+	}
+	return !slices.ContainsFunc(all.Series, func(s Series) bool {
+		var span Span
+		if at, ok := near.seriesByKey[[2]string{s.Device, s.Counter}]; ok {
+			span = near.Series[at].Span
+		}
+		leadNs := series.LeadNs(s.Series, intervalNs)
+		return span.Rows == 0 || s.FirstNs < span.FirstNs && span.FirstNs+leadNs > fromNs || s.LastNs > span.LastNs && span.LastNs-leadNs < toNs
+	})
+}
