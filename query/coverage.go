@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -50,7 +51,7 @@ func (c *Capture) Coverage(selection Selection) (Coverage, error) {
 		return Coverage{}, c.errNoSamples()
 	}
 	covered.Hosts = slices.Compact(covered.Hosts)
-	slices.SortFunc(covered.Hosts, compareNames)
+	slices.SortFunc(covered.Hosts, selector.CompareNames)
 	return covered, nil
 }
 

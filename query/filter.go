@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
@@ -19,9 +18,8 @@ import (
 type filter struct {
 	set                      *capture.Set
 	hosts, devices, counters *selector.Selector
-	// labels has a selector for each key.
-	labels []*selector.Selector
-	phases phases
+	labels                   selector.Labels
+	phases                   phases
 	// time is the selected time. Its slots are phases, or all 0.
 	time axis.Axis
 }
@@ -59,38 +57,25 @@ func labelsOf(r *capture.Recording) []string {
 	return pairs
 }
 
-func (f *filter) selectLabels(globs []string) error {
+func (f *filter) selectLabels(globs []string) (err error) {
+	if f.labels, err = selector.NewLabels(globs); err != nil {
+		return err
+	}
 	var known []string
 	for _, r := range f.set.Recordings {
 		known = append(known, labelsOf(r)...)
 	}
-	byKey := map[string][]string{}
-	for _, glob := range globs {
-		key, _, ok := strings.Cut(strings.TrimPrefix(glob, "!"), "=")
-		if !ok {
-			return usage.Errorf("label %q has no value: use KEY=VALUE, or KEY='*' for any", glob)
-		}
-		byKey[key] = append(byKey[key], glob)
-	}
-	for _, key := range slices.Sorted(maps.Keys(byKey)) {
-		labels, err := selector.New("label", byKey[key])
-		if err != nil {
-			return err
-		}
+	for _, labels := range f.labels {
 		// To exclude every label is fine, as long as some recording has none.
-		if slices.ContainsFunc(byKey[key], func(glob string) bool { return glob[0] != '!' }) {
-			if err := labels.Check(known); err != nil {
-				return ofKind(ErrNoMatch, err)
-			}
+		if err := labels.Check(known); err != nil && labels.Includes() {
+			return ofKind(ErrNoMatch, err)
 		}
-		f.labels = append(f.labels, labels)
 	}
 	return nil
 }
 
 func (f *filter) matchesRecording(r *capture.Recording) bool {
-	labels := labelsOf(r)
-	return f.hosts.Match(r.Host, cmp.Or(r.SharedName, r.Host)) && !slices.ContainsFunc(f.labels, func(s *selector.Selector) bool { return !s.Match(labels...) })
+	return f.hosts.Match(r.Host, cmp.Or(r.SharedName, r.Host)) && f.labels.Match(r.Labels)
 }
 
 // aliases lets an interface's bytes go by the names of a port's, where no selected device of the recording has those.

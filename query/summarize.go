@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/internal/usage"
 )
 
@@ -81,7 +82,7 @@ func (c *Capture) SummarizeTop(ctx context.Context, selection Selection, shape S
 func (p *plan) parts() (parts [][]*capture.Recording, series int) {
 	var samples int64
 	inPart, host := 0, ""
-	for _, r := range slices.SortedStableFunc(slices.Values(p.set.Recordings), func(a, b *capture.Recording) int { return compareNames(a.Host, b.Host) }) {
+	for _, r := range slices.SortedStableFunc(slices.Values(p.set.Recordings), func(a, b *capture.Recording) int { return selector.CompareNames(a.Host, b.Host) }) {
 		members := p.members(r, nil)
 		if len(members) == 0 {
 			continue

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
 	"github.com/rdmarec/rdmarec/schema"
@@ -178,14 +179,13 @@ func (p *plan) rows(t *track, ts tallies, percentiles []float64) []Row {
 	return rows
 }
 
-// missesTheIncrease reports whether the counter rose mostly in time that has no
-// rate: even the highest known rate, held throughout, would not give half of the increase.
+// missesTheIncrease reports whether the counter rose mostly in time that has no rate.
 func (t *tally) missesTheIncrease() bool {
 	if t.flags&series.Unrated == 0 {
 		return false
 	}
 	delta, _ := t.delta.Int().Float64()
-	return 2*t.rates.Max()*t.recordedNs/1e9 < delta
+	return t.rates.Miss(delta, t.recordedNs)
 }
 
 func (t *track) notes(tally *tally, partial bool) []Note {
@@ -214,7 +214,7 @@ func (t *track) notes(tally *tally, partial bool) []Note {
 // sortedTracks puts the groups that matter first. Recordings stay in time order.
 func (p *plan) sortedTracks() []*track {
 	return slices.SortedStableFunc(slices.Values(p.tracks), func(a, b *track) int {
-		return cmp.Or(cmp.Compare(rank(a.Group), rank(b.Group)), compareNames(a.Host, b.Host), compareNames(a.Device, b.Device), compareNames(a.Counter, b.Counter))
+		return cmp.Or(cmp.Compare(rank(a.Group), rank(b.Group)), selector.CompareNames(a.Host, b.Host), selector.CompareNames(a.Device, b.Device), selector.CompareNames(a.Counter, b.Counter))
 	})
 }
 
@@ -225,26 +225,4 @@ func rank(group schema.Group) int {
 		return i
 	}
 	return len(rankedGroups)
-}
-
-// compareNames puts node2 before node10.
-func compareNames(a, b string) int {
-	if a == b {
-		return 0
-	}
-	digits := func(s string) (n int) {
-		for n < len(s) && s[n] >= '0' && s[n] <= '9' {
-			n++
-		}
-		return n
-	}
-	for ; a != "" && b != ""; a, b = a[1:], b[1:] {
-		if m, n := digits(a), digits(b); m > 0 && n > 0 && m != n {
-			return m - n
-		}
-		if a[0] != b[0] {
-			return cmp.Compare(a[0], b[0])
-		}
-	}
-	return len(a) - len(b)
 }

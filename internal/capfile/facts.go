@@ -3,6 +3,7 @@ package capfile
 import (
 	"bytes"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/rdmarec/rdmarec/schema"
@@ -24,6 +25,30 @@ func (d *Decoder) Facts() (Facts, error) {
 	_, rest := cutSeries(d.update)
 	err := parseJSON(rest, &facts)
 	return facts, err
+}
+
+// streamForm is how a stream begins in a commit's JSON, up to its counts.
+var streamForm = [...]string{`{"id":`, `,"interval_ns":`, `,"usual_read_ns":`}
+
+// Paces yields the interval and usual read time of each stream in the commit that the decoder
+// is at. It picks them out of the text: parsing that takes as long as reading a tenth of the rows.
+func (d *Decoder) Paces(yield func(stream int, intervalNs, usualReadNs int64)) error {
+	_, text, _ := bytes.Cut(d.update, []byte(`"streams":[`))
+	for {
+		var numbers [len(streamForm)]int64
+		for i, key := range streamForm {
+			var found bool
+			if _, text, found = bytes.Cut(text, []byte(key)); !found && i == 0 {
+				return nil
+			}
+			digits, _, _ := bytes.Cut(text, []byte(","))
+			var err error
+			if numbers[i], err = strconv.ParseInt(string(digits), 10, 64); err != nil {
+				return errLayout
+			}
+		}
+		yield(int(numbers[0]), numbers[1], numbers[2])
+	}
 }
 
 // cutSeries takes the list of series out of a footer's or a commit's JSON. It is

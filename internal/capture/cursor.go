@@ -8,7 +8,6 @@ import (
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/internal/capture/foreign"
 	"github.com/rdmarec/rdmarec/internal/series"
-	"github.com/rdmarec/rdmarec/schema"
 )
 
 // A Cursor reads the selected rows of a recording, about a second at a time.
@@ -34,7 +33,9 @@ func (r *Recording) Cursor(selection Selection) *Cursor {
 	n := len(selection.Series)
 	c := &Cursor{walker: newWalker(r, selection), lastNs: make([]int64, n), broken: make([]bool, n), timeNs: math.MinInt64}
 	c.paces = make(map[int]series.Pace, len(r.Streams))
-	c.setPaces(r.Streams)
+	for _, stream := range r.Streams {
+		c.setPace(stream.ID, stream.IntervalNs, stream.UsualReadNs)
+	}
 	if r.Foreign {
 		for _, series := range selection.Series {
 			c.foreign = append(c.foreign, foreign.NewRows(r.foreign[series]))
@@ -63,10 +64,8 @@ func (r *Recording) CursorAfter(older *Recording, selection Selection) *Cursor {
 	return c
 }
 
-func (c *Cursor) setPaces(streams []schema.Stream) {
-	for _, stream := range streams {
-		c.paces[stream.ID] = series.Pace{IntervalNs: stream.IntervalNs, UsualReadNs: stream.UsualReadNs}
-	}
+func (c *Cursor) setPace(stream int, intervalNs, usualReadNs int64) {
+	c.paces[stream] = series.Pace{IntervalNs: intervalNs, UsualReadNs: usualReadNs}
 }
 
 // TimeNs returns the latest time of the row groups so far.
@@ -86,11 +85,9 @@ func (c *Cursor) Next(yield func(*Run)) (more bool, err error) {
 		if group.Rows > 0 {
 			c.timeNs = max(c.timeNs, group.LastNs)
 		}
-		facts, err := decoder.Facts()
-		if err != nil {
+		if err := decoder.Paces(c.setPace); err != nil {
 			return err
 		}
-		c.setPaces(facts.Streams)
 		return decoder.Decode(w.wants, func(run capfile.Run, timeNs, readNs, value []int64) error {
 			slot := w.slot(run)
 			if run.FirstNs < c.lastNs[slot] {

@@ -4,6 +4,9 @@ import "cmp"
 
 // CompareNames puts node2 before node10.
 func CompareNames(a, b string) int {
+	if a == b {
+		return 0
+	}
 	digits := func(s string) (n int) {
 		for n < len(s) && s[n] >= '0' && s[n] <= '9' {
 			n++

@@ -132,9 +132,12 @@ func (s *Selector) Match(names ...string) bool {
 	return (len(s.include) == 0 || s.anyMatches(s.include, names)) && !s.anyMatches(s.exclude, names)
 }
 
+// Includes reports whether any pattern includes, and not just excludes.
+func (s *Selector) Includes() bool { return len(s.include) > 0 }
+
 // Named reports whether the thing is selected by a pattern, not just by default.
 func (s *Selector) Named(names ...string) bool {
-	return len(s.include) > 0 && s.Match(names...)
+	return s.Includes() && s.Match(names...)
 }
 
 // Check returns an error, with the nearest names, if a pattern that includes

@@ -39,30 +39,6 @@ func (h *histogram) add(x float64, ns int64) {
 	b.highest = max(b.highest, bits)
 }
 
-// addKnown is the fast path. It adds the leading intervals whose rates lie in pages that
-// it has, and counts them. The bits of a negative number or NaN lie beyond all pages.
-//
-//go:noinline
-func (h *histogram) addKnown(intervals []Interval) int {
-	pages, first := h.pages, uint64(h.firstPage)
-	for i := range intervals {
-		v := &intervals[i]
-		bits := math.Float64bits(v.Rate)
-		if bits == 0 {
-			continue
-		}
-		page := bits>>bucketShift/bucketsPerPage - first
-		if page >= uint64(len(pages)) || pages[page] == nil {
-			return i
-		}
-		b := &pages[page][bits>>bucketShift%bucketsPerPage]
-		if b.ns += v.EndNs - v.StartNs; bits > b.highest {
-			b.highest = bits
-		}
-	}
-	return len(intervals)
-}
-
 func (h *histogram) newPage(number int) (index int) {
 	if len(h.pages) == 0 {
 		h.firstPage = number

@@ -83,18 +83,48 @@ type Distribution struct {
 
 // Add is like [Rates.Add].
 func (d *Distribution) Add(intervals []Interval, whole bool) {
-	d.Rates.Add(intervals, whole)
 	for len(intervals) > 0 {
-		if intervals = intervals[d.above.addKnown(intervals):]; len(intervals) == 0 {
-			return
+		some := intervals
+		if whole {
+			intervals = intervals[d.addUsual(intervals):]
+			some = intervals[:min(len(intervals), 1)]
 		}
-		if v := &intervals[0]; v.Rate > 0 {
-			d.above.add(v.Rate, v.Ns())
-		} else if v.Rate < 0 {
-			d.below.add(-v.Rate, v.Ns())
+		d.Rates.Add(some, whole)
+		for i := range some {
+			if v := &some[i]; v.Rate > 0 {
+				d.above.add(v.Rate, v.Ns())
+			} else if v.Rate < 0 {
+				d.below.add(-v.Rate, v.Ns())
+			}
 		}
-		intervals = intervals[1:]
+		intervals = intervals[len(some):]
 	}
+}
+
+// addUsual is the fast path for whole intervals. It adds the leading ones that are no new
+// minimum and need no new page, and counts them. The bits of 0, of a negative number
+// and of NaN lie outside all pages.
+//
+//go:noinline
+func (d *Distribution) addUsual(intervals []Interval) (added int) {
+	pages, first := d.above.pages, uint64(d.above.firstPage)
+	var ns int64
+	var increase uint64
+	for ; added < len(intervals); added++ {
+		v := &intervals[added]
+		bits := math.Float64bits(v.Rate)
+		page := bits>>bucketShift/bucketsPerPage - first
+		if page >= uint64(len(pages)) || pages[page] == nil || v.Rate < d.lowest || v.Increase > 1<<38 {
+			break
+		}
+		b, length := &pages[page][bits>>bucketShift%bucketsPerPage], v.EndNs-v.StartNs
+		if bits > b.highest {
+			b.highest, d.highest = bits, max(d.highest, v.Rate)
+		}
+		b.ns, ns, increase = b.ns+length, ns+length, increase+v.Increase
+	}
+	d.Ns, d.ActiveNs, d.amount = d.Ns+ns, d.ActiveNs+ns, d.amount+float64(increase)
+	return added
 }
 
 // Percentiles returns, for each p, the least rate that was not exceeded for p% of the time.
