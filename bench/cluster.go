@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -16,32 +17,34 @@ import (
 )
 
 const (
-	fleetPorts, fleetCounters = 8, 60
-	fleetStartNs              = 1_798_000_000e9
-	// fleetReadsFor100M makes 100 million samples on one host.
-	fleetReadsFor100M = 204 * readsInCommit
+	clusterPorts, clusterCounters = 8, 60
+	clusterStartNs                = 1_798_000_000e9
+	// clusterReadsFor100M makes 100 million samples on one host.
+	clusterReadsFor100M = 204 * readsInCommit
 )
 
-// A fleet is hosts with 8 ports of 60 counters at 1 kHz, with 3 µs of jitter. Every
+// A cluster is hosts with 8 ports of 60 counters at 1 kHz, with 3 µs of jitter. Every
 // tenth counter moves at each read, by seeded noise, so every page holds some that do.
-type fleet struct {
-	hosts, reads int
-	allMove      bool
+type cluster struct {
+	firstHost, hosts, reads int
+	// readsKept, if set, is all that a commit has.
+	readsKept int
+	allMove   bool
 	// rotate is the length of a file, if set.
 	rotate time.Duration
 }
 
-func (f fleet) write(dir string) string {
+func (f cluster) write(dir string) string {
 	var writers errgroup.Group
 	writers.SetLimit(runtime.GOMAXPROCS(0))
 	for host := range f.hosts {
-		writers.Go(func() error { return f.writeHost(dir, host) })
+		writers.Go(func() error { return f.writeHost(dir, f.firstHost+host) })
 	}
 	check(writers.Wait())
 	return dir
 }
 
-func fleetSeries(port, counter int) *schema.Series {
+func clusterSeries(port, counter int) *schema.Series {
 	s := &schema.Series{Device: fmt.Sprintf("sim%d/1", port), Counter: counterName(counter), Source: schema.SourceSim, Stream: port, Kind: schema.Counter, Bits: 64}
 	switch {
 	case counter == 0:
@@ -56,14 +59,14 @@ func fleetSeries(port, counter int) *schema.Series {
 	return s
 }
 
-func (f fleet) writeHost(dir string, host int) error {
+func (f cluster) writeHost(dir string, host int) error {
 	rng := rand.New(rand.NewPCG(1, uint64(host)))
-	progress := schema.Progress{Recording: schema.Recording{Host: fmt.Sprint("node", host), ID: fmt.Sprintf("%08x", host), StartNs: fleetStartNs}}
-	var series [fleetPorts][fleetCounters]*schema.Series
-	var values [fleetPorts][fleetCounters]int64
+	progress := schema.Progress{Recording: schema.Recording{Host: fmt.Sprint("node", host), ID: fmt.Sprintf("%08x", host), StartNs: clusterStartNs}}
+	var series [clusterPorts][clusterCounters]*schema.Series
+	var values [clusterPorts][clusterCounters]int64
 	for port := range series {
 		for i := range series[port] {
-			series[port][i], values[port][i] = fleetSeries(port, i), rng.Int64N(1<<20)
+			series[port][i], values[port][i] = clusterSeries(port, i), rng.Int64N(1<<20)
 		}
 		device := series[port][0].Device
 		progress.Ports = append(progress.Ports, schema.Port{Device: device, State: "ACTIVE", BitsPerSecond: 400e9})
@@ -72,11 +75,11 @@ func (f fleet) writeHost(dir string, host int) error {
 	files := must(sink.New(dir, sink.Options{Rotate: f.rotate}))
 	var c schema.Columns
 	for first := 0; first < f.reads; first += readsInCommit {
-		n := min(readsInCommit, f.reads-first)
+		n := min(cmp.Or(f.readsKept, readsInCommit), f.reads-first)
 		ticks, times, reads := make([]int64, n), make([]int64, n), make([]int64, n)
 		for port := range series {
 			for i := range ticks {
-				ticks[i] = fleetStartNs + int64(first+i)*1e6
+				ticks[i] = clusterStartNs + int64(first+i)*1e6
 				times[i], reads[i] = (ticks[i]+30_000+int64(3000*rng.NormFloat64()))&^2047, 20_480+int64(500*rng.ExpFloat64())&^2047
 			}
 			var runs []schema.Run
@@ -91,7 +94,7 @@ func (f fleet) writeHost(dir string, host int) error {
 					c.Value, c.Delta = append(c.Value, *value), append(c.Delta, delta)
 				}
 				c.TickNs, c.TimeNs, c.ReadNs = append(c.TickNs, ticks...), append(c.TimeNs, times...), append(c.ReadNs, reads...)
-				if runs = append(runs, schema.Run{Series: facts, Rows: n}); len(runs) == seriesInBatch || s == fleetCounters-1 {
+				if runs = append(runs, schema.Run{Series: facts, Rows: n}); len(runs) == seriesInBatch || s == clusterCounters-1 {
 					check(files.Write(must(schema.NewBatch(&progress.Recording, runs, c))))
 					runs, c = runs[:0], schema.Columns{TickNs: c.TickNs[:0], TimeNs: c.TimeNs[:0], ReadNs: c.ReadNs[:0], Value: c.Value[:0], Delta: c.Delta[:0]}
 				}

@@ -17,8 +17,6 @@ const (
 	workloadCounters = 1500
 	readsInCommit    = 1024
 	seriesInBatch    = 16
-	// commitsFor100M makes 101 million samples.
-	commitsFor100M = 66
 )
 
 // A workload is seeded noise, which is harder to compress than the simulated

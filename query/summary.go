@@ -213,8 +213,9 @@ func (t *track) notes(tally *tally, partial bool) []Note {
 
 // sortedTracks puts the groups that matter first. Recordings stay in time order.
 func (p *plan) sortedTracks() []*track {
-	return slices.SortedStableFunc(slices.Values(p.tracks), func(a, b *track) int {
-		return cmp.Or(cmp.Compare(rank(a.Group), rank(b.Group)), selector.CompareNames(a.Host, b.Host), selector.CompareNames(a.Device, b.Device), selector.CompareNames(a.Counter, b.Counter))
+	return slices.SortedFunc(slices.Values(p.tracks), func(a, b *track) int {
+		return cmp.Or(rank(a.Group)-rank(b.Group), selector.CompareNames(a.Host, b.Host), selector.CompareNames(a.Device, b.Device),
+			selector.CompareNames(a.Counter, b.Counter), a.index-b.index)
 	})
 }
 

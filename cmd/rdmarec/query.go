@@ -34,7 +34,7 @@ func newQueryCommand() *cobra.Command {
 	flags.StringSliceVar(&percentiles, "percentiles", []string{"1", "50", "90", "99", "99.9"}, "the `LIST` of percentiles to give")
 	flags.StringVar(&summary.Sort, "sort", "", "order the rows by this `COLUMN`, the largest first")
 	flags.IntVar(&summary.Top, "top", 0, "give only the first `N` rows; by mean, unless --sort is given")
-	flags.BoolVar(&summary.All, "all", false, "also show idle counters and the parts of portable ones, and list every host")
+	flags.BoolVar(&summary.All, "all", false, "also show idle counters, the raw ones that tx_bytes and the like are made from, and every host")
 	summary.Format.AddFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {

@@ -42,6 +42,7 @@ func (f *readFlags) add(cmd *cobra.Command) {
 	flags.Var(&f.during.From, "from", `start here: 90s since the capture's start, RFC 3339, or local "2026-12-24 03:10"`)
 	flags.Var(&f.during.To, "to", "end here; +4s counts from --from")
 	flags.Var(&f.during.Last, "last", "only the end of the capture, such as 10s")
+	flags.Lookup("last").DefValue = ""
 	flags.StringVar(&f.names.Phase, "phase", "", "only the time of the phase with this `NAME`")
 	flags.Func("link-speed", "take every link to have this `SPEED`, such as 400Gb/s, whatever its driver claims", func(s string) (err error) {
 		f.linkSpeed, err = option.LinkSpeed(s)

@@ -134,7 +134,7 @@ func (s *Summary) printTable(w io.Writer, covered query.Coverage, rows []query.R
 }
 
 func hiddenLine(hidden int) string {
-	return fmt.Sprintf("--all shows %s: idle counters, and parts of portable ones.", text.Counted(hidden, "more row"))
+	return fmt.Sprintf("--all shows %s: idle counters, and those that tx_bytes and the like are made from.", text.Counted(hidden, "more row"))
 }
 
 func (s *Summary) table(covered query.Coverage, rows []query.Row, notes *noteColumn) *table.Text {
