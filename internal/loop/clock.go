@@ -37,7 +37,7 @@ func (j *job) lockstepOffsets(c *chain) []int {
 	// lags holds how late each host passes the shares, and leads how much sooner it sends than it receives them.
 	lags, leads := make([][]int, len(j.hosts)), make([][]int, len(j.hosts))
 	for k := 1; k < c.steps(); k += 1 + c.steps()/mostSteps {
-		from, to := c.pauses[k].start+c.pauseBins()/2, min(c.pauses[k+1].start+c.pauseBins()/2, j.bins())
+		from, to := c.pauses[k].start+c.pauseBins/2, min(c.pauses[k+1].start+c.pauseBins/2, j.bins())
 		if from >= to {
 			continue
 		}

@@ -31,6 +31,7 @@ type chain struct {
 	// pauses holds the pause that starts each step, and the one after the last.
 	pauses    []span
 	stepBytes float64
+	pauseBins int
 	// exact counts the steps that moved stepBytes and ended in a pause.
 	exact int
 	// weight is the bytes that the chain explains.
@@ -41,7 +42,7 @@ func (c *chain) steps() int { return len(c.pauses) - 1 }
 
 func (c *chain) step(k int) span { return span{c.pauses[k].start, c.pauses[k+1].start} }
 
-func (c *chain) pauseBins() int { return medianOf(c.pauses, span.bins) }
+func (c *chain) isExact() bool { return c.exact >= c.steps()*3/4 }
 
 func (c *chain) stepBins() int {
 	lengths := make([]int, c.steps())
@@ -102,7 +103,7 @@ func (c cutter) best() (best chain, ok bool) {
 			continue
 		}
 		switch same := next.stepBytes < 1.2*best.stepBytes; {
-		case !ok, same && next.weight*float64(next.pauseBins()) > best.weight*float64(best.pauseBins()), !same && c.encloses(next, best):
+		case !ok, same && next.weight*float64(next.pauseBins) > best.weight*float64(best.pauseBins), !same && c.encloses(next, best):
 			best, ok = next, true
 		}
 	}
@@ -126,9 +127,7 @@ func (c cutter) candidates() (chains []chain) {
 				break
 			}
 			stepBytes := c.bytesBefore(partner) - c.bytesBefore(anchor)
-			known := slices.ContainsFunc(chains, func(known chain) bool {
-				return abs(known.stepBytes-stepBytes) < exactShare*stepBytes && slices.Contains(known.pauses, anchor)
-			})
+			known := slices.ContainsFunc(chains, func(known chain) bool { return known.covers(anchor, partner, stepBytes) })
 			if !known && partner.start-anchor.start >= fewestStepBins/2 {
 				if found := c.follow(anchor, stepBytes); found.steps() >= fewestSteps {
 					chains = append(chains, found)
@@ -139,6 +138,15 @@ func (c cutter) candidates() (chains []chain) {
 	return chains
 }
 
+// covers reports whether a chain through two pauses would be this one again, or would merely group its steps.
+func (c *chain) covers(from, to span, stepBytes float64) bool {
+	has := func(pause span) bool {
+		_, found := slices.BinarySearchFunc(c.pauses, pause.start, func(p span, start int) int { return p.start - start })
+		return found
+	}
+	return has(from) && (abs(c.stepBytes-stepBytes) < exactShare*stepBytes || c.isExact() && has(to) && 10*from.bins() < 12*c.pauseBins)
+}
+
 // follow walks both ways from a pause.
 func (c cutter) follow(anchor span, stepBytes float64) chain {
 	anchor, _ = c.pauseNear(c.bytesBefore(anchor), exactShare*stepBytes, 0.3*float64(anchor.bins()))
@@ -146,6 +154,7 @@ func (c cutter) follow(anchor span, stepBytes float64) chain {
 	c.walk(&found, -1)
 	slices.Reverse(found.pauses)
 	c.walk(&found, +1)
+	found.pauseBins = medianOf(found.pauses, span.bins)
 	return found
 }
 
@@ -224,7 +233,7 @@ func (c cutter) isLoop(found chain) bool {
 	if 5*abs(found.stepBins()-c.knownBins) < c.knownBins {
 		share = 0.3
 	}
-	if found.exact < found.steps()*3/4 {
+	if !found.isExact() {
 		if share = max(share, 0.7); found.steps() < 2*fewestSteps {
 			return false
 		}
@@ -246,7 +255,7 @@ func (c cutter) dominance(found chain, factor float64) float64 {
 
 // merelyGroups reports whether some steps of a chain are just several of a shorter one's in a row.
 func (c cutter) merelyGroups(found, shorter chain) bool {
-	if shorter.stepBytes > found.stepBytes/1.5 || shorter.exact < shorter.steps()*3/4 {
+	if shorter.stepBytes > found.stepBytes/1.5 || !shorter.isExact() {
 		return false
 	}
 	shared := found
@@ -260,6 +269,6 @@ func (c cutter) merelyGroups(found, shorter chain) bool {
 // buckets of a backward pass are. A long pause after every so many steps is a checkpoint instead.
 func (c cutter) encloses(outer, inner chain) bool {
 	const checkpointSteps, checkpointNs = 7.5, 400e6
-	isCheckpoint := outer.stepBytes >= checkpointSteps*inner.stepBytes && float64(int64(outer.pauseBins())*c.binNs) >= checkpointNs
+	isCheckpoint := outer.stepBytes >= checkpointSteps*inner.stepBytes && float64(int64(outer.pauseBins)*c.binNs) >= checkpointNs
 	return !isCheckpoint && c.dominance(outer, 1.2) >= 0.8
 }

@@ -112,6 +112,9 @@ func (w *window) sumOf(ports ...int) flow {
 func (w *window) cutGroup(ports []int) (best []chain) {
 	const mostAlone = 6
 	cuts := [][]chain{w.cut(w.sumOf(ports...))}
+	if plain := cuts[0]; len(plain) == 1 && plain[0].exact == plain[0].steps() && 4*plain[0].pauseBins > plain[0].stepBins() {
+		return plain
+	}
 	for i := 0; i < min(len(ports), mostAlone) && len(ports) > 1; i++ {
 		cuts = append(cuts, w.cut(w.sumOf(ports[i*len(ports)/min(len(ports), mostAlone)])))
 	}

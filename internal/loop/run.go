@@ -23,7 +23,7 @@ type run struct {
 
 func (j *job) newRun(index int) *run {
 	c := &j.chains[index]
-	r := &run{job: j, chain: c, stepBins: c.stepBins(), pauseBins: c.pauseBins(), after: span{c.pauses[c.steps()].start, j.bins()}}
+	r := &run{job: j, chain: c, stepBins: c.stepBins(), pauseBins: c.pauseBins, after: span{c.pauses[c.steps()].start, j.bins()}}
 	if index+1 < len(j.chains) {
 		r.after.end = j.chains[index+1].pauses[0].end
 	}

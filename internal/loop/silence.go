@@ -124,7 +124,6 @@ func (f flow) aboveBackground() (flow, float32) {
 func noise(tx, rx flow, c *chain, txBulk, rxBulk float32) (txNoise, rxNoise float32) {
 	const mostSteps = 32
 	var txPeaks, rxPeaks []float32
-	pauseBins := c.pauseBins()
 	for k := 1; k < c.steps(); k += 1 + c.steps()/mostSteps {
 		var lull span
 		for _, quiet := range tx.quiets(c.step(k), txBulk) {
@@ -134,7 +133,7 @@ func noise(tx, rx flow, c *chain, txBulk, rxBulk float32) (txNoise, rxNoise floa
 		}
 		// Only its first part is safe from the job's own small messages.
 		var txPeak, rxPeak float32
-		for i := lull.start + 2; i < lull.start+min(lull.bins(), pauseBins)*2/5; i++ {
+		for i := lull.start + 2; i < lull.start+min(lull.bins(), c.pauseBins)*2/5; i++ {
 			txPeak, rxPeak = max(txPeak, tx[i-1]+tx[i]), max(rxPeak, rx[i-1]+rx[i])
 		}
 		txPeaks, rxPeaks = append(txPeaks, txPeak), append(rxPeaks, rxPeak)

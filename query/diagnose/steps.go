@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/internal/loop"
 	"github.com/rdmarec/rdmarec/query"
 )
@@ -105,7 +106,7 @@ func Steps(ctx context.Context, c *query.Capture, selection query.Selection) (*L
 	if err != nil {
 		return nil, err
 	}
-	if step := resolutionOf(grid.Series); step != grid.Step {
+	if step := loop.Resolution(lists.Map(grid.Series, func(s query.Series) time.Duration { return s.Resolution })); step != grid.Step {
 		if grid, err = c.Grid(ctx, selection, query.Shape{Step: step}); err != nil {
 			return nil, err
 		}
@@ -213,19 +214,6 @@ func repeatedPorts(covered query.Coverage) map[Port]bool {
 		}
 	}
 	return repeats
-}
-
-// resolutionOf returns the finest step that suits the ports. It passes over
-// those that are far coarser than the rest, such as one that is down.
-func resolutionOf(series []query.Series) time.Duration {
-	const finest = 100 * time.Microsecond
-	var all []time.Duration
-	for _, s := range series {
-		all = append(all, max(s.Resolution, finest))
-	}
-	slices.Sort(all)
-	usable, _ := slices.BinarySearch(all, 10*all[(len(all)-1)/8]+1)
-	return all[usable-1]
 }
 
 // portsOf returns the ports that count both directions, and for each the places of its two series.

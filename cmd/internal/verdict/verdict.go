@@ -12,7 +12,6 @@ import (
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
 	"github.com/rdmarec/rdmarec/internal/lists"
-	"github.com/rdmarec/rdmarec/internal/peers"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 	"github.com/rdmarec/rdmarec/schema"
@@ -23,20 +22,6 @@ func Summary(f *diagnose.Finding) string { return sentences(f)[0] }
 
 // Details returns the sentences that follow the summary where there is room.
 func Details(f *diagnose.Finding) []string { return sentences(f)[1:] }
-
-// Outlier is [Summary] for ports that package peers found in rows held in memory.
-func Outlier(o peers.Outlier) string { return Summary(outlierFinding(o)) }
-
-func outlierFinding(o peers.Outlier) *diagnose.Finding {
-	f := &diagnose.Finding{
-		Kind: diagnose.Congestion, Counters: []diagnose.CounterEvidence{diagnose.CounterEvidence(o.Contrasts[0])},
-		Ports: lists.Map(o.Ports, func(p *peers.Port) diagnose.Port { return diagnose.Port{Host: p.Host, Device: p.Device} }),
-	}
-	if f.Counters[0].Rows[0].Group == schema.Errors {
-		f.Kind = diagnose.Errors
-	}
-	return f
-}
 
 // sentences returns the summary, then the details.
 func sentences(f *diagnose.Finding) []string {
