@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -20,8 +22,10 @@ var errGroupLimit = errors.New("a row group is damaged, or over the limit of 200
 type groupRows struct {
 	byNames map[names]*packedRows
 	inOrder []*packedRows
-	latest  *packedRows
 	bytes   int64
+	// These are of the row that was added last.
+	latest *packedRows
+	names  names
 }
 
 // packedRows hold each row as three varints: its differences from the row before.
@@ -52,37 +56,45 @@ func (r *row) unpack(data []byte) []byte {
 
 type row struct{ timeNs, readNs, value int64 }
 
-type cells [columnCount]parquet.Value
+// A batch has the same rows of each column. Its values are used in place, as
+// copying them takes longer than decoding them.
+type batch [columnCount][]parquet.Value
+
+const batchRows = 256
 
 func (g *group) decode(ctx context.Context) (rows *groupRows, err error) {
 	defer catchDamage(&err)
 	source, fields := g.file.parquet.RowGroups()[g.index], &g.file.fields
-	var values cells
+	var values batch
 	var columns [columnCount]*columnReader
 	for i, field := range fields {
-		if values[i] = field.constant; field.index >= 0 {
-			columns[i] = &columnReader{pages: source.ColumnChunks()[field.index].Pages()}
-			defer columns[i].close()
+		if field.index < 0 {
+			values[i] = slices.Repeat([]parquet.Value{field.constant}, batchRows)
+			continue
 		}
+		columns[i] = &columnReader{pages: source.ColumnChunks()[field.index].Pages()}
+		defer columns[i].close()
 	}
 	rows = &groupRows{byNames: map[names]*packedRows{}}
-	for n := range source.NumRows() {
-		if n%(1<<16) == 0 && ctx.Err() != nil {
+	for left, count := source.NumRows(), 0; left > 0; left -= int64(count) {
+		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
+		used := count
+		count = int(min(left, batchRows))
 		for i, column := range columns {
 			if column == nil {
 				continue
 			}
-			if len(column.ready) == 0 {
-				if err := column.fill(); err != nil {
+			if values[i] = values[i][used:]; len(values[i]) == 0 {
+				if values[i], err = column.next(); err != nil {
 					return nil, fmt.Errorf("column %s: %w: %w", columnNames[i], errDamaged, err)
 				}
 			}
-			values[i], column.ready = column.ready[0], column.ready[1:]
+			count = min(count, len(values[i]))
 		}
-		if !isAbsent(values[valueColumn]) { // an absent value is no row
-			if err := rows.add(fields, &values); err != nil {
+		for at := range count {
+			if err := rows.add(fields, &values, at); err != nil {
 				return nil, err
 			}
 		}
@@ -90,61 +102,74 @@ func (g *group) decode(ctx context.Context) (rows *groupRows, err error) {
 	return rows, nil
 }
 
-func (g *groupRows) add(fields *[columnCount]field, values *cells) error {
+func nullError(column int) error {
+	return fmt.Errorf("column %s holds a null: leave out those rows", columnNames[column])
+}
+
+func (g *groupRows) add(fields *[columnCount]field, values *batch, at int) (err error) {
 	var numbers [columnCount]int64
-	for i := range values {
-		var err error
-		if !isOptional(i) && isAbsent(values[i]) {
-			err = errors.New("holds a null: leave out those rows")
-		} else if i >= nameColumns {
-			numbers[i], err = fields[i].number(i, values[i])
-		}
-		if err != nil {
-			return fmt.Errorf("column %s %w", columnNames[i], err)
+	for i := valueColumn; i >= nameColumns; i-- {
+		switch v := &values[i][at]; {
+		case v.Kind() == parquet.Int64 && fields[i].scale == 1:
+			numbers[i] = v.Int64()
+		case !isAbsent(*v):
+			if numbers[i], err = fields[i].number(i, *v); err != nil {
+				return fmt.Errorf("column %s %w", columnNames[i], err)
+			}
+		case i == valueColumn: // an absent value is no row
+			return nil
+		case !isOptional(i):
+			return nullError(i)
 		}
 	}
-	packed, err := g.seriesOf(fields, values)
 	r := row{numbers[timeColumn], numbers[readColumn], numbers[valueColumn]}
-	switch {
-	case err != nil:
-		return err
-	case r.timeNs < 0 || r.readNs < 0:
+	if r.timeNs < 0 || r.readNs < 0 {
 		return errors.New("it holds a negative time_ns or read_ns")
 	}
-	before := len(packed.data)
-	packed.add(r)
-	if g.bytes += int64(len(packed.data) - before); g.bytes > maxPackedBytes {
+	if err := g.findSeries(fields, values, at); err != nil {
+		return err
+	}
+	before := len(g.latest.data)
+	g.latest.add(r)
+	if g.bytes += int64(len(g.latest.data) - before); g.bytes > maxPackedBytes {
 		return errGroupLimit
 	}
 	return nil
 }
 
-func (g *groupRows) seriesOf(fields *[columnCount]field, values *cells) (*packedRows, error) {
-	var n names
-	if g.latest != nil {
-		n = g.latest.names
-	}
+// findSeries makes latest the series of a row.
+func (g *groupRows) findSeries(fields *[columnCount]field, values *batch, at int) error {
 	changed := g.latest == nil
-	for i := range n {
-		text := fields[i].text(values[i])
-		if len(text) > maxNameBytes {
-			return nil, fmt.Errorf("column %s holds a name of over %d bytes", columnNames[i], maxNameBytes)
+	for i := range g.names {
+		var text []byte
+		switch v := &values[i][at]; v.Kind() {
+		case parquet.ByteArray:
+			text = v.ByteArray()
+		case parquet.Int32, parquet.Int64: // hosts that are named by number may have become integers
+			text = strconv.AppendInt(nil, fields[i].integer(*v), 10)
+		default:
+			if !isOptional(i) {
+				return nullError(i)
+			}
 		}
-		if string(text) != n[i] {
-			n[i], changed = string(text), true
+		if len(text) > maxNameBytes {
+			return fmt.Errorf("column %s holds a name of over %d bytes", columnNames[i], maxNameBytes)
+		}
+		if string(text) != g.names[i] {
+			g.names[i], changed = string(text), true
 		}
 	}
 	if changed {
-		g.latest = g.byNames[n]
+		g.latest = g.byNames[g.names]
 	}
 	if g.latest == nil {
 		if len(g.inOrder) == capfile.MaxSeries {
-			return nil, errSeriesLimit
+			return errSeriesLimit
 		}
-		g.latest = &packedRows{names: n}
-		g.byNames[n], g.inOrder = g.latest, append(g.inOrder, g.latest)
+		g.latest = &packedRows{names: g.names}
+		g.byNames[g.names], g.inOrder = g.latest, append(g.inOrder, g.latest)
 	}
-	return g.latest, nil
+	return nil
 }
 
 // A columnReader reads a column of a row group. Its values point into its page.
@@ -152,25 +177,25 @@ type columnReader struct {
 	pages  parquet.Pages
 	page   parquet.Page
 	values parquet.ValueReader
-	buffer [256]parquet.Value
-	ready  []parquet.Value
+	buffer [batchRows]parquet.Value
 }
 
-func (c *columnReader) fill() (err error) {
+// next returns at least one value, in place of those before.
+func (c *columnReader) next() (_ []parquet.Value, err error) {
 	for {
 		if c.page != nil {
 			n, err := c.values.ReadValues(c.buffer[:])
-			if c.ready = c.buffer[:n]; n > 0 {
-				return nil
+			if n > 0 {
+				return c.buffer[:n], nil
 			}
 			if err != nil && !errors.Is(err, io.EOF) {
-				return err
+				return nil, err
 			}
 			parquet.Release(c.page)
 			c.page = nil
 		}
 		if c.page, err = c.pages.ReadPage(); err != nil {
-			return err
+			return nil, err
 		}
 		c.values = c.page.Values()
 	}

@@ -6,7 +6,6 @@ import (
 	"math"
 	"net/url"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
@@ -129,17 +128,6 @@ func nanosecondsIn(unit format.TimeUnit) int64 {
 	return 1
 }
 
-// text returns a name. Hosts that are named by number may have become integers.
-func (f *field) text(v parquet.Value) []byte {
-	switch v.Kind() {
-	case parquet.ByteArray:
-		return v.ByteArray()
-	case parquet.Int32, parquet.Int64:
-		return strconv.AppendInt(nil, f.integer(v), 10)
-	}
-	return nil
-}
-
 func (f *field) integer(v parquet.Value) int64 {
 	switch {
 	case v.Kind() != parquet.Int32:
@@ -155,7 +143,7 @@ func isAbsent(v parquet.Value) bool {
 	return v.IsNull() || v.Kind() == parquet.Double && math.IsNaN(v.Double()) || v.Kind() == parquet.Float && math.IsNaN(float64(v.Float()))
 }
 
-// number returns a time in nanoseconds, or a value. What is absent is 0.
+// number returns a time in nanoseconds, or a value.
 func (f *field) number(role int, v parquet.Value) (int64, error) {
 	switch kind := v.Kind(); {
 	case kind == parquet.Int32 || kind == parquet.Int64:
@@ -164,8 +152,6 @@ func (f *field) number(role int, v parquet.Value) (int64, error) {
 			return 0, errors.New("holds a time outside the years 1970 to 2262")
 		}
 		return n * f.scale, nil
-	case isAbsent(v):
-		return 0, nil
 	case kind == parquet.Int96: // Spark's timestamp: nanoseconds into the day, and the Julian day
 		const julian1970, dayNs, lastDay = 2_440_588, 86_400e9, 106_750
 		parts := v.Int96()

@@ -177,3 +177,32 @@ func TestDurationsHaveTheirUnit(t *testing.T) {
 		t.Errorf("7 µs is %d ns, %v", f.FirstNs, err)
 	}
 }
+
+// Each column's pages end at other rows, and no row may get a neighbour's cell.
+func TestColumnsStayInStep(t *testing.T) {
+	var all []plainRow
+	for i := range int64(3000) {
+		all = append(all, plainRow{"h", "d", fmt.Sprint("counter", i/1000), i, uint32(2 * i), new(3 * i)})
+		if i%10 == 0 {
+			all[i].Value = nil
+		}
+	}
+	var out bytes.Buffer
+	if err := parquet.Write(&out, all, parquet.PageBufferSize(1500)); err != nil {
+		t.Fatal(err)
+	}
+	f, err := readBytes(out.Bytes())
+	if err != nil || f.Rows != 2700 {
+		t.Fatalf("%d rows, %v", f.Rows, err)
+	}
+	for _, series := range f.Series {
+		var b Block
+		rows := NewRows([]*Series{series})
+		rows.Read(&b, series.LastNs)
+		for at, i := range b.TimeNs {
+			if series.Facts.Counter != all[i].Counter || b.ReadNs[at] != 2*i || b.Value[at] != 3*i {
+				t.Fatalf("row %d is %s, %d, %d", i, series.Facts.Counter, b.ReadNs[at], b.Value[at])
+			}
+		}
+	}
+}
