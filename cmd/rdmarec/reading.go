@@ -19,7 +19,6 @@ import (
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
 	"github.com/rdmarec/rdmarec/cmd/internal/option"
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
-	"github.com/rdmarec/rdmarec/internal/publish"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 )
@@ -259,6 +258,3 @@ func isRecorded(path string) bool {
 	matches, _ := filepath.Match("*-????????T??????Z-*.parquet", filepath.Base(path))
 	return matches
 }
-
-// writeOutput writes a file that appears only once it is whole.
-var writeOutput = publish.File

@@ -19,6 +19,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
 	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/internal/publish"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
 	"github.com/rdmarec/rdmarec/sink"
@@ -189,7 +190,7 @@ func TestASignalGivesItsStatusAndLeavesNoFile(t *testing.T) {
 	self, _ := os.FindProcess(os.Getpid())
 	for sent, want := range map[os.Signal]exit.Status{os.Interrupt: 130, syscall.SIGTERM: 143} {
 		err := new(readFlags).read(t.Context(), []string{dir}, func(ctx context.Context, _ *query.Capture) error {
-			return writeOutput(filepath.Join(out, "rates.csv"), func(*os.File) error {
+			return publish.File(filepath.Join(out, "rates.csv"), func(*os.File) error {
 				if err := self.Signal(sent); err != nil {
 					return err
 				}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/report"
+	"github.com/rdmarec/rdmarec/internal/publish"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 )
@@ -41,7 +42,7 @@ func newReportCommand() *cobra.Command {
 		}
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
 			stop := showProgress(c)
-			err := writeOutput(output, func(file *os.File) error { return report.Write(ctx, file, c, reading.selection(c), step) })
+			err := publish.File(output, func(file *os.File) error { return report.Write(ctx, file, c, reading.selection(c), step) })
 			if stop(); err == nil {
 				warn("wrote " + output + ": open it in a browser")
 			}
