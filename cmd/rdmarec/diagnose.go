@@ -21,6 +21,11 @@ func newDiagnoseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diagnose CAPTURE...",
 		Short: "Say what held the job back, and which hosts and ports stand out",
+		Long: `Name the host that joins late, the slow link, the stall, and the ports that stand
+out in congestion, errors or setup, with the costliest first. The cost is the share
+of the job's time that was lost.
+
+It works from the counters alone. Record all hosts of the job, and select one job.`,
 		Example: `  rdmarec diagnose run1
   rdmarec diagnose run1 --phase steady --check --format json`,
 		Args: needsCaptures,

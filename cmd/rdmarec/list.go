@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/flagname"
 	"github.com/rdmarec/rdmarec/cmd/internal/show"
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
@@ -28,10 +29,12 @@ func newListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "Show this machine's ports, their sources and their counters",
-		Long: `Show each port with its driver, state and speed, and for each source what a read
-costs and the highest useful rate, or why it is not to be had. "busy" and "default"
-say what record would cost: the share of the time spent in reads, and how many
-counters it would read at which rate. Nothing is changed.`,
+		Long: `Show each port with its driver, state and speed, and the sources through which its
+counters can be read. "read" is the time that one read takes, and "max rate" the
+highest useful sampling rate. "default" is how many counters record would read at
+which rate, and "busy" the share of the time that this would take.
+
+list changes nothing on the NIC.`,
 		Example: `  rdmarec list
   rdmarec list --device mlx5_0 --counters
   rdmarec list --counters --counter '*pause*'
@@ -131,7 +134,7 @@ func (d sourceDefault) values() []any {
 func sourceCells(s recorder.SourceListing, d sourceDefault) []string {
 	switch {
 	case s.Err != nil:
-		return []string{s.Name, "-", "", "", "", "", s.Err.Error()}
+		return []string{s.Name, "-", "", "", "", "", flagname.In(s.Err.Error())}
 	case s.Counters == 0:
 		return []string{s.Name, "0", "", "", "", "", "none is selected: see --counters"}
 	}
@@ -151,7 +154,7 @@ func printPortRecords(out io.Writer, format table.Format, ports []recorder.PortL
 		for _, s := range sources {
 			var maxRate, why any
 			if s.Err != nil {
-				why = s.Err.Error()
+				why = flagname.In(s.Err.Error())
 			} else if s.MinInterval > 0 {
 				maxRate = 1 / s.MinInterval.Seconds()
 			}

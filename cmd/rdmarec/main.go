@@ -31,11 +31,20 @@ func run() int {
 	return int(status)
 }
 
+const rootHelp = `Record RDMA NIC counters at kHz rates, and find what holds a job back.
+
+record writes a capture: a folder that all hosts of a job share. The other
+commands read it, also while it grows.
+
+  srun rdmarec record -o run1 -- ./all_reduce_perf
+  rdmarec diagnose run1`
+
 func newRootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:           "rdmarec",
 		Short:         "Record RDMA NIC counters at kHz rates, and query them",
+		Long:          rootHelp,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -46,28 +55,18 @@ func newRootCommand() *cobra.Command {
 	}
 	root.Flags().SetInterspersed(false) // the flags after an unknown command are not the fault
 	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(
-		newListCommand(),
-
-		newRecordCommand(),
-		newMarkCommand(),
-
-		newInfoCommand(),
-
-		newRecoverCommand(),
-
-		newQueryCommand(),
-		newExportCommand(),
-		newBurstsCommand(),
-		newStepsCommand(),
-		newDiagnoseCommand(),
-		newSweepCommand(),
-		newDiffCommand(),
-		newReportCommand(),
-
-		newTopCommand(),
-		newMetricsCommand(),
-	)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("Record", newListCommand(), newRecordCommand(), newMarkCommand())
+	group("Find out why a job is slow", newDiagnoseCommand(), newStepsCommand(), newSweepCommand(), newDiffCommand(), newReportCommand())
+	group("Watch live", newTopCommand(), newMetricsCommand())
+	group("Get the numbers", newQueryCommand(), newBurstsCommand(), newExportCommand())
+	group("Check or repair a capture", newInfoCommand(), newRecoverCommand())
 	return root
 }
 

@@ -44,7 +44,8 @@ func newRecordCommand() *cobra.Command {
 hosts may write at once.
 
 With -- COMMAND, record from before the command starts until after it ends, and
-exit with its status. Wrappers on one host with the same -o share one recorder.`,
+exit with its status. Put it before each rank: the ranks of a host that name the
+same -o share one recorder.`,
 		Example: `  rdmarec record --duration 10s -o cap
   rdmarec record --device mlx5_0 --counter '*x_bytes' --rate 10kHz -o cap
   srun rdmarec record --mark-results -o /scratch/run1 -- ./all_reduce_perf
@@ -76,7 +77,7 @@ func (o *recordOptions) addFlags(cmd *cobra.Command) {
 	flags.StringArray("label", nil, "store `KEY=VALUE` with the recording")
 	flags.BoolVar(&o.marks.Results, "mark-results", false, "make a phase of each row that nccl-tests, rccl-tests, perftest or OSU print")
 	flags.StringArray("mark-on", nil, "start a phase at each line that matches `REGEX`; its first group is the name")
-	flags.StringArray("mark-after", nil, "the same for the phase that ends at a line that matches `REGEX`")
+	flags.StringArray("mark-after", nil, "end a phase at each line that matches `REGEX`, for logs that report what is done")
 	flags.BoolVar(&o.bestEffort, "best-effort", false, "if nothing can be recorded, warn and run the command all the same")
 	flags.BoolVar(&o.shared, sharedFlag, false, "")
 	_ = flags.MarkHidden(sharedFlag)

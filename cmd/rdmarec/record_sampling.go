@@ -21,8 +21,8 @@ type samplingOptions struct {
 
 func (o *samplingOptions) addFlags(cmd *cobra.Command) {
 	flags, config := cmd.Flags(), &o.recorder
-	flags.StringArray("rate", nil, "sample at this `RATE`; SOURCE=RATE for one source (default 1kHz for bytes, 100Hz for what costs more firmware commands)")
-	flags.StringArray("interval", nil, "the same as a `TIME`, such as 100us or SOURCE=1s")
+	flags.StringArray("rate", nil, "sample at this `RATE`; SOURCE=RATE for one source (default 1kHz for bytes, 100Hz or less for costly counters)")
+	flags.StringArray("interval", nil, "give the rate as the `TIME` between samples, such as 100us or SOURCE=1s")
 	addDeviceFlags(cmd, config)
 	flags.StringArrayVar(&config.Enable, "enable", nil, "turn on the optional counter `NAME` for the recording")
 	flags.StringSliceVar(&config.PerQP, "per-qp", nil, "record per-QP counter sets by `KEY`: type, pid or type,pid")
@@ -34,7 +34,7 @@ func (o *samplingOptions) addFlags(cmd *cobra.Command) {
 	flags.IntVar(&config.Sim.Devices, "sim-devices", 0, "simulate `N` devices")
 	flags.IntVar(&config.Sim.Counters, "sim-counters", 0, "give each simulated device `N` counters")
 	flags.StringSliceVar(&config.Sim.Faults, "sim-fault", nil, "simulate a `LIST` of pauses, half-speed and resets")
-	flags.StringVar(&config.SimJob, "sim-job", "", "simulate the traffic of the `JOB` that this describes")
+	flags.StringVar(&config.SimJob, "sim-job", "", "simulate one host of a `JOB`, such as hosts=4,rank=0,late=2")
 }
 
 // addDeviceFlags adds the flags that say what record and list read.

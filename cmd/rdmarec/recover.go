@@ -20,7 +20,8 @@ func newRecoverCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "recover CAPTURE...",
 		Short: "Finish the files that a crash left, for other Parquet readers",
-		Long: `Publish a finished copy of each unfinished file. rdmarec itself reads those as they are.
+		Long: `A crash leaves a recorder's last file unfinished. rdmarec reads it as it is, but
+DuckDB and other engines do not: recover writes a finished copy for them.
 
 The original is deleted only if its writer is known to have gone. It is safe to
 repeat this, to interrupt it, and to run it while a recorder is writing.`,
