@@ -38,6 +38,7 @@ type Config struct {
 	Duration time.Duration
 
 	// MaxSeries, if set, makes [Open] refuse a selection of more series, before it takes much memory.
+	// A port that comes later and would exceed it is left out, with a warning.
 	MaxSeries int
 
 	// CatalogFile is the path of the user's own table of counters.

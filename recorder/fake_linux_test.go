@@ -129,7 +129,9 @@ type trial struct {
 func openTrial(t *testing.T, config Config, registry ...registration) *trial {
 	t.Helper()
 	tr := &trial{TB: t, rows: map[string][]row{}, series: map[string]*schema.Series{}, streams: map[int]schema.Stream{}}
-	config.Warn = func(line string) { tr.warnings = append(tr.warnings, line) }
+	if config.Warn == nil {
+		config.Warn = func(line string) { tr.warnings = append(tr.warnings, line) }
+	}
 	var err error
 	if tr.Recorder, err = open(config, registry); err != nil {
 		t.Fatal(err)

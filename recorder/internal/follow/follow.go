@@ -38,6 +38,7 @@ type Config struct {
 	// CPUs is how many the process may run on.
 	CPUs int
 	// MaxSeries, if set, ends [Follower.Open] as soon as more are planned.
+	// A later port that would exceed it is left out.
 	MaxSeries int
 	// Poll is how often the ports are listed.
 	Poll time.Duration
@@ -97,7 +98,7 @@ func (f *Follower) Open(found []source.Port) []Opened {
 		f.adopt(p)
 	}
 	patience, lastPatience, patient := time.After(openPatience), time.After(lastOpenPatience), true
-	for waiting := true; waiting && slices.ContainsFunc(f.ports, func(p *port) bool { return p.plan == nil }); {
+	for waiting := true; waiting && slices.ContainsFunc(f.ports, (*port).isOpening); {
 		select {
 		case reply := <-f.replies:
 			reply()
@@ -107,7 +108,10 @@ func (f *Follower) Open(found []source.Port) []Opened {
 		case <-lastPatience:
 			waiting = false
 		}
-		waiting = waiting && (patient || !slices.ContainsFunc(f.ports, (*port).hasStreams)) && !f.HasTooManySeries()
+		waiting = waiting && (patient || !slices.ContainsFunc(f.ports, (*port).hasStreams))
+		// A simulated port is never stuck: it only lacks a CPU.
+		waiting = waiting || slices.ContainsFunc(f.ports, func(p *port) bool { return p.isOpening() && p.Class == source.Simulated })
+		waiting = waiting && !f.HasTooManySeries()
 	}
 	f.pace()
 	var opened []Opened

@@ -35,6 +35,7 @@ type port struct {
 	retry time.Duration
 }
 
+func (p *port) isOpening() bool  { return p.plan == nil }
 func (p *port) hasStreams() bool { return p.plan != nil && len(p.plan.Streams) > 0 }
 
 func streamsOf(ports []*port) (streams []*stream) {
@@ -113,7 +114,13 @@ func (f *Follower) opened(p *port, described source.Port, planned *plan.Plan) {
 	for _, s := range planned.Streams {
 		p.streams = append(p.streams, newStream(p.Port, s))
 	}
-	if f.running {
+	switch {
+	case !f.running:
+	case f.HasTooManySeries(): // the writer would fail, and end the recording of all ports
+		f.Planner.Warn("%s is not recorded: its counters would be more than the %d that a file holds", p.Device, f.MaxSeries)
+		planned.Close()
+		p.plan, p.streams, p.dueAt = new(plan.Plan), nil, time.Now().Add(lastRetry)
+	default:
 		f.Review(Opened{p.Port, planned})
 		f.pace()
 		f.announce(p)
