@@ -27,7 +27,7 @@ type Config struct {
 	// Items lists the item numbers that uverbs reads, as in "0-14,128".
 	Items string
 
-	// Interval is the time between reads. If it is 0 and Counters names nothing,
+	// Interval is the time between reads. If it is 0 and Counters and Items name nothing,
 	// the defaults are gentle: bytes are read every millisecond, what costs further
 	// firmware commands every 10 ms, and a port that is down once a second.
 	// A stream that would do harm at its pace is slowed, with a warning.

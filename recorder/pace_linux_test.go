@@ -43,6 +43,9 @@ func TestGentleDefaults(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}
 	}
+	if got := openTrial(t, Config{Items: "0-1"}, newFake("mlx5", "out_of_buffer").as("uverbs")).layout(); got != "uverbs 1ms 1" {
+		t.Errorf("named items: got %s", got)
+	}
 	for _, driver := range []string{"efa", "rxe"} { // one read gives the bytes too; no firmware
 		f := newFake(driver, map[string][]string{"efa": {"tx_bytes", "rx_drops"}, "rxe": {"send_err", "ack_deferred"}}[driver]...)
 		if got := openTrial(t, Config{}, f.as("netlink")).layout(); got != "netlink 1ms 2" {

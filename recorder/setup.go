@@ -85,7 +85,7 @@ func (s *setup) checkSysfsRoot() error {
 func (c *Config) names(source string) bool { return slices.Contains(c.Sources, source) }
 
 func (c *Config) namesCounters() bool {
-	return slices.ContainsFunc(c.Counters, func(glob string) bool { return !strings.HasPrefix(glob, "!") })
+	return c.Items != "" || slices.ContainsFunc(c.Counters, func(glob string) bool { return !strings.HasPrefix(glob, "!") })
 }
 
 func (c *Config) cpus() int { return cmp.Or(len(c.CPUs), runtime.NumCPU()) }
