@@ -90,6 +90,18 @@ func TestEveryDeadlineCountsAcrossChangesOfPace(t *testing.T) {
 	}
 }
 
+func TestTheOldWorkerWakesTheNewOneAfterAChangeOfPace(t *testing.T) {
+	pool := newPool(t, Pacing{})
+	s := still(succeed, source.PerRead, 8)
+	old, next := &worker{pool: pool, thread: thread{checkInNs: never}}, &worker{pool: pool}
+	s.SetInterval(time.Millisecond)
+	next.assign([]*Sampler{s})
+	rung := next.bell.count()
+	if old.serveAll([]*Sampler{s}, pool.clock.Now()); s.asked.Load() || next.bell.count() == rung {
+		t.Error("the new worker was not told of the new pace")
+	}
+}
+
 func TestReadTimeIgnoresAStallAndSharesAnOverlap(t *testing.T) {
 	var s Sampler
 	s.meter.expect(50 * time.Microsecond)

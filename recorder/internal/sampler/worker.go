@@ -64,6 +64,10 @@ func (w *worker) serveAll(samplers []*Sampler, now int64) (due int64) {
 			if s.asked.Load() {
 				due = now
 			}
+			// If the stream has just moved, its new worker may sleep until a time that no longer holds.
+			if owner := s.worker.Load(); owner != w {
+				owner.bell.ring()
+			}
 		}
 		due = min(due, s.dueNs.Load())
 	}
