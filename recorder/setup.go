@@ -9,7 +9,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/rdmarec/rdmarec/internal/catalog"
 	"github.com/rdmarec/rdmarec/internal/selector"
@@ -54,7 +53,7 @@ func newSetup(config Config, registry []registration) (*setup, error) {
 	warnings := &warner{to: config.Warn, shown: map[string]bool{}}
 	s.planner.Options = &source.Options{Clock: clock.New(), SysfsRoot: cmp.Or(config.SysfsRoot, "/sys"), Warn: warnings.warn}
 	s.planner.Interval, s.planner.Gentle = config.Interval, !hasRate && !config.namesCounters()
-	s.planner.Descriptors, s.planner.Trials = plan.NewDescriptors(s.spareDescriptors()), new(sync.Mutex)
+	s.planner.Descriptors = plan.NewDescriptors(s.spareDescriptors())
 
 	var err error
 	if err = cmp.Or(config.checkTimes(), config.checkHost(), s.checkSysfsRoot(), s.checkSources(registry)); err != nil {

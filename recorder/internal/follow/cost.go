@@ -25,10 +25,14 @@ type costs struct {
 // recent holds the last few measurements.
 type recent []float64
 
-// add stores their median in result, unless a single one might be a fluke.
+// add takes a measurement. From the second on, it stores their median in result.
 func (r *recent) add(value float64, result *float64) {
 	const most = 5
-	if *r = append(*r, value)[max(0, len(*r)+1-most):]; len(*r) > 1 {
+	*r = append(*r, value)
+	if len(*r) > most {
+		*r = (*r)[1:]
+	}
+	if len(*r) > 1 {
 		*result = slices.Sorted(slices.Values(*r))[(len(*r)-1)/2]
 	}
 }

@@ -18,8 +18,8 @@ type choice struct {
 	stored   bool
 	// costly is set if it is read less often, to spare the firmware.
 	costly bool
-	// watchesTop is set if it is spared that only until it saturates.
-	watchesTop bool
+	// untilSaturated is set if it is read at the full rate only until it saturates.
+	untilSaturated bool
 
 	stream   *Stream
 	position int
@@ -115,13 +115,13 @@ func (p *Planner) readTogether(s sum) {
 // place adds the counter to the stream of its source and interval.
 func (p *Plan) place(c *choice) {
 	key := c.interval.String()
-	if c.watchesTop {
+	if c.untilSaturated {
 		key = c.Series.Counter
 	}
 	i := slices.IndexFunc(p.Streams, func(s *Stream) bool { return s.from == c.from && s.Key == key })
 	if i < 0 {
 		i = len(p.Streams)
-		p.Streams = append(p.Streams, &Stream{Source: c.Source, Timing: c.from.Timing, Key: key, Nominal: c.interval, from: c.from, watchesTop: c.watchesTop})
+		p.Streams = append(p.Streams, &Stream{Source: c.Source, Timing: c.from.Timing, Key: key, Nominal: c.interval, from: c.from, untilSaturated: c.untilSaturated})
 	}
 	c.stream, c.position = p.Streams[i], len(p.Streams[i].Counters)
 	c.stream.Counters = append(c.stream.Counters, c.Counter)

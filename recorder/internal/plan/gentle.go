@@ -32,7 +32,7 @@ func (p *Planner) markCostly(port source.Port, choices []*choice, recipes []sum)
 		case c.from.Timing != source.PerValue: // one read gives all of the source's counters
 			c.costly = !slices.ContainsFunc(traffic, func(t *choice) bool { return t.from == c.from })
 		case c.Series.Counter == waitCounter && port.LinkLayer == "InfiniBand":
-			c.watchesTop = true
+			c.untilSaturated = true
 		default:
 			c.costly = !slices.Contains(traffic, c)
 		}
@@ -62,7 +62,7 @@ func trafficOf(choices []*choice, recipes []sum) (traffic []*choice) {
 
 // HasBytes reports whether the stream stores a port's bytes.
 func (s *Stream) HasBytes() bool {
-	return slices.ContainsFunc(s.Outputs, func(o Output) bool { return o.Group == schema.Traffic && o.Unit == schema.Bytes })
+	return slices.ContainsFunc(s.Outputs, func(o Output) bool { return o.IsThroughput() })
 }
 
 // Wanted returns the interval that the stream wants while its port is in that
@@ -71,7 +71,7 @@ func (s *Stream) Wanted(state string, first uint64) (interval time.Duration, why
 	switch {
 	case s.gentle && state == "DOWN" && s.fresh < downInterval:
 		return atLeast(s.fresh, downInterval), "the port is down"
-	case s.watchesTop && s.Counters[0].IsSaturated(first):
+	case s.untilSaturated && s.Counters[0].IsSaturated(first):
 		return atLeast(s.fresh, costlyInterval), waitCounter + " is saturated"
 	}
 	return s.fresh, ""

@@ -31,8 +31,8 @@ func (p *Planner) try(s *Stream) (delivered map[string]bool, err error) {
 		return nil, nil
 	}
 	if s.from.HoldsLock { // or else the time would include the other ports' reads
-		p.Trials.Lock()
-		defer p.Trials.Unlock()
+		p.trials.Lock()
+		defer p.trials.Unlock()
 	}
 	runtime.LockOSThread() // for its CPU clock
 	defer runtime.UnlockOSThread()
@@ -128,18 +128,16 @@ func atLeast(interval, least time.Duration) time.Duration {
 	return max(1, (least+interval-1)/interval) * interval
 }
 
+// forRefresh returns the longest of 1, 2, 5, 10, 20... times the interval that still
+// gives readsPerRefresh. With so few choices, hosts that are alike keep a common grid.
 func forRefresh(interval, refresh time.Duration) time.Duration {
-	return roundMultiple(interval, func(next, _ time.Duration) bool { return next > refresh/readsPerRefresh })
-}
-
-// roundMultiple returns the first of 1, 2, 5, 10, 20... times the interval that
-// is enough. With so few choices, hosts that are alike keep a common grid.
-func roundMultiple(interval time.Duration, enough func(next, this time.Duration) bool) time.Duration {
+	longest := interval
 	for ; ; interval *= 10 {
-		for _, factors := range [][2]time.Duration{{1, 2}, {2, 5}, {5, 10}} {
-			if enough(interval*factors[1], interval*factors[0]) {
-				return interval * factors[0]
+		for _, factor := range []time.Duration{2, 5, 10} {
+			if interval*factor > refresh/readsPerRefresh {
+				return longest
 			}
+			longest = interval * factor
 		}
 	}
 }

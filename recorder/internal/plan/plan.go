@@ -24,10 +24,11 @@ type Planner struct {
 	Interval time.Duration
 	// Gentle is set if the user has named neither a rate nor a counter.
 	Gentle bool
-	// Descriptors is shared by all plans, and Trials lets one stream at a time
-	// try the kernel's lock.
+	// Descriptors is shared by all plans.
 	Descriptors *Descriptors
-	Trials      *sync.Mutex
+
+	// trials is held while a stream that takes the kernel's lock is timed.
+	trials sync.Mutex
 }
 
 // A Source is a source as the user asked for it.
@@ -96,8 +97,8 @@ type Stream struct {
 	fresh time.Duration
 	// gentle is set if the user has left the pace to the recorder.
 	gentle bool
-	// watchesTop is set if its one counter is worth its pace only until it saturates.
-	watchesTop bool
+	// untilSaturated is set if its one counter is worth its pace only until it saturates.
+	untilSaturated bool
 }
 
 // An Output is a series made of a stream's counters.
