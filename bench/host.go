@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -154,7 +155,7 @@ func scrape(exporter, root string) (r result) {
 			break
 		} else if time.Since(start) > 10*time.Second {
 			_ = cmd.Process.Kill()
-			check(fmt.Errorf("node_exporter gives no InfiniBand metric: %v", err))
+			check(errors.Join(errors.New("node_exporter gives no InfiniBand metric"), err))
 		}
 	}
 	before := cpuSecondsOf(cmd.Process.Pid)

@@ -66,8 +66,7 @@ func worstLoss(t *testing.T, interval string) (worst time.Duration) {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	defer cmd.Wait()
-	defer cmd.Process.Kill()
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
 	look := func(at time.Time) (found bool) {
 		set, err := capture.Load(t.Context(), []string{filepath.Join(dir, "cap")})
 		if found = err == nil && set.Recordings[0].Rows > 0; found {

@@ -72,8 +72,7 @@ func killManyPorts(t *testing.T) (loss time.Duration) {
 	}
 	cmd, stderr := limited("-n 1024", "record", "--sysfs", tree.root, "-o", tree.capture, "--cpu", strconv.Itoa(cpu))
 	tree.must(cmd.Start())
-	defer cmd.Wait()
-	defer cmd.Process.Kill()
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
 	for giveUp := time.Now().Add(time.Minute); time.Now().Before(giveUp); time.Sleep(50 * time.Millisecond) {
 		if files, _ := filepath.Glob(filepath.Join(tree.capture, ".*")); len(files) > 0 {
 			break

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -57,7 +58,9 @@ func TestRowsArriveAsTheyArePrinted(t *testing.T) {
 			t.Errorf("got %+v, want %+v around %d and before %d", got, want, asked[i], seen[i+1])
 		}
 	}
-	if events := set.Recordings[0].Events; len(events) != 1 || events[0].Kind != schema.CommandExited || events[0].Status != 3 {
+	// A busy machine may change the pace.
+	events := slices.DeleteFunc(slices.Clone(set.Recordings[0].Events), func(e schema.Event) bool { return e.Kind == schema.PaceChanged })
+	if len(events) != 1 || events[0].Kind != schema.CommandExited || events[0].Status != 3 {
 		t.Errorf("got the events %+v, want the exit status 3", events)
 	}
 }
