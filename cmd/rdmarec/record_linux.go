@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/term"
-
 	"github.com/rdmarec/rdmarec/cmd/internal/nowait"
 	"github.com/rdmarec/rdmarec/cmd/internal/session"
 	"github.com/rdmarec/rdmarec/cmd/internal/share"
@@ -27,15 +25,12 @@ func (o *recordOptions) record() error {
 	if o.shared {
 		return o.serve(plan)
 	}
-	lines := nowait.NewPrinter(warn)
-	defer lines.Flush()
-	if len(o.recorder.Command) > 0 {
-		return o.wrap(lines.Print)
-	}
-	if term.IsTerminal(syscall.Stderr) { // the live line and the others must keep their order
+	if len(o.recorder.Command) == 0 {
 		return plan.Run(untilSignal(), session.Terminal(warn))
 	}
-	return plan.Run(untilSignal(), session.Display{Print: lines.Print})
+	lines := nowait.NewPrinter(warn)
+	defer lines.Flush()
+	return o.wrap(lines.Print)
 }
 
 // maxRanks is how many exit statuses may wait to be stored.
