@@ -22,11 +22,6 @@ import (
 	"github.com/creack/pty"
 )
 
-func following() {
-	sampleToScreen()
-	followFleet()
-}
-
 // starting compares record with that of a binary from which top, metrics and their libraries are left out.
 func starting() {
 	stub, overlay := filepath.Join(scratch, "stub.go"), filepath.Join(scratch, "overlay.json")
@@ -70,11 +65,12 @@ func sampleToScreen() {
 	root := filepath.Join(scratch, "sys")
 	counters := filepath.Join(root, "class/infiniband/nic0/ports/1/counters")
 	check(errors.Join(os.MkdirAll(counters, 0o777), os.RemoveAll(recorded()), os.Mkdir(recorded(), 0o777)))
+	check(os.WriteFile(filepath.Join(counters, "../state"), []byte("4: ACTIVE\n"), 0o666))
 	counter := must(os.Create(filepath.Join(counters, "symbol_error")))
 	defer counter.Close()
 	must(counter.WriteString("0\n"))
 
-	recorder := exec.Command(*rdmarec, "record", "--sysfs", root, "-o", recorded())
+	recorder := exec.Command(*rdmarec, "record", "--sysfs", root, "--rate", "100Hz", "-o", recorded())
 	check(recorder.Start())
 	defer interrupt(recorder)
 	top := exec.Command(*rdmarec, "top", recorded())

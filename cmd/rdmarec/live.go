@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -104,6 +105,9 @@ func (o *liveOptions) open(ctx context.Context, captures []string) (*watch, erro
 	w := &watch{duration: o.duration, changed: make(chan struct{}, 1), close: func() error { return nil }}
 	config := o.recorder
 	if len(captures) > 0 {
+		if os.Getenv("GOGC") == "" { // the heap is mostly numbers, so that collecting it often costs little
+			debug.SetGCPercent(40)
+		}
 		o.live.LinkBitsPerSecond = config.LinkBitsPerSecond
 		selection := live.Selection{Hosts: o.hosts, Devices: config.Devices, Counters: config.Counters, Labels: o.labels, CatalogFile: config.CatalogFile}
 		follower, err := live.Follow(ctx, captures, selection, o.live)

@@ -9,8 +9,9 @@ import (
 	"github.com/rdmarec/rdmarec/query/diagnose"
 )
 
-// diagnoseEvery keeps the search for steps, which reads the whole minute, to a small share of a core.
-const diagnoseEvery = 2 * time.Second
+// The search for steps reads the whole minute. To keep it to a small share of a
+// core, it is run half as often where there are many lanes.
+const diagnoseEvery, manyLanes = 2 * time.Second, 64
 
 // diagnose returns the findings about the hosts that are live in a view, or nil if none is.
 func (s *store) diagnose(v *View) *Diagnosis {
@@ -26,7 +27,9 @@ func (s *store) diagnose(v *View) *Diagnosis {
 	if j.diagnosis == nil || !v.Time.Before(j.due) {
 		loop := j.steps(s.hosts, v.Time)
 		j.diagnosis = &Diagnosis{Loop: loop, Findings: slices.Concat(loop.Findings, diagnose.PortsIn(s.rows(v)))}
-		j.due = v.Time.Add(diagnoseEvery)
+		if j.due = v.Time.Add(diagnoseEvery); len(j.lanes) > manyLanes {
+			j.due = j.due.Add(diagnoseEvery)
+		}
 	}
 	return &Diagnosis{fresh, j.diagnosis.Loop, j.diagnosis.Findings}
 }

@@ -94,8 +94,8 @@ func (s *Screen) draw() {
 	s.terminal.Clear()
 	for y, l := range lines {
 		x := 0
-		for _, part := range l.spans {
-			look := lookOf(part.style).Reverse(y == cursor)
+		for i, part := range l.spans {
+			look := lookOf(part.style).Reverse(y == cursor && i == 0)
 			s.terminal.PutStrStyled(x, y, part.text, look)
 			x += uniseg.StringWidth(part.text)
 		}
