@@ -63,10 +63,10 @@ func interrupt(cmd *exec.Cmd) {
 // into a capture. It waits until top, which follows that, has written the new count to its terminal.
 func sampleToScreen() {
 	root := filepath.Join(scratch, "sys")
-	counters := filepath.Join(root, "class/infiniband/nic0/ports/1/counters")
+	counters := filepath.Join(root, "class/infiniband/nic0/ports/1/hw_counters")
 	check(errors.Join(os.MkdirAll(counters, 0o777), os.RemoveAll(recorded()), os.Mkdir(recorded(), 0o777)))
 	check(os.WriteFile(filepath.Join(counters, "../state"), []byte("4: ACTIVE\n"), 0o666))
-	counter := must(os.Create(filepath.Join(counters, "symbol_error")))
+	counter := must(os.Create(filepath.Join(counters, "packet_seq_err")))
 	defer counter.Close()
 	must(counter.WriteString("0\n"))
 
