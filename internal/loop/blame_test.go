@@ -130,3 +130,18 @@ func TestNoInnocentHostIsBlamed(t *testing.T) {
 		}
 	}
 }
+
+// These hosts talk to others that were not recorded. One's sending could be shifted onto another's receiving.
+func TestTrafficThatNeverBalancesShowsNoClock(t *testing.T) {
+	for _, receiveMs := range []float64{3, 8} {
+		m := &model{binMs: 1}
+		for host := range 4 {
+			port := m.addPort(host, "mlx5_0/1")
+			for ms := 100.0; ms < 5000; ms += 100 {
+				m.move(port, 0, ms, 8, 8*fullRate)
+				m.move(port, 1, ms+30, receiveMs, receiveMs*fullRate)
+			}
+		}
+		checkVerdict(t, m.find())
+	}
+}

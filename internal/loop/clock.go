@@ -112,8 +112,13 @@ func (j *job) balancingOffsets(c *chain) []int {
 		}
 		return sum
 	}
-	before := overall()
-	if before < 0.03*float64(len(j.hosts))*at(j.sumOf(j.members...), 0).sum()/2 {
+	// Traffic with hosts that were not recorded balances at no offset, and a better balance would be chance.
+	var sent, received float64
+	for _, h := range j.hosts {
+		sent, received = sent+h.tx.sum(), received+h.rx.sum()
+	}
+	before, bytes := overall(), float64(len(j.hosts))*at(j.sumOf(j.members...), 0).sum()/2
+	if abs(sent-received) > 0.05*sent || before < 0.03*bytes {
 		return nil
 	}
 	for range 2 * len(j.hosts) {
@@ -132,7 +137,7 @@ func (j *job) balancingOffsets(c *chain) []int {
 		}
 		offsets[moved] = to
 	}
-	if overall() > 0.6*before {
+	if overall() > min(0.6*before, 0.3*bytes) {
 		return nil
 	}
 	return offsets
