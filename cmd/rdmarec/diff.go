@@ -43,7 +43,7 @@ func newDiffCommand() *cobra.Command {
 	flags.StringVar(&by, "by", "", "compare each `phase` with that of the same name")
 	flags.StringArrayVar(&failIf, "fail-if", nil,
 		"end with status 4 if this `RULE` holds: 'duration>+5%', 'step>+3%', 'tx_bytes.mean<-10%', 'tx_bytes.p99<300Gb/s', 'errors>0'; repeat for more")
-	flags.BoolVar(&diff.All, "all", false, "list every series, also idle counters and the parts of portable ones")
+	flags.BoolVar(&diff.All, "all", false, "list every series, also idle counters and the raw ones that tx_bytes and the like are made from")
 	diff.Format.AddFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
