@@ -15,6 +15,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -153,6 +155,8 @@ func (p *profile) walk(ctx context.Context, yield func(*event) error) error {
 			return err
 		}
 	}
+	// An editor or a Windows shell may have saved it with a byte order mark.
+	in.in = transform.NewReader(in.in, unicode.BOMOverride(transform.Nop))
 	// The profiler repeats names in an event, and copies names that are no UTF-8.
 	d := jsontext.NewDecoder(in, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	in.decoder = d

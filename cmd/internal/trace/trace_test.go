@@ -190,6 +190,23 @@ func TestProfilesShareTheClockAndNothingElse(t *testing.T) {
 	}
 }
 
+func TestAByteOrderMarkChangesNothing(t *testing.T) {
+	c, r := captureOf(t, host("a", startNs, 0, 2000)), Request{Profiles: []string{profileOf(t, 0)}}
+	want := export(t, c, r).data
+	content, err := os.ReadFile(r.Profiles[0])
+	check(t, err)
+	wide := []byte("\xff\xfe")
+	for _, ascii := range content {
+		wide = append(wide, ascii, 0)
+	}
+	for name, saved := range map[string][]byte{"UTF-8": append([]byte("\ufeff"), content...), "UTF-16": wide} {
+		check(t, os.WriteFile(r.Profiles[0], saved, 0o666))
+		if !bytes.Equal(export(t, c, r).data, want) {
+			t.Errorf("in %s, the profile gives another trace", name)
+		}
+	}
+}
+
 func TestABadProfileSaysWhy(t *testing.T) {
 	c, path := captureOf(t, host("a", startNs, 0, 200)), filepath.Join(t.TempDir(), "bad.json")
 	for content, want := range map[string]string{
