@@ -18,6 +18,7 @@ type delay struct {
 	ns    int64
 	// They were silent for clearly longer than the others if that is beyond the usual jitter, and grossly if far beyond.
 	clear, gross bool
+	received     bool
 }
 
 // A mark is what one step waited for one host.
@@ -48,6 +49,7 @@ func lateHosts(all []Step, hosts int) (findings []Finding) {
 			Kind: LateHost, Hosts: companions(late), StartNs: first.StartNs, EndNs: last.EndNs,
 			Steps: len(late), Ns: medianOf(late, func(m mark) int64 { return m.ns }),
 		}
+		f.NeedsAllHosts = 2*count(late, func(m mark) bool { return m.received }) > len(late)
 		// The steps that were left out are taken to have waited as the others did.
 		f.LostNs = lostIn(steps, late) * float64(len(all)) / float64(len(steps))
 		if f.LostNs > leastCost*float64(f.EndNs-f.StartNs) {

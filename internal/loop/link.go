@@ -137,6 +137,8 @@ func (r *run) linkFinding(p plateau, links []Link) Finding {
 		StartNs: r.timeNs(r.chain.pauses[p.steps.start].end), EndNs: r.timeNs(r.chain.pauses[p.steps.end].start),
 		Steps: p.steps.bins(), Hosts: lists.Map(links, func(l Link) string { return l.Host }),
 	}
+	// The other end of a slow link is slow too, unless a network between them queues the bytes.
+	f.NeedsAllHosts = len(links) == 1 && (links[0].Receives || !links[0].Lossy)
 	slices.Sort(f.Hosts)
 	f.Hosts = slices.Compact(f.Hosts)
 	return f
@@ -213,7 +215,7 @@ func (r *run) slowRail(rail []*lane, rails [][]*lane, width int) (Finding, bool)
 	p, ok := r.plateauOf(sample, span{0, r.chain.steps()}, peers, width)
 	f := r.linkFinding(p, lists.Map(culprits, func(l *lane) Link { return l.Link }))
 	if f.Claimed = len(culprits) > 0; f.Claimed {
-		f.PeerRate = float64(claimed) / perBin
+		f.PeerRate, f.NeedsAllHosts = float64(claimed)/perBin, false
 	} else {
 		f.Links = []Link{{Port: Port{Device: sample.Device}}}
 	}

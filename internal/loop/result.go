@@ -88,6 +88,8 @@ type Finding struct {
 	// Ns is how late a host joins, how long a stall lasts, how much longer
 	// a step has become, or how far a clock is ahead.
 	Ns int64
+	// NeedsAllHosts is set if Hosts would look the same if they waited for a host that was not recorded.
+	NeedsAllHosts bool
 	// Hang is set for a stall after which the loop never went on.
 	Hang bool
 

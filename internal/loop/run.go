@@ -118,7 +118,7 @@ func (r *run) delayOf(w wait) delay {
 	hosts := lists.Map(w.late, func(h *host) string { return h.name })
 	slices.Sort(hosts)
 	excess := float64(w.excess-slack) / float64(max(w.usual, r.lullBins))
-	return delay{hosts: hosts, ns: int64(w.bins) * r.binNs, clear: excess > max(0.05, 1.5*r.jitter), gross: excess > max(0.2, 5*r.jitter) && w.bins > 3*slack}
+	return delay{hosts: hosts, received: w.received, ns: int64(w.bins) * r.binNs, clear: excess > max(0.05, 1.5*r.jitter), gross: excess > max(0.2, 5*r.jitter) && w.bins > 3*slack}
 }
 
 // lateness returns for each host how many bins after the median one it joins a step.

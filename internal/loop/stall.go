@@ -31,7 +31,7 @@ func (r *run) stallIn(k int, step Step, waits []wait) (stall *Finding, checkpoin
 	stall = &Finding{Kind: Stall, StartNs: r.timeNs(quiet.start), EndNs: r.timeNs(quiet.end), LostNs: float64(lostNs), Ns: lostNs, Steps: 1}
 	for _, w := range waits {
 		if 2*w.heldUp().overlap(quiet) > quiet.bins() {
-			stall.Hosts = r.delayOf(w).hosts
+			stall.Hosts, stall.NeedsAllHosts = r.delayOf(w).hosts, w.received
 		}
 	}
 	return stall, false
@@ -79,7 +79,7 @@ func (r *run) hang() *Finding {
 		}
 	}
 	if overdue && 4*onTime >= len(r.hosts) {
-		f.Hosts = slices.Sorted(slices.Values(absent))
+		f.Hosts, f.NeedsAllHosts = slices.Sorted(slices.Values(absent)), true
 		return f
 	}
 	if 2*count(r.hosts, func(h *host) bool { return h.knows(begun) && r.stoppedInBurst(h, begun) }) > len(r.hosts) {

@@ -13,6 +13,8 @@ type wait struct {
 	excess, usual int
 	// bins is how long the job was held up.
 	bins int
+	// received is set if the late host had received bytes, as one that waits for a host which was not recorded has too.
+	received bool
 }
 
 // A peer is what another host did during a suspect's silence.
@@ -74,8 +76,8 @@ func (r *run) waitFor(suspect *host, s silence, end int) (wait, bool) {
 }
 
 func (r *run) judge(suspect *host, s silence, end int, others []*host) (wait, bool) {
-	w := wait{late: []*host{suspect}, silent: span{s.start, end}}
 	received := end > s.end
+	w := wait{late: []*host{suspect}, silent: span{s.start, end}, received: received}
 	peers := make([]peer, 0, len(others))
 	var own, like []int
 	joined := 0

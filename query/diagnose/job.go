@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/internal/loop"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
@@ -31,6 +32,11 @@ type JobEvidence struct {
 	Moved []query.Row
 	// Clock is the kernel's own view of a clock that is off, if it was recorded.
 	Clock *schema.Clock
+	// Unseen is set if the hosts that look at fault may only be waiting for one whose bytes were not read. The
+	// finding's Hosts then include those that the selection left out, or are empty if a file was unreadable.
+	Unseen bool
+
+	needsAllHosts bool
 }
 
 // A Link is a port, in one or both directions.
@@ -48,7 +54,7 @@ func (l *Loop) finding(found loop.Finding, jobNs int64) Finding {
 		Cost: min(found.LostNs/float64(jobNs), 1), Simulated: l.Simulated,
 		Job: &JobEvidence{
 			Steps: found.Steps, OfSteps: len(l.Steps), Amount: time.Duration(found.Ns), Lost: time.Duration(found.LostNs),
-			Hang: found.Hang, Rate: found.Rate, PeerRate: found.PeerRate, Claimed: found.Claimed,
+			needsAllHosts: found.NeedsAllHosts, Hang: found.Hang, Rate: found.Rate, PeerRate: found.PeerRate, Claimed: found.Claimed,
 		},
 	}
 	if f.Kind == Clock {
@@ -82,6 +88,43 @@ func (f *Finding) setLinks(links []Link) {
 		}
 		if f.Ports = append(f.Ports, link.Port); !slices.Contains(f.Hosts, link.Host) {
 			f.Hosts = append(f.Hosts, link.Host)
+		}
+	}
+}
+
+// allowForUnseen widens the findings that a host which was not read could explain. If the selection leaves out
+// more than a few hosts, it is taken to pick one job from a larger cluster.
+func (l *Loop) allowForUnseen(c *query.Capture, covered query.Coverage) {
+	const few = 3
+	damaged := len(c.Problems()) > 0
+	for i := range l.Findings {
+		f := &l.Findings[i]
+		if !f.Job.needsAllHosts {
+			continue
+		}
+		unseen := lists.Distinct(lists.Filter(c.Recordings(), func(r query.Recording) bool {
+			return r.Start.Before(f.End) && r.End.After(f.Start) && !slices.Contains(covered.Hosts, r.Host)
+		}), func(r query.Recording) string { return r.Host })
+		if f.Job.Unseen = damaged || len(unseen) > 0 && len(unseen) <= few; !f.Job.Unseen {
+			continue
+		}
+		l.forgetLast(f.Hosts)
+		if f.Hosts, f.Ports = append(f.Hosts, unseen...), nil; damaged {
+			f.Hosts = nil
+		}
+	}
+}
+
+// forgetLast takes back that these hosts joined any step last.
+func (l *Loop) forgetLast(hosts []string) {
+	for i, s := range l.Steps {
+		if slices.Contains(hosts, s.LastHost) {
+			l.Steps[i] = Step{Start: s.Start, End: s.End, Network: s.Network, Bytes: s.Bytes}
+		}
+	}
+	for i, h := range l.Hosts {
+		if slices.Contains(hosts, h.Name) {
+			l.Hosts[i].Last, l.Hosts[i].Wait = 0, 0
 		}
 	}
 }

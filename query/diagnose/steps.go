@@ -129,6 +129,7 @@ func Steps(ctx context.Context, c *query.Capture, selection query.Selection) (*L
 	if err != nil {
 		return nil, err
 	}
+	found.allowForUnseen(c, covered)
 	return found, nil
 }
 

@@ -2,6 +2,8 @@ package diagnose_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -102,6 +104,41 @@ func TestNoStepsHaveAReason(t *testing.T) {
 	} {
 		if l := diagnoseFleet(t, fleet).Loop; l.Absence != want || len(l.Steps)+len(l.Findings) > 0 {
 			t.Errorf("got %q with %d steps and %d findings, want %q", l.Absence, len(l.Steps), len(l.Findings), want)
+		}
+	}
+}
+
+func TestWaitingForAnUnseenHostIsNoFault(t *testing.T) {
+	for _, c := range []struct {
+		damage bool
+		hosts  []string
+	}{{hosts: []string{"!node04"}}, {damage: true}} {
+		// The host before the late one can only receive.
+		job := ringjob.Job{Hosts: 5, Late: 3, Slow: ringjob.None, Stall: ringjob.None}
+		dir := ringFleet(job, time.Millisecond, func(host int, n *fleettest.NIC) {
+			if host == 3 {
+				ringFleet(job, time.Millisecond, nil).NIC(4, 0, n)
+			}
+		}).Write(t)
+		if files, _ := filepath.Glob(filepath.Join(dir, "node04*")); c.damage {
+			if err := os.Truncate(files[0], 100); err != nil {
+				t.Fatal(err)
+			}
+		}
+		capture, err := query.Open(t.Context(), dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		l, err := diagnose.Steps(t.Context(), capture, query.Selection{Hosts: c.hosts})
+		if err != nil {
+			t.Fatal(err)
+		}
+		want := []string{"node03", "node04"}
+		if c.damage {
+			want = nil
+		}
+		if len(l.Findings) != 1 || !cmp.Equal(l.Findings[0].Hosts, want) || l.Steps[5].LastHost != "" {
+			t.Errorf("%+v: got %+v, want %v", c, l.Findings, want)
 		}
 	}
 }

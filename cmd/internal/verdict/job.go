@@ -39,6 +39,9 @@ func jobSentences(f *diagnose.Finding) []string {
 	if job.Hang {
 		said[0] = evidence + "."
 	}
+	if job.Unseen {
+		doubt = "The cause may be a host that the selection left out, or whose file is unreadable. Diagnose all hosts of the job."
+	}
 	if doubt != "" {
 		said = append(said, doubt)
 	}
@@ -52,7 +55,10 @@ func jobSentences(f *diagnose.Finding) []string {
 
 // anyOf names the one item, or those of which at least one is meant.
 func anyOf[T any](items []T, name func(T) string) string {
-	if len(items) == 1 {
+	switch len(items) {
+	case 0:
+		return "A host"
+	case 1:
 		return name(items[0])
 	}
 	return "At least one of " + Some(items, name)
