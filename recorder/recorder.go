@@ -148,7 +148,7 @@ func (r *Recorder) warnOfSpinning() {
 		}
 	}
 	if spinning >= cpus {
-		r.setup.planner.Warn("Config.Spin takes up to a CPU for each stream (%d here), which may leave none of the %d for writing: expect missed deadlines", spinning, cpus)
+		r.setup.planner.Warn("Config.Spin takes up to a CPU for each sampling thread (%d here), which may leave none of the %d for writing: expect missed reads", spinning, cpus)
 	}
 }
 

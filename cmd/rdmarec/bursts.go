@@ -41,10 +41,10 @@ func newBurstsCommand() *cobra.Command {
 	flags.StringVar(&above, "above", "", "find the runs above this `RATE`: 300Gb/s, 80% of the link, or 1M a second (default half the link, or half the peak)")
 	flags.StringVar(&below, "below", "", "find the runs below this `RATE`")
 	flags.DurationVar(&options.Step, "step", 0, "take rates over windows of this `LENGTH`, such as 10ms")
-	flags.DurationVar(&options.Join, "join", 0, "make one of the bursts that are at most this `LENGTH` apart")
+	flags.DurationVar(&options.Join, "join", 0, "join bursts that are at most this `LENGTH` apart")
 	flags.DurationVar(&options.MinLength, "min-length", 0, "leave out the bursts shorter than this `LENGTH`")
 	flags.BoolVar(&all, "all", false, "list every series in the table, also idle ones")
-	flags.IntVar(&top, "top", 10, "how many of the largest the table lists, as a number `N`")
+	flags.IntVar(&top, "top", 10, "list the `N` largest in the table")
 	format.AddFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {

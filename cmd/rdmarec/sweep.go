@@ -21,6 +21,9 @@ func newSweepCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sweep CAPTURE...",
 		Short: "Put a benchmark's figure for each size beside what the NICs carried",
+		Long: `Show each message size of a benchmark with its own figure, the rate on the wire,
+and the slowest port. Record the benchmark with --mark-results, which reads the
+tables of nccl-tests, rccl-tests, perftest and OSU.`,
 		Example: `  rdmarec record --mark-results -o run1 -- ib_write_bw -a node1
   rdmarec sweep run1
   rdmarec sweep run1 --device mlx5_0 --format csv`,

@@ -20,6 +20,9 @@ func TestListNeedsNoPrivilege(t *testing.T) {
 			t.Errorf("no row like %q in\n%s", row, listing)
 		}
 	}
+	if regexp.MustCompile(`Config\.`).MatchString(listing) {
+		t.Errorf("a note names a field of the library, and not its flag:\n%s", listing)
+	}
 }
 
 // As on mlx5, netlink answers, but only counters/ has bytes.
