@@ -90,7 +90,7 @@ func Write(t testing.TB, dir string, r Recording) (paths []string) {
 		if !last && !slices.Contains(r.FileCuts, cut) {
 			continue
 		}
-		path := filepath.Join(dir, capfile.Name(&r.Recording, r.StartNs, len(paths)+1))
+		path := filepath.Join(dir, capfile.Name(&r.Recording, cmp.Or(ledger.FirstNs, r.StartNs), len(paths)+1))
 		if last && r.Unfinished {
 			path = capfile.UnfinishedPath(path, "")
 		} else {
