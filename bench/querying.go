@@ -107,7 +107,9 @@ func manyFiles(root string) {
 	dir := filepath.Join(root, "files")
 	few := cluster{hosts: 1, reads: files * commitsInFile * readsInCommit, rotate: commitsInFile * time.Second}.write(filepath.Join(dir, "node0"))
 	cluster{firstHost: 1, hosts: 99, reads: files * readsInCommit, readsKept: 2, rotate: time.Millisecond}.write(filepath.Join(dir, "others"))
-	minute := func(dir string) func() result { return query(dir, "--host", "node0", "--from", "100s", "--to", "160s") }
+	minute := func(dir string) func() result {
+		return query(dir, "--host", "node0", "--from", time.Unix(100, clusterStartNs).Format(time.RFC3339), "--to", "+60s")
+	}
 	r := interleave(*runs, minute(dir), minute(few))
 	if r[0].output != r[1].output {
 		check(fmt.Errorf("other hosts' files change the answer for node0"))

@@ -247,7 +247,7 @@ func (c *Capture) facts(r *capture.Recording, s capture.Series) *schema.Series {
 		facts.Source = schema.SourceSim
 	}
 	c.catalog.Apply(&facts)
-	if !s.AssumedKind && (facts.Group == "" || facts.Unit == "") {
+	if (!s.AssumedKind || facts.Direction() != "") && (facts.Group == "" || facts.Unit == "") {
 		catalog.Complete(key.driver, &facts)
 	}
 	facts.RefreshNs = min(facts.RefreshNs, int64(longestStep))

@@ -48,3 +48,19 @@ func TestForeignCutOfSimulatedRowsSaysSo(t *testing.T) {
 		}
 	}
 }
+
+func TestForeignBytesHaveAUnitAndNoSpike(t *testing.T) {
+	// 1,000 bytes come each millisecond. One read is 0.9 ms late, and sees half of the next lump.
+	var rows []foreignRow
+	for i := range int64(100) {
+		rows = append(rows, foreignRow{"a", "d/1", "tx_bytes", epoch + i*ms, 1000 * i})
+	}
+	rows[50].TimeNs, rows[50].Value = rows[50].TimeNs+900_000, rows[50].Value+500
+	path := filepath.Join(t.TempDir(), "cut.parquet")
+	check(t, parquet.WriteFile(path, rows))
+	r := onlyRow(t, must(query.Open(t.Context(), path))(t), query.Shape{})
+	wantNear(t, "the max", r.Max, 1500/1.1e-3, exactly)
+	if got := fmt.Sprintf("%s %v", r.Unit, r.Notes); got != "bytes [assumed-kind]" {
+		t.Errorf("the unit and notes are %s", got)
+	}
+}

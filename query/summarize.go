@@ -52,15 +52,17 @@ func (c *Capture) SummarizeTop(ctx context.Context, selection Selection, shape S
 	if series == 0 {
 		return nil, p.errNoTracks()
 	}
-	if (top.Most <= 0 || top.Most > mostRows) && series*len(p.time) > mostRows {
-		if rows := p.countRows(parts); rows > mostRows {
-			return nil, usage.Errorf("the answer would have %d rows, and the limit is %d: select fewer series or phases, sum them, or ask for the top rows", rows, mostRows)
+	// A long answer gets its room at once: growing would take over twice the memory.
+	room, wantsAll := 0, top.Most <= 0 || top.Most > mostRows/2
+	switch {
+	case wantsAll && series*len(p.time) > mostRows/4:
+		if room = p.countRows(parts); room > mostRows {
+			return nil, usage.Errorf("the answer would have %d rows, and the limit is %d: select fewer series or phases, sum them, or ask for the top rows", room, mostRows)
 		}
+	case wantsAll && top.Keep == nil && !shape.sums():
+		room = series
 	}
-	var kept []Row
-	if top.Most <= 0 && top.Keep == nil && !shape.sums() && !shape.ByPhase {
-		kept = make([]Row, 0, series) // growing would take twice the memory
-	}
+	kept := make([]Row, 0, room)
 	for _, recordings := range parts {
 		p.makeTracks(recordings, nil)
 		for tracks := range slices.Chunk(p.sortedTracks(), max(rowsInPart/min(len(p.time), len(p.phases.names)), 1)) {

@@ -2,9 +2,8 @@
 
     spark-submit spark_summary.py CAPTURE [--output DIR]
 
-The columns mean what they do in `rdmarec query`. Unlike that command, the job
-takes each rate between neighbouring samples, so it gives no minimum, maximum
-or percentile for a counter that refreshes more slowly than it was sampled.
+The columns mean what they do in `rdmarec query`. docs/numbers.md lists
+the few cases in which the two differ.
 """
 
 import argparse
@@ -21,35 +20,43 @@ PERCENTILES = {"p1": 0.01, "p50": 0.5, "p90": 0.9, "p99": 0.99, "p99_9": 0.999}
 
 def read_facts(spark: SparkSession, files: list[str]) -> DataFrame:
     """Read what the footers say of each series, which Spark itself passes over."""
-    facts = set()
+    facts: dict[tuple[str, ...], tuple[object, ...]] = {}
+    shortest: dict[tuple[str, ...], int] = {}
     for file in files:
         footer = json.loads(pq.read_metadata(file).metadata[b"rdmarec"])
+        intervals = {stream["id"]: stream["interval_ns"] for stream in footer["streams"]}
         for series in footer["series"]:
             sticks = series.get("overflow") == "sticks"
             top = (2 ** series["bits"] - 1) * series.get("scale", 1) if sticks else None
             refresh_ns = 0 if series.get("driver_time") else series.get("refresh_ns", 0)
             names = (footer["recording"]["id"], series["device"], series["counter"])
             simulated = series["source"] == "sim"
-            facts.add((*names, series["kind"], series.get("unit"), top, refresh_ns, simulated))
+            facts[names] = (series["kind"], series.get("unit"), top, refresh_ns, simulated)
+            interval_ns = intervals.get(series["stream"], 0)
+            shortest[names] = min(interval_ns, shortest.get(names, interval_ns))
     columns = (
-        "recording string, device string, counter string,"
+        "recording string, device string, counter string, interval_ns long,"
         " kind string, unit string, top long, refresh_ns long, simulated boolean"
     )
-    return spark.createDataFrame(list(facts), columns).dropDuplicates(RECORDED_SERIES)
+    return spark.createDataFrame([(*k, shortest[k], *v) for k, v in facts.items()], columns)
 
 
 def add_intervals(samples: DataFrame) -> DataFrame:
     """Give each row a level, and the span of time for which it held.
 
     A counter's level is its rate since the row before. It has none at a first row,
-    a repeated time or a reset, or while it is stuck at its top. A gauge's level is
-    its value, which stands for the time that is nearest to it.
+    a repeated time, a reset or a false reading, or while it is stuck at its top. A
+    gauge's level is its value, which stands for the time that is nearest to it.
     """
     in_order = Window.partitionBy(RECORDED_SERIES).orderBy("time_ns", "tick_ns")
     value, delta, time_ns = F.col("value"), F.col("delta"), F.col("time_ns")
     before_ns = F.coalesce(F.lag(time_ns).over(in_order), time_ns)
     after_ns = F.coalesce(F.lead(time_ns).over(in_order), time_ns)
-    not_reset = (delta > 0) | (value == F.lag(value).over(in_order))
+    rise = F.try_subtract(value, F.lag(value).over(in_order))
+    # Where a reading was false, or the series restarted, the recorder stored another delta.
+    jumped = F.coalesce((rise >= 0) & (rise != delta), F.lit(False))
+    fell_back = (rise < 0) & F.lag(jumped).over(in_order)
+    not_reset = ((delta > 0) | (rise == 0)) & ~jumped & ~F.coalesce(fell_back, F.lit(False))
     not_stuck = ~value.eqNullSafe(F.col("top"))
 
     is_gauge = F.col("kind") == "gauge"
@@ -58,6 +65,25 @@ def add_intervals(samples: DataFrame) -> DataFrame:
     level = F.when(is_gauge, value).otherwise(delta * 1e9 / span)
     return samples.withColumns(
         {"span_ns": F.when(span > 0, span), "level": F.when(span > 0, level)}
+    )
+
+
+def join_short(intervals: DataFrame) -> DataFrame:
+    """Take no rate over less than half the sampling interval.
+
+    Such a piece shares one level with the next interval, or at the end with the one before.
+    """
+    in_order = Window.partitionBy(RECORDED_SERIES).orderBy("time_ns", "tick_ns")
+    earlier = in_order.rowsBetween(Window.unboundedPreceding, -1)
+    span_ns, is_counter = F.col("span_ns"), F.col("kind") != "gauge"
+    closes = F.coalesce(2 * span_ns >= F.col("interval_ns"), F.lit(True))
+    number = F.count(F.when(closes, 1)).over(earlier)
+    last = F.count(F.when(closes, 1)).over(Window.partitionBy(RECORDED_SERIES)) - 1
+    joined = Window.partitionBy(*RECORDED_SERIES, "piece")
+    increase = F.sum(F.when(span_ns > 0, F.col("delta"))).over(joined)
+    level = increase * 1e9 / F.sum(span_ns).over(joined)
+    return intervals.withColumn("piece", F.least(number, last)).withColumn(
+        "level", F.when(is_counter & (span_ns > 0), level).otherwise(F.col("level"))
     )
 
 
@@ -108,7 +134,7 @@ def main() -> None:
     spark = SparkSession.builder.appName("rdmarec summary").getOrCreate()
     samples = spark.read.parquet(args.capture, pathGlobFilter="*.parquet")
     facts = F.broadcast(read_facts(spark, samples.inputFiles()))
-    summary = summarise(add_intervals(samples.join(facts, RECORDED_SERIES)))
+    summary = summarise(join_short(add_intervals(samples.join(facts, RECORDED_SERIES))))
     if args.output:
         summary.write.parquet(args.output)
     else:

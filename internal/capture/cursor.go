@@ -20,7 +20,7 @@ type Cursor struct {
 	timeNs int64
 	run    Run
 	timing series.Timing
-	// paces are those of the last commit, by stream.
+	// paces are those of the last commit, by stream, or for foreign rows by place in the selection.
 	paces map[int]series.Pace
 	// resumed is set if the rows follow those of an earlier snapshot.
 	resumed bool
@@ -130,7 +130,10 @@ func (c *Cursor) nextForeign(yield func(*Run)) (more bool, err error) {
 	for slot := range c.foreign {
 		for c.foreign[slot].Read(&block, until) {
 			c.timeNs = max(c.timeNs, block.TimeNs[len(block.TimeNs)-1])
-			c.run = Run{c.walker.selection.Series[slot], series.Run{TimeNs: block.TimeNs, ReadNs: block.ReadNs, Value: block.Value}}
+			if c.paces[slot].IntervalNs == 0 {
+				c.paces[slot] = series.GuessPace(block.TimeNs)
+			}
+			c.run = Run{c.walker.selection.Series[slot], series.Run{TimeNs: block.TimeNs, ReadNs: block.ReadNs, Value: block.Value, Pace: c.paces[slot]}}
 			yield(&c.run)
 		}
 		if err := c.foreign[slot].Err(); err != nil {

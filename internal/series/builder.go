@@ -172,7 +172,7 @@ func (b *Builder) add(s sample) {
 			intervalNs = max(intervalNs, b.series.RefreshNs)
 		}
 		// After a repeat it was the driver's time that stood still, not the reader.
-		if !b.repeated {
+		if !b.repeated && !b.pace.Guessed {
 			s.missed, s.flags = missed(s.Ns-b.newest.Ns, intervalNs)
 		}
 		b.screen(s)

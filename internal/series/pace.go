@@ -1,5 +1,7 @@
 package series
 
+import "slices"
+
 const (
 	// A series has a lapse where it missed this many reads in a row, and a gap if that lasts gapNs.
 	lapseReads = 3
@@ -15,6 +17,22 @@ type Pace struct {
 	IntervalNs int64
 	// UsualReadNs is how long a read usually took.
 	UsualReadNs int64
+	// Guessed is set if the interval is only the usual step. Short pieces are joined by it, but no read counts as missed.
+	Guessed bool
+}
+
+// GuessPace returns the pace of samples that came with none, or the zero value if they are too few to tell.
+func GuessPace(timeNs []int64) Pace {
+	const leastSamples = 32
+	if len(timeNs) < leastSamples {
+		return Pace{}
+	}
+	steps := make([]int64, len(timeNs)-1)
+	for i := range steps {
+		steps[i] = timeNs[i+1] - timeNs[i]
+	}
+	slices.Sort(steps)
+	return Pace{IntervalNs: steps[len(steps)/2], Guessed: true}
 }
 
 // A pacer follows the pace of one series. While the pace changes, reads may come at either one.
@@ -34,7 +52,7 @@ func (p *pacer) set(pace Pace, ns int64) {
 	case intervalNs != p.IntervalNs:
 		p.fastNs, p.slowNs, p.changedNs = min(p.fastNs, intervalNs), max(p.slowNs, intervalNs), ns
 	}
-	p.Pace = Pace{intervalNs, min(max(pace.UsualReadNs, 0), longestNs)}
+	p.Pace = Pace{intervalNs, min(max(pace.UsualReadNs, 0), longestNs), pace.Guessed}
 }
 
 func (p *pacer) isChanging() bool { return p.fastNs != p.slowNs }

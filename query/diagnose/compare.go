@@ -84,7 +84,9 @@ func Compare(ctx context.Context, before, after Run, shape query.Shape) (*Compar
 	}
 	c := &Comparison{Before: covered[0], After: covered[1], runs: runs, shape: shape}
 	hostsBefore, hostsAfter := hostCounter(c.Before), hostCounter(c.After)
-	for _, both := range pairUp(rows, oneEach) {
+	pairs := pairUp(rows, oneEach)
+	c.Pairs = slices.Grow(c.Pairs, len(pairs))
+	for _, both := range pairs {
 		c.Pairs = append(c.Pairs, newPair(both[0], both[1], hostsBefore(both[0]), hostsAfter(both[1])))
 	}
 	slices.SortStableFunc(c.Pairs, func(a, b Pair) int { return cmp.Compare(b.weight(), a.weight()) })
