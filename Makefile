@@ -20,7 +20,7 @@ check:
 	go test ./cmd/rdmarec -run 'Docs|ReadingScripts|Stored|RealJob'
 
 test:
-	go test $(RACE) ./...
+	go test $(RACE) -timeout 25m ./...
 
 test-kernel: build
 	.ci/guest/test

@@ -33,9 +33,21 @@ func manyPorts(t *testing.T, ports int) *sysfsTree {
 	return newSysfsTree(t, layout)
 }
 
-// limited returns rdmarec as a command that a shell runs after ulimit.
+// released builds rdmarec as users get it. The test binary may have the race
+// detector, which takes several times the CPU and the memory.
+func released(t *testing.T) (path string) {
+	path = filepath.Join(t.TempDir(), "rdmarec")
+	build := exec.Command("go", "build", "-trimpath", "-o", path, ".")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	return path
+}
+
+// limited returns a command that a shell runs after ulimit.
 func limited(limit string, args ...string) (*exec.Cmd, *bytes.Buffer) {
-	cmd := exec.Command("bash", append([]string{"-c", "ulimit " + limit + ` && exec rdmarec "$@"`, "-"}, args...)...)
+	cmd := exec.Command("bash", append([]string{"-c", "ulimit " + limit + ` && exec "$@"`, "-"}, args...)...)
 	stderr := new(bytes.Buffer)
 	cmd.Stderr = stderr
 	return cmd, stderr
@@ -51,8 +63,9 @@ func entriesOf(pid int, folder string) int {
 // the loss, so one try within the bound shows it.
 func TestManyPortsOnOneCore(t *testing.T) {
 	var losses []time.Duration
+	rdmarec := released(t)
 	for range 4 {
-		loss := killManyPorts(t)
+		loss := killManyPorts(t, rdmarec)
 		if losses = append(losses, loss); loss <= 2*time.Second {
 			t.Log("lost", losses)
 			return
@@ -61,7 +74,7 @@ func TestManyPortsOnOneCore(t *testing.T) {
 	t.Errorf("lost %v", losses)
 }
 
-func killManyPorts(t *testing.T) (loss time.Duration) {
+func killManyPorts(t *testing.T, rdmarec string) (loss time.Duration) {
 	const ports = 136
 	tree := manyPorts(t, ports)
 	var allowed unix.CPUSet
@@ -70,7 +83,7 @@ func killManyPorts(t *testing.T) (loss time.Duration) {
 	for !allowed.IsSet(cpu) {
 		cpu++
 	}
-	cmd, stderr := limited("-n 1024", "record", "--sysfs", tree.root, "-o", tree.capture, "--cpu", strconv.Itoa(cpu))
+	cmd, stderr := limited("-n 1024", rdmarec, "record", "--sysfs", tree.root, "-o", tree.capture, "--cpu", strconv.Itoa(cpu))
 	tree.must(cmd.Start())
 	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
 	for giveUp := time.Now().Add(time.Minute); time.Now().Before(giveUp); time.Sleep(50 * time.Millisecond) {
@@ -105,7 +118,7 @@ func killManyPorts(t *testing.T) (loss time.Duration) {
 
 func TestEveryCounterIsRecordedWithFewDescriptors(t *testing.T) {
 	tree := manyPorts(t, 32)
-	cmd, stderr := limited("-n 100", "record", "--sysfs", tree.root, "-o", tree.capture, "--duration", "1200ms")
+	cmd, stderr := limited("-n 100", "rdmarec", "record", "--sysfs", tree.root, "-o", tree.capture, "--duration", "1200ms")
 	if err := cmd.Run(); err != nil {
 		t.Fatal(err, stderr)
 	}
@@ -116,8 +129,9 @@ func TestEveryCounterIsRecordedWithFewDescriptors(t *testing.T) {
 }
 
 func TestTooLargeASelectionIsRefusedBeforeMemoryRunsOut(t *testing.T) {
+	rdmarec := released(t)
 	for counters, want := range map[string]string{"8191": "that a file holds: select fewer", "380": "MiB of memory"} {
-		cmd, stderr := limited("-v 4194304", "record", "--source", "sim", "--sim-devices", "256", "--sim-counters", counters,
+		cmd, stderr := limited("-v 4194304", rdmarec, "record", "--source", "sim", "--sim-devices", "256", "--sim-counters", counters,
 			"-o", filepath.Join(t.TempDir(), "cap"), "--duration", "1s")
 		if _ = cmd.Run(); cmd.ProcessState.ExitCode() != 2 || !strings.Contains(stderr.String(), want) {
 			t.Errorf("%s counters: status %d, and %.500s", counters, cmd.ProcessState.ExitCode(), stderr)
