@@ -83,7 +83,7 @@ func newDiffCommand() *cobra.Command {
 func printVerdict(ctx context.Context, cmd *cobra.Command, format table.Format, compared *diagnose.Comparison, rules []diagnose.Rule) (err error) {
 	judgements := make([]diagnose.Judgement, len(rules))
 	for i, rule := range rules {
-		if judgements[i], err = compared.Judge(ctx, rule); errors.Is(err, diagnose.ErrPace) {
+		if judgements[i], err = compared.Judge(ctx, rule); errors.Is(err, diagnose.ErrRatesDiffer) {
 			return fmt.Errorf("%w: give a --step as long as the slower run's interval", err)
 		} else if err != nil {
 			return err

@@ -85,7 +85,7 @@ func (c *Case) stepError() float64 {
 	if extra := len(c.Loop.Steps) - len(c.StepEndNs); extra < -2 || extra > 2 {
 		return math.NaN()
 	}
-	return math.Abs(float64(c.Loop.Percentile(50))/float64(lengths[(len(lengths)-1)/2]) - 1)
+	return math.Abs(float64(c.Loop.StepTime(50))/float64(lengths[(len(lengths)-1)/2]) - 1)
 }
 
 // Hit returns the finding that names the culprit alone, under the right kind, or nil.
@@ -133,7 +133,7 @@ func ScoreOf(cases []Case) (s Score) {
 		if stepError <= 0.02 {
 			s.RightSteps++
 		} else {
-			miss("%d steps of %v, off by %.1f%%", len(c.Loop.Steps), c.Loop.Percentile(50), 100*stepError)
+			miss("%d steps of %v, off by %.1f%%", len(c.Loop.Steps), c.Loop.StepTime(50), 100*stepError)
 		}
 		if c.blamesInnocent() {
 			s.Innocent++

@@ -47,7 +47,7 @@ func TestTheLateHostIsNamed(t *testing.T) {
 				t.Errorf("found %v", got)
 			}
 			want := ringjob.Compute + ringjob.Lateness + ringjob.StepBytes/ringjob.LinkRate
-			if got := v.Diagnosis.Loop.Percentile(50); (got - want).Abs() > 3*time.Millisecond {
+			if got := v.Diagnosis.Loop.StepTime(50); (got - want).Abs() > 3*time.Millisecond {
 				t.Errorf("a step takes %v, want %v", got, want)
 			}
 		})

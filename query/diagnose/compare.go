@@ -44,8 +44,8 @@ type Pair struct {
 // Phase returns the name of the phase, if the comparison is by phase.
 func (p Pair) Phase() string { return cmp.Or(p.After, p.Before).Phase }
 
-// DiffersInPace reports whether the runs' rates were taken over different lengths of time, which alone can change a p99.
-func (p Pair) DiffersInPace() bool {
+// RatesDiffer reports whether the runs' rates were taken over different lengths of time, which alone can change a p99.
+func (p Pair) RatesDiffer() bool {
 	return p.Before != nil && p.After != nil && max(p.Before.Resolution, p.Before.Step) != max(p.After.Resolution, p.After.Step)
 }
 

@@ -92,7 +92,7 @@ func (p *timedPhase) figures() [4]float64 {
 		for _, s := range p.Steps {
 			all += s.Length()
 		}
-		figures[1], figures[2], figures[3] = p.Percentile(50).Seconds(), all.Seconds()/float64(len(p.Steps)), p.Percentile(99).Seconds()
+		figures[1], figures[2], figures[3] = p.StepTime(50).Seconds(), all.Seconds()/float64(len(p.Steps)), p.StepTime(99).Seconds()
 	}
 	return figures
 }

@@ -20,7 +20,7 @@ func ExampleSteps() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("%d steps of %.2f s\n", len(loop.Steps), loop.Percentile(50).Seconds())
+	fmt.Printf("%d steps of %.2f s\n", len(loop.Steps), loop.StepTime(50).Seconds())
 	for _, f := range loop.Findings {
 		fmt.Println(f.Kind, f.Hosts)
 	}

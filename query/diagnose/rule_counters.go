@@ -14,7 +14,7 @@ import (
 )
 
 // countersFor returns the figure that a rule names, of each series that it names.
-func (c *Comparison) countersFor(ctx context.Context, r Rule) (all []Evidence, err error) {
+func (c *Comparison) countersFor(ctx context.Context, r Rule) (all []Measurement, err error) {
 	pairs, err := c.pairsNamed(r.figure)
 	if err != nil {
 		return nil, err
@@ -31,11 +31,11 @@ func (c *Comparison) countersFor(ctx context.Context, r Rule) (all []Evidence, e
 		if err := r.checkUnit(&p.Series); err != nil {
 			return nil, err
 		}
-		if r.statistic == "p99" && r.signed && p.DiffersInPace() {
-			return nil, ErrPace
+		if r.statistic == "p99" && r.signed && p.RatesDiffer() {
+			return nil, ErrRatesDiffer
 		}
 		figure := map[string]Figure{"mean": p.Mean, "p99": p.P99, "delta": p.Delta}[r.statistic]
-		all = append(all, Evidence{Figure: figure, Phase: p.Phase(), Series: &p.Series, IsRate: r.statistic != "delta", doubt: c.doubtOf(r, p)})
+		all = append(all, Measurement{Figure: figure, Phase: p.Phase(), Series: &p.Series, IsRate: r.statistic != "delta", doubt: c.doubtOf(r, p)})
 	}
 	return all, nil
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/rdmarec/rdmarec/schema"
 )
 
-// ErrPace says that a rule is on a p99, which cannot be compared unless both runs' rates are taken over one step.
-var ErrPace = errors.New("the runs were read at different rates, which alone can change a p99")
+// ErrRatesDiffer says that a rule is on a p99, which cannot be compared unless both runs' rates are taken over one step.
+var ErrRatesDiffer = errors.New("the runs were read at different rates, which alone can change a p99")
 
 // A Judgement says whether a rule's condition was met, and so the run failed.
 type Judgement struct {
@@ -23,11 +23,11 @@ type Judgement struct {
 	// The rule was put to so many figures, one for each phase and series, of which Failed met it.
 	Judged, Failed int
 	// Worst is the figure that went farthest beyond the limit, or came nearest to it.
-	Worst Evidence
+	Worst Measurement
 }
 
-// Evidence is one figure that a rule was put to.
-type Evidence struct {
+// A Measurement is one figure that a rule was put to.
+type Measurement struct {
 	Figure
 	Phase string
 	// Series is nil for a time, which is in seconds. For all errors together it has no names.
@@ -49,7 +49,7 @@ func (c *Comparison) Judge(ctx context.Context, r Rule) (Judgement, error) {
 }
 
 func (c *Comparison) judge(ctx context.Context, r Rule) (j Judgement, err error) {
-	var all []Evidence
+	var all []Measurement
 	switch {
 	case r.text == "":
 		return j, errors.New("the rule is empty")
@@ -88,13 +88,13 @@ func (c *Comparison) judge(ctx context.Context, r Rule) (j Judgement, err error)
 		return j, nil
 	}
 	if doubt == nil {
-		j.Worst = slices.MaxFunc(all, func(a, b Evidence) int { return cmp.Compare(r.badness(a), r.badness(b)) })
+		j.Worst = slices.MaxFunc(all, func(a, b Measurement) int { return cmp.Compare(r.badness(a), r.badness(b)) })
 	}
 	return j, doubt
 }
 
 // valueOf returns what is held against the limit, in the limit's units.
-func (r *Rule) valueOf(e Evidence) float64 {
+func (r *Rule) valueOf(e Measurement) float64 {
 	if r.measure == share {
 		return e.ChangePerHost
 	}
@@ -109,7 +109,7 @@ func (r *Rule) valueOf(e Evidence) float64 {
 }
 
 // breaks reports whether a figure meets the rule's condition.
-func (r *Rule) breaks(e Evidence) bool {
+func (r *Rule) breaks(e Measurement) bool {
 	value := r.valueOf(e)
 	if math.Abs(value-r.limit) <= 1e-12*math.Abs(r.limit) { // rounding must not tip 105 against 100 over +5%
 		return r.orEqual
@@ -117,7 +117,7 @@ func (r *Rule) breaks(e Evidence) bool {
 	return (value > r.limit) == r.above
 }
 
-func (r *Rule) badness(e Evidence) float64 {
+func (r *Rule) badness(e Measurement) float64 {
 	if r.above {
 		return r.valueOf(e)
 	}
@@ -125,7 +125,7 @@ func (r *Rule) badness(e Evidence) float64 {
 }
 
 // unknown says why a run lacks the figure.
-func (e Evidence) unknown(r Rule) error {
+func (e Measurement) unknown(r Rule) error {
 	var where string
 	if e.Phase != "" {
 		where = fmt.Sprintf(" in the phase %q", e.Phase)
@@ -148,16 +148,16 @@ func seriesName(s *query.Series) string {
 	return s.Counter + " on " + s.Host + " " + s.Device
 }
 
-func (c *Comparison) timesFor(ctx context.Context, r Rule) ([]Evidence, error) {
+func (c *Comparison) timesFor(ctx context.Context, r Rule) ([]Measurement, error) {
 	timings, err := c.Timings(ctx)
-	all := lists.Map(timings, func(t Timing) Evidence {
+	all := lists.Map(timings, func(t Timing) Measurement {
 		if r.figure == durationFigure {
-			return Evidence{Figure: t.Duration, Phase: t.Phase}
+			return Measurement{Figure: t.Duration, Phase: t.Phase}
 		}
-		return Evidence{Figure: map[string]Figure{"": t.Step, "mean": t.Step, "median": t.MedianStep, "p99": t.P99Step}[r.statistic], Phase: t.Phase}
+		return Measurement{Figure: map[string]Figure{"": t.Step, "mean": t.Step, "median": t.MedianStep, "p99": t.P99Step}[r.statistic], Phase: t.Phase}
 	})
 	// A phase such as loading has steps in neither run.
-	if known := lists.Filter(all, func(e Evidence) bool { return !math.IsNaN(e.Before) || !math.IsNaN(e.After) }); len(known) > 0 {
+	if known := lists.Filter(all, func(e Measurement) bool { return !math.IsNaN(e.Before) || !math.IsNaN(e.After) }); len(known) > 0 {
 		all = known
 	}
 	if err == nil && len(all) == 0 {
@@ -180,15 +180,15 @@ func (c *Comparison) doubtOf(r Rule, p Pair) error {
 }
 
 // errorsFor adds up the error counters of each phase. Corrected bits are no errors: a healthy link has them too.
-func (c *Comparison) errorsFor(r Rule) ([]Evidence, error) {
+func (c *Comparison) errorsFor(r Rule) ([]Measurement, error) {
 	counted := lists.Filter(c.Pairs, func(p Pair) bool {
 		return peers.CountsErrors(p.Series) && p.Kind != schema.Gauge && !p.Part
 	})
 	if len(counted) == 0 {
 		return nil, errors.New("no error counter was recorded, or selected")
 	}
-	return lists.Map(lists.GroupBy(counted, Pair.Phase), func(pairs []Pair) Evidence {
-		e := Evidence{Series: &query.Series{Kind: schema.Counter, Group: schema.Errors}, Phase: pairs[0].Phase()}
+	return lists.Map(lists.GroupBy(counted, Pair.Phase), func(pairs []Pair) Measurement {
+		e := Measurement{Series: &query.Series{Kind: schema.Counter, Group: schema.Errors}, Phase: pairs[0].Phase()}
 		sums := [2]float64{math.NaN(), math.NaN()}
 		for _, p := range pairs {
 			for i, delta := range []float64{p.Delta.Before, p.Delta.After} {

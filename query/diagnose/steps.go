@@ -75,9 +75,9 @@ type Host struct {
 	ClockOffset time.Duration
 }
 
-// Percentile returns the length that this percentage of the steps stay at or under, or 0 if there are none.
-// Percentile(50) is the usual step time.
-func (l *Loop) Percentile(p float64) time.Duration {
+// StepTime returns the length that this percentage of the steps stay at or under, or 0 if there are none.
+// StepTime(50) is the usual step time.
+func (l *Loop) StepTime(percentile float64) time.Duration {
 	if len(l.Steps) == 0 {
 		return 0
 	}
@@ -86,7 +86,7 @@ func (l *Loop) Percentile(p float64) time.Duration {
 		lengths[i] = s.Length()
 	}
 	slices.Sort(lengths)
-	return lengths[min(max(int(math.Ceil(p/100*float64(len(lengths))))-1, 0), len(lengths)-1)]
+	return lengths[min(max(int(math.Ceil(percentile/100*float64(len(lengths))))-1, 0), len(lengths)-1)]
 }
 
 // Steps finds the job's loop in the selected ports and time. It reads their

@@ -86,7 +86,7 @@ func (r *report) readSteps(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.steps = &stepsData{Count: len(loop.Steps), Median: loop.Percentile(50).Seconds(), First: detailed[0] + 1}
+	r.steps = &stepsData{Count: len(loop.Steps), Median: loop.StepTime(50).Seconds(), First: detailed[0] + 1}
 	blamed, places := map[string]bool{}, map[string]int{"": -1}
 	for _, f := range loop.Findings {
 		for _, host := range f.Hosts {

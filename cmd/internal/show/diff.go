@@ -99,7 +99,7 @@ func (d *Diff) printTable(w io.Writer, c *diagnose.Comparison, timings []diagnos
 	if len(pairs) > 0 && pairs[0].Host == query.Summed {
 		footer = append(footer, "The runs were on different hosts, so each row adds up a run's hosts.")
 	}
-	if slices.ContainsFunc(pairs, diagnose.Pair.DiffersInPace) {
+	if slices.ContainsFunc(pairs, diagnose.Pair.RatesDiffer) {
 		footer = append(footer, "The runs were read at different rates, which alone can change a p99: give a --step.")
 	}
 	if shown < len(c.Pairs) {

@@ -130,7 +130,7 @@ func steps(l *diagnose.Loop) string {
 	switch {
 	case len(l.Steps) > 0:
 		return fmt.Sprintf("A step takes %s (p90 %s): %s in the last minute.",
-			text.Duration(l.Percentile(50)), text.Duration(l.Percentile(90)), text.Counted(len(l.Steps), "step"))
+			text.Duration(l.StepTime(50)), text.Duration(l.StepTime(90)), text.Counted(len(l.Steps), "step"))
 	case l.Absence == diagnose.NoBytes:
 		return "No steps: no port has counters of the bytes that it sends and receives."
 	case l.Absence == diagnose.NoTraffic:

@@ -147,7 +147,7 @@ func jobChecks(d *diagnose.Diagnosis) []Check {
 	if len(l.Steps) == 0 {
 		return []Check{{Topic: "steps", Sentence: NoSteps(l)}}
 	}
-	said := []string{fmt.Sprintf("%s of %s on %s.", text.Counted(len(l.Steps), "step"), text.Duration(l.Percentile(50)), text.Counted(len(l.Hosts), "host"))}
+	said := []string{fmt.Sprintf("%s of %s on %s.", text.Counted(len(l.Steps), "step"), text.Duration(l.StepTime(50)), text.Counted(len(l.Hosts), "host"))}
 	found := slices.ContainsFunc(l.Findings, func(f diagnose.Finding) bool { return f.Kind != diagnose.Clock })
 	seen := slices.ContainsFunc(l.Hosts, func(h diagnose.Host) bool { return h.Last > 0 })
 	switch {

@@ -79,7 +79,7 @@ func loopTable(l *diagnose.Loop) *table.Text {
 	}
 	t := table.NewText(">steps", ">hosts", ">shortest", ">median", ">p90", ">longest", ">on network", ">sent a step")
 	t.Add(text.Count(int64(len(l.Steps))), text.Count(int64(len(l.Hosts))),
-		text.Duration(l.Percentile(0)), text.Duration(l.Percentile(50)), text.Duration(l.Percentile(90)), text.Duration(l.Percentile(100)),
+		text.Duration(l.StepTime(0)), text.Duration(l.StepTime(50)), text.Duration(l.StepTime(90)), text.Duration(l.StepTime(100)),
 		text.Percent(network.Seconds()/all.Seconds()), text.SI(bytes/float64(len(l.Steps)), "B"))
 	return t
 }
