@@ -29,7 +29,7 @@ type Capture struct {
 	catalog           *catalog.Catalog
 	linkBitsPerSecond int64
 	// completed holds the results of facts, by factsKey.
-	completed sync.Map
+	completed *sync.Map
 
 	samplesRead, samplesDue atomic.Int64
 }
@@ -41,7 +41,7 @@ func Open(ctx context.Context, paths ...string) (*Capture, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Capture{set: set}, nil
+	return newCapture(set), nil
 }
 
 // Refresh returns a newer snapshot of the same paths, with the same catalogue and
@@ -51,8 +51,12 @@ func (c *Capture) Refresh(ctx context.Context) (*Capture, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Capture{set: set, catalog: c.catalog, linkBitsPerSecond: c.linkBitsPerSecond}, nil
+	newer := newCapture(set)
+	newer.catalog, newer.linkBitsPerSecond = c.catalog, c.linkBitsPerSecond
+	return newer, nil
 }
+
+func newCapture(set *capture.Set) *Capture { return &Capture{set: set, completed: new(sync.Map)} }
 
 func (c *Capture) snapshot() *capture.Set {
 	c.mu.Lock()

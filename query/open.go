@@ -30,7 +30,7 @@ func OpenSelected(ctx context.Context, selectionIn func(start, end time.Time) Se
 			return boundNs(selection.From, 0), boundNs(selection.To, axis.MaxNs)
 		},
 	})
-	c := &Capture{set: set}
+	c := newCapture(set)
 	if err == nil {
 		_, err = c.newFilter(selectionIn(c.Span()), false)
 	}

@@ -106,7 +106,7 @@ func (w slowWriter) Write(batch *schema.Batch) error {
 func TestAWriterWithoutRoomSlowsTheStreams(t *testing.T) {
 	t.Parallel()
 	tr := openTrial(t, Config{Interval: 2500 * time.Microsecond}, newFake("efa", "tx_bytes").as("netlink"))
-	go tr.Run(t.Context(), slowWriter{tr})
+	go func() { _ = tr.Run(t.Context(), slowWriter{tr}) }()
 	tr.await("it was slowed", func() bool { return tr.Status().Streams[0].IntervalNs >= 5e6 })
 	if tr.Close(); !tr.warned("the writer would not keep up") {
 		t.Errorf("the warnings are %q", tr.warnings)
@@ -144,7 +144,7 @@ func TestOverlappingRecordersRestoreGOMAXPROCS(t *testing.T) {
 	var both []*trial
 	for range 2 {
 		tr := openTrial(t, Config{}, newFake("efa", "tx_bytes").as("netlink"))
-		go tr.Run(t.Context(), tr)
+		go func() { _ = tr.Run(t.Context(), tr) }()
 		<-tr.Started()
 		both = append(both, tr)
 	}

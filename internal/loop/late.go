@@ -118,11 +118,11 @@ func lateSteps(marks []mark, steps, grossSteps, hosts int) []mark {
 	if len(marks) < 3 {
 		return nil
 	}
-	clear := make([]bool, steps)
+	isClear := make([]bool, steps)
 	for _, m := range marks {
-		clear[m.step] = m.clear
+		isClear[m.step] = m.clear
 	}
-	from, to := densest(steps, 0.5, func(k int) bool { return clear[k] })
+	from, to := densest(steps, 0.5, func(k int) bool { return isClear[k] })
 	often := lists.Filter(marks, func(m mark) bool { return m.step >= from && m.step < to })
 	gross := lists.Filter(marks, func(m mark) bool { return m.gross })
 	// By chance, a host is clearly late in at most about one step of five.

@@ -126,7 +126,7 @@ func (r *run) slowInRail(rail []*lane, width int) (Finding, bool) {
 		slow = senders // a slow receiver would not keep them from ever reaching their full rate
 	}
 	f := r.linkFinding(worst, lists.Map(slow, func(p plateau) Link { return p.Link }))
-	f.LostNs = worst.lostBins(rail, width) * float64(r.binNs)
+	f.LostNs = worst.lostBins(rail) * float64(r.binNs)
 	return f, true
 }
 
@@ -180,7 +180,7 @@ func (l *lane) binsAbove(spans []span, level float32, width int) (bins int) {
 }
 
 // lostBins returns how much sooner the plateaus would have ended at the peers' rate, unless another link needed that time too.
-func (p plateau) lostBins(rail []*lane, width int) (lost float64) {
+func (p plateau) lostBins(rail []*lane) (lost float64) {
 	for _, s := range p.spans {
 		var most float64
 		for _, l := range rail {
@@ -219,6 +219,6 @@ func (r *run) slowRail(rail []*lane, rails [][]*lane, width int) (Finding, bool)
 	} else {
 		f.Links = []Link{{Port: Port{Device: sample.Device}}}
 	}
-	f.LostNs = p.lostBins(rail, width) * float64(r.binNs)
+	f.LostNs = p.lostBins(rail) * float64(r.binNs)
 	return f, ok
 }

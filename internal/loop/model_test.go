@@ -105,6 +105,7 @@ func (m *model) collective(now float64, step, index int) (end float64) {
 		for host, start := range ready {
 			next := (host + 1) % m.hosts
 			switch m.protocol {
+			case eager:
 			case rendezvous:
 				start = max(start, ready[next])
 			case strict:

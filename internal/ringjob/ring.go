@@ -18,9 +18,10 @@ const (
 	StepBytes = 500_000_000
 	// Compute is how long a host computes in a step, give or take 2%.
 	Compute = 80 * time.Millisecond
-	// Lateness is how much longer the late host computes, and StallTime how long a stall lasts.
-	Lateness, StallTime = 25 * time.Millisecond, time.Second
+	// Lateness is how much longer the late host computes.
+	Lateness = 25 * time.Millisecond
 
+	stallTime = time.Second
 	// headStart is what a host sends as soon as it is ready. Back-pressure then holds it until all are.
 	headStart = 8_000_000
 	// The job repeats itself after a cycle of steps, in each of which it stalls once if asked to.
@@ -75,7 +76,7 @@ func scatter(n uint64) int64 {
 func (r *Ring) Sent(host int, timeNs int64) uint64 {
 	var stallNs int64
 	if r.Stall != None {
-		stallNs = int64(StallTime)
+		stallNs = int64(stallTime)
 	}
 	cycleNs := r.starts[cycleSteps] + stallNs
 	cycle, ns := timeNs/cycleNs, timeNs%cycleNs

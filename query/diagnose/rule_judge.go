@@ -130,12 +130,15 @@ func (e Measurement) unknown(r Rule) error {
 	if e.Phase != "" {
 		where = fmt.Sprintf(" in the phase %q", e.Phase)
 	}
-	switch {
-	case r.figure == stepFigure:
+	switch r.figure {
+	case stepFigure:
 		return fmt.Errorf("its traffic shows no steps%s: use duration, or a counter", where)
-	case r.figure == durationFigure:
+	case durationFigure:
+		if e.Phase == "" {
+			return errors.New("it has no samples over a length of time")
+		}
 		return fmt.Errorf("it has no phase %q", e.Phase)
-	case r.figure == errorsFigure:
+	case errorsFigure:
 		return fmt.Errorf("no error counter was recorded%s", where)
 	}
 	return fmt.Errorf("the %s of %s is unknown%s", r.statistic, seriesName(e.Series), where)

@@ -21,7 +21,7 @@ type holder struct {
 	out io.Reader
 }
 
-func holdQPs(t *testing.T, qps int) *holder {
+func holdQueuePairs(t *testing.T, qps int) *holder {
 	cmd := exec.Command(filepath.Join(filepath.Dir(binary), "hold-qps"), "rxe0", fmt.Sprint(qps))
 	in, _ := cmd.StdinPipe()
 	out, _ := cmd.StdoutPipe()
@@ -51,11 +51,11 @@ func (h *holder) send(packets int) {
 func TestSetsOfThousandsOfQPs(t *testing.T) {
 	needsPatch(t)
 	c := start(t, root, "--device rxe0 --per-qp pid --counter *sent_pkts --rate 2Hz --enable cc_rx_ce_pkts", "rxe0")
-	large := holdQPs(t, 1000)
+	large := holdQueuePairs(t, 1000)
 	// The kernel cannot report the third process's set, and its dumps end there.
 	// The recorder is paused so that it does not see that set while it is small.
 	_ = c.cmd.Process.Signal(syscall.SIGSTOP)
-	later, tooLarge, last := holdQPs(t, 400), holdQPs(t, 2700), holdQPs(t, 1)
+	later, tooLarge, last := holdQueuePairs(t, 400), holdQueuePairs(t, 2700), holdQueuePairs(t, 1)
 	_ = c.cmd.Process.Signal(syscall.SIGCONT)
 	for _, h := range []*holder{large, later, last} {
 		c.await(fmt.Sprint("--device *pid", h.pid))

@@ -31,8 +31,8 @@ func (p *Planner) try(s *Stream) (delivered map[string]bool, err error) {
 		return nil, nil
 	}
 	if s.from.HoldsLock { // or else the time would include the other ports' reads
-		p.trials.Lock()
-		defer p.trials.Unlock()
+		trials.Lock()
+		defer trials.Unlock()
 	}
 	runtime.LockOSThread() // for its CPU clock
 	defer runtime.UnlockOSThread()

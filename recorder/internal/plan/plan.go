@@ -26,10 +26,10 @@ type Planner struct {
 	Gentle bool
 	// Descriptors is shared by all plans.
 	Descriptors *Descriptors
-
-	// trials is held while a stream that takes the kernel's lock is timed.
-	trials sync.Mutex
 }
+
+// trials is held while a stream that takes the kernel's lock is timed. That lock is one for all planners.
+var trials sync.Mutex
 
 // A Source is a source as the user asked for it.
 type Source struct {

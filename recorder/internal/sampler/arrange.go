@@ -109,7 +109,7 @@ func (a *arrangement) take(workers []*worker, added []*Sampler) {
 			}
 			l := loadOf(sampler)
 			g := a.groupOf(l)
-			if s.stuck && sampler != stuckIn[i] && !(g.holdsLock && stuckIn[i].config.HoldsLock) {
+			if s.stuck && sampler != stuckIn[i] && (!g.holdsLock || !stuckIn[i].config.HoldsLock) {
 				a.unplaced = append(a.unplaced, l)
 				continue
 			}

@@ -26,7 +26,7 @@ func allocate(words int) (_ []uint64, free func(), _ error) {
 // CheckMemory reports whether the process could have so many bytes more.
 func CheckMemory(bytes int) error {
 	var machine unix.Sysinfo_t
-	if unix.Sysinfo(&machine) == nil && uint64(bytes) > uint64(machine.Totalram)*uint64(machine.Unit)/2 {
+	if unix.Sysinfo(&machine) == nil && uint64(bytes) > uint64(machine.Totalram)*uint64(machine.Unit)/2 { //nolint:unconvert // it has 32 bits on some machines
 		return errors.New("that is over half of this machine's")
 	}
 	memory, err := unix.Mmap(-1, 0, bytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)

@@ -3,6 +3,7 @@ package sampler
 import (
 	"cmp"
 	"errors"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -115,6 +116,7 @@ var testThread thread
 
 func (s *Sampler) step() {
 	for s.clock.Now() < s.due() {
+		runtime.Gosched()
 	}
 	s.serve(&testThread, s.clock.Now())
 }

@@ -49,7 +49,7 @@ func (t *thread) wasPreempted() bool {
 	var usage unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_THREAD, &usage) // it fails only for a bad address
 	before := t.preemptions
-	t.preemptions = int64(usage.Nivcsw)
+	t.preemptions = int64(usage.Nivcsw) //nolint:unconvert // it has 32 bits on some machines
 	return t.preemptions != before
 }
 
