@@ -31,10 +31,14 @@ func (c *column) driverTime(r *read, stamp int64, changed bool) (timeNs, readNs 
 	switch {
 	case fault == "":
 		*s = stamps{trueNs: timeNs, stepNs: r.stepNs}
-		if timeNs < c.timeNs { // the last row has the time of its read
+		if timeNs >= c.timeNs {
+			return timeNs, 0
+		}
+		// The last row has the time of its read. A new value must follow it so, or the recording may end without it.
+		if !changed || r.timeNs < c.timeNs {
 			return 0, 0
 		}
-		return timeNs, 0
+		return r.timeNs, r.readNs + r.intervalNs
 	case r.stepNs != s.stepNs && c.faultOf(r, stamp-s.stepNs, changed) == "":
 		return 0, 0 // the driver fetched it before the wall clock stepped
 	case stamp == s.wrong && !changed, r.timeNs < c.timeNs:
