@@ -44,13 +44,19 @@ func (c *cells) drop(n int64) { c.first += int(min(n, int64(len(c.all())))) }
 
 // grow makes at least n cells. It leaves little spare room, as there may be a great many series.
 func (c *cells) grow(n int) []float64 {
-	if kept := c.all(); n > len(kept) {
+	kept := c.all()
+	if n <= len(kept) {
+		return kept
+	}
+	if n > cap(kept) {
 		if n > cap(c.memory) {
 			c.memory = make([]float64, n+n/8)
 		}
-		c.memory, c.first = c.memory[:n], 0
-		clear(c.memory[copy(c.memory, kept):])
+		c.first = 0
+		copy(c.memory[:n], kept)
 	}
+	c.memory = c.memory[:c.first+n]
+	clear(c.all()[len(kept):])
 	return c.all()
 }
 
