@@ -36,6 +36,13 @@ func BenchmarkFinder(b *testing.B) {
 	}
 }
 
+func BenchmarkFinderOfManyHosts(b *testing.B) {
+	m := model{hosts: 256, rails: 8, steps: 60, extraMs: lateBy(77, 25)}.run()
+	for b.Loop() {
+		m.find()
+	}
+}
+
 // The pattern is repeated, so that there is often a loop. Its bytes are rates, unknown rates and lapses in time.
 func FuzzFinder(f *testing.F) {
 	f.Add([]byte("\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00zzzzzzzzzzzz"), uint8(3), uint16(900), uint16(400))

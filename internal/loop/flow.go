@@ -12,6 +12,9 @@ func (f flow) add(other flow) {
 
 func (f flow) sum() float64 {
 	var sum float64
+	for ; len(f) >= 4; f = f[4:] {
+		sum += float64((f[0] + f[1]) + (f[2] + f[3]))
+	}
 	for _, bytes := range f {
 		sum += float64(bytes)
 	}

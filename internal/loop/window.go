@@ -14,6 +14,8 @@ type window struct {
 	timesNs []int64
 	// flows holds each port's sending, and then its receiving.
 	flows []flow
+	// staged holds the last few bins, one after the other, until they are in flows.
+	staged []float32
 	// unknown holds, for each port, the times without a rate. Its flows are 0 there.
 	unknown [][]period
 	// passed is the number of bins that the coarser window has been given.
@@ -59,14 +61,31 @@ func (w *window) binAt(timeNs int64) int {
 }
 
 func (w *window) add(timeNs int64, rates []float64) {
-	bin, seconds := w.open(timeNs), float64(w.binNs)/1e9
+	w.open(timeNs)
+	seconds := float64(w.binNs) / 1e9
 	for i, rate := range rates {
 		if math.IsNaN(rate) {
 			rate = 0
 			w.markUnknown(i/2, period{timeNs, timeNs + w.binNs})
 		}
-		w.flows[i][bin] = float32(rate * seconds)
+		w.staged = append(w.staged, float32(rate*seconds))
 	}
+	if len(w.staged) >= stagedBins*len(w.flows) {
+		w.settle()
+	}
+}
+
+// stagedBins are gathered before they go into the flows. Writing one bin at a time would miss the cache for every value.
+const stagedBins = 32
+
+func (w *window) settle() {
+	bins := len(w.staged) / max(len(w.flows), 1)
+	for i, f := range w.flows {
+		for bin := range bins {
+			f[w.bins()-bins+bin] = w.staged[bin*len(w.flows)+i]
+		}
+	}
+	w.staged = w.staged[:0]
 }
 
 // open makes room for the bin that starts at a time, and returns its place.
@@ -101,27 +120,37 @@ func (w *window) flush() {
 
 // pass adds the new bins to the coarser window.
 func (w *window) pass() {
+	w.settle()
 	c := w.coarser
 	for c != nil && w.passed < w.bins() {
 		startNs := w.timesNs[w.passed] - w.timesNs[w.passed]%c.binNs
-		end, bin := w.binAt(startNs+c.binNs), c.bins()-1
-		if bin < 0 || c.timesNs[bin] != startNs {
-			bin = c.open(startNs)
-			for _, f := range c.flows {
-				f[bin] = 0
-			}
+		first, goesOn := c.bins()-1, c.bins() > 0 && c.timesNs[c.bins()-1] == startNs
+		if !goesOn {
+			first = c.open(startNs)
+		}
+		// It takes as many bins in a row as it has room for, so that each flow is read in one go.
+		edges := []int{w.passed, w.binAt(startNs + c.binNs)}
+		for end := edges[1]; end < w.bins() && c.bins() < cap(c.timesNs) && w.timesNs[end] == c.timeNs(c.bins()); edges = append(edges, end) {
+			c.open(w.timesNs[end])
+			end = w.binAt(c.timeNs(c.bins()))
 		}
 		for i, f := range w.flows {
-			c.flows[i][bin] += float32(f[w.passed:end].sum())
+			sums := c.flows[i][first:c.bins()]
+			if clear(sums[1:]); !goesOn {
+				sums[0] = 0
+			}
+			for k := range sums {
+				sums[k] += float32(f[edges[k]:edges[k+1]].sum())
+			}
 		}
 		for port, periods := range w.unknown {
 			for _, p := range periods {
-				if p.startNs < startNs+c.binNs && p.endNs > startNs {
-					c.markUnknown(port, period{startNs, startNs + c.binNs})
+				if p = (period{max(p.startNs-p.startNs%c.binNs, startNs), min(p.endNs, c.timeNs(c.bins()))}); p.startNs < p.endNs {
+					c.markUnknown(port, p)
 				}
 			}
 		}
-		w.passed = end
+		w.passed = edges[len(edges)-1]
 	}
 }
 
