@@ -65,6 +65,7 @@ func (h *history) add(r *run, last bool) {
 func (h *history) addStep(r *run, k int, step Step, waits []wait) {
 	if step.first = len(h.steps) == 0 || step.StartNs-h.endNs() > step.Ns()/2; !step.first {
 		step.StartNs = h.endNs()
+		step.NetworkNs = min(step.NetworkNs, step.Ns())
 	}
 	if h.sinceStart++; step.first && k == 0 && r.chain.pauses[0].bins() > 2*r.pauseBins {
 		h.sinceStart = -warmUpSteps
