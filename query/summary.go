@@ -74,43 +74,55 @@ func (t *tally) addWindows(windows []series.Interval, step time.Duration, withPe
 	t.windows.Add(windows)
 }
 
-// tallies are those of one track, by slot.
-type tallies map[int]*tally
+// tallies are those of one track.
+type tallies struct {
+	bySlot map[int]*tally
+	// last spares most calls the map.
+	last     *tally
+	lastSlot int
+}
 
-func (ts tallies) of(slot int) *tally {
-	if ts[slot] == nil {
-		ts[slot] = new(tally)
+func (ts *tallies) of(slot int) *tally {
+	if ts.last != nil && ts.lastSlot == slot {
+		return ts.last
 	}
-	return ts[slot]
+	if ts.bySlot == nil {
+		ts.bySlot = map[int]*tally{}
+	}
+	if ts.bySlot[slot] == nil {
+		ts.bySlot[slot] = new(tally)
+	}
+	ts.last, ts.lastSlot = ts.bySlot[slot], slot
+	return ts.last
 }
 
 // summarize returns the rows of each of some tracks.
 func (p *plan) summarize(ctx context.Context, tracks []*track, percentiles []float64) ([][]Row, error) {
 	all, rows := make([]tallies, len(p.tracks)), make([][]Row, len(p.tracks))
-	for _, t := range tracks {
-		all[t.index] = tallies{}
-	}
 	err := p.read(ctx, tracks, consumer{
-		batch: func(t *track, b *series.Batch) { p.count(all[t.index], b, t.Step > 0) },
+		batch: func(t *track, b *series.Batch) { p.count(&all[t.index], b, t.Step > 0) },
 		rates: func(t *track, intervals []series.Interval) {
 			p.time.Share(intervals, func(slot int, part []series.Interval, whole bool) {
 				tally := all[t.index].of(slot)
 				tally.aboveLink = tally.aboveLink || len(t.link) > 1 && t.Unit == schema.Bytes && t.link.Exceeded(part)
-				if t.Step > 0 {
+				switch {
+				case t.Step > 0:
 					tally.addWindows(part, t.Step, len(percentiles) > 0)
-				} else {
+				case whole && t.Kind != schema.Gauge && len(percentiles) > 0:
+					tally.rates.AddWhole(part, &tally.delta)
+				default:
 					tally.delta.Add(part...)
 					tally.addRates(part, whole && t.Kind != schema.Gauge, len(percentiles) > 0)
 				}
 			})
 		},
-		done: func(t *track) { rows[t.index], all[t.index] = p.rows(t, all[t.index], percentiles), nil },
+		done: func(t *track) { rows[t.index], all[t.index] = p.rows(t, all[t.index].bySlot, percentiles), tallies{} },
 	})
 	return rows, err
 }
 
 // count tallies what does not pass through windows.
-func (p *plan) count(ts tallies, b *series.Batch, increases bool) {
+func (p *plan) count(ts *tallies, b *series.Batch, increases bool) {
 	p.time.Count(b.SampleNs, func(slot, count int) { ts.of(slot).samples += int64(count) })
 	for _, event := range b.Events {
 		for s := range p.time.Within(event.StartNs, event.EndNs) {
@@ -130,7 +142,7 @@ func (p *plan) count(ts tallies, b *series.Batch, increases bool) {
 	}
 }
 
-func (p *plan) rows(t *track, ts tallies, percentiles []float64) []Row {
+func (p *plan) rows(t *track, ts map[int]*tally, percentiles []float64) []Row {
 	for _, port := range t.ports {
 		for _, pause := range port.pauses {
 			for s := range p.time.Within(pause.StartNs, pause.EndNs) {

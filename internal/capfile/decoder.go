@@ -2,8 +2,9 @@ package capfile
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
+
+	"github.com/parquet-go/bitpack"
 )
 
 // A Decoder reads row groups, one at a time, into memory that it reuses.
@@ -22,8 +23,9 @@ type decodedPage struct {
 	// stored is set if values hold the whole page: in the time columns, the next is mostly the same.
 	stored, encoded []byte
 	values          []int64
-	// deltas is set up if a run has been read from the page.
-	deltas deltaReader
+	deltas          deltaReader
+	// open is set once values or deltas are of this page.
+	open bool
 }
 
 // Seek moves to a row group of a file that has this many series, and returns its runs.
@@ -32,13 +34,8 @@ func (d *Decoder) Seek(r *Reader, group GroupEntry, series int) ([]Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.update, err = d.index.parse(found.contents); err != nil || found.kind != groupFrame || d.index.span() != group.Span {
+	if d.update, err = d.index.parse(found.contents); err != nil || found.kind != groupFrame || d.index.span() != group.Span || d.index.series > series {
 		return nil, errLayout
-	}
-	for _, run := range d.index.runs {
-		if run.Series >= series {
-			return nil, errLayout
-		}
 	}
 	d.in, d.bodyOffset = r.in, found.end
 	d.hints, d.update = cutHints(d.update)
@@ -51,10 +48,10 @@ func (d *Decoder) VerifyAll() error {
 }
 
 // Verify checks what Decode would read.
-func (d *Decoder) Verify(wanted func(Run) bool) error {
-	return d.eachPage(wanted, func(p *page, offsets [indexedColumns]int64, _ int) error {
+func (d *Decoder) Verify(wanted func(*Run) bool) error {
+	return d.eachPage(wanted, func(p *placedPage) error {
 		for i, part := range p.columns {
-			if err := d.in.verify(&d.frames.stored, offsets[i], part.size, part.checksum); err != nil {
+			if err := d.in.verify(&d.frames.stored, p.offsets[i], part.size, part.checksum); err != nil {
 				return err
 			}
 		}
@@ -62,66 +59,90 @@ func (d *Decoder) Verify(wanted func(Run) bool) error {
 	})
 }
 
+// Rows are those of one run. Value may hold a single value that stands for all.
+type Rows struct {
+	TimeNs, ReadNs, Value []int64
+	// SameTimes is set if TimeNs and ReadNs are known to be those of the rows that were yielded before.
+	SameTimes bool
+}
+
 // Decode yields the wanted runs of the row group, and reads only their pages.
-// In what it yields, SameTimes refers to the run that it yielded before.
-func (d *Decoder) Decode(wanted func(Run) bool, yield func(run Run, timeNs, readNs, value []int64) error) error {
-	hinted := d.hints != nil
-	if hinted {
+func (d *Decoder) Decode(wanted func(*Run) bool, yield func(*Run, *Rows) error) error {
+	readRun := d.readFromWholePage
+	if d.hints != nil {
 		if err := applyHints(d.index.runs, d.hints, &d.frames.stored); err != nil {
 			return err
 		}
+		readRun = d.readByHint
 	}
-	var columns [indexedColumns][]int64
-	sameTimes, nextRun := false, 0
-	return d.eachPage(wanted, func(p *page, offsets [indexedColumns]int64, firstRun int) (err error) {
-		runs, rows := d.index.runs[firstRun:][:p.runs], 0
-		for _, run := range runs {
-			rows += int(run.Rows)
-		}
+	// rows are those that were yielded last, of the run before next.
+	var rows Rows
+	next := 0
+	return d.eachPage(wanted, func(p *placedPage) error {
 		for i := range d.columns {
-			if d.columns[i].deltas = (deltaReader{}); !hinted {
-				if err := d.decodePage(&d.columns[i], offsets[i], p.columns[i], rows); err != nil {
-					return err
-				}
-			}
+			d.columns[i].open = false
 		}
-		start, before := 0, [indexedColumns][]int64{}
-		for at, run := range runs {
-			row, end := start, start+int(run.Rows)
-			if start = end; !wanted(run) {
+		for at, row := p.firstRun, 0; at < p.firstRun+p.runs; at, row = at+1, row+int(d.index.runs[at].Rows) {
+			run := &d.index.runs[at]
+			if !wanted(run) {
 				continue
 			}
-			for ; nextRun <= firstRun+at; nextRun++ {
-				sameTimes = sameTimes && d.index.runs[nextRun].SameTimes
+			for rows.SameTimes = next > 0; next <= at; next++ {
+				rows.SameTimes = rows.SameTimes && d.index.runs[next].sameTimes
 			}
-			for i, first := range [...]int64{run.FirstNs, run.firstReadNs, run.firstValue} {
-				switch c, isValue := &d.columns[i], i == valueColumn-timeColumn; {
-				case !hinted:
-					columns[i] = c.values[row:end:end]
-				case isValue && run.Still:
-					columns[i] = fill(c.resize(end-row), first)
-				case isValue || !sameTimes:
-					if c.deltas.rest == nil {
-						err = d.openPage(c, offsets[i], p.columns[i], rows)
-					}
-					columns[i] = c.resize(end - row)
-					if err = cmp.Or(err, c.deltas.read(columns[i], row, first)); err != nil {
-						return err
-					}
-				}
-			}
-			timeNs := columns[0]
-			run.SameTimes = sameTimes || !hinted && sameValues(timeNs, before[0]) && sameValues(columns[1], before[1])
-			if timeNs[0] != run.FirstNs || timeNs[run.Rows-1] != run.LastNs || !run.SameTimes && !slices.IsSorted(timeNs) {
-				return errLayout
-			}
-			if err := yield(run, timeNs, columns[1], columns[2]); err != nil {
+			if err := readRun(p, run, row, &rows); err != nil {
 				return err
 			}
-			sameTimes, before = true, columns
+			if rows.TimeNs[0] != run.FirstNs || rows.TimeNs[run.Rows-1] != run.LastNs || !rows.SameTimes && !slices.IsSorted(rows.TimeNs) {
+				return errLayout
+			}
+			if err := yield(run, &rows); err != nil {
+				return err
+			}
 		}
 		return nil
 	})
+}
+
+// readByHint decodes only what the run's hint leaves open. The run starts at a row of its page.
+func (d *Decoder) readByHint(p *placedPage, run *Run, row int, rows *Rows) (err error) {
+	stretch := func(column int, count, first int64) []int64 {
+		c := &d.columns[column-timeColumn]
+		values := c.resize(int(count))
+		if !c.open && count > 1 && err == nil {
+			err = d.openPage(c, p, column-timeColumn)
+		}
+		if err == nil {
+			err = c.deltas.read(values, row, first)
+		}
+		return values
+	}
+	if !rows.SameTimes {
+		rows.TimeNs, rows.ReadNs = stretch(timeColumn, run.Rows, run.FirstNs), stretch(readColumn, run.Rows, run.firstReadNs)
+	}
+	if run.still {
+		rows.Value = stretch(valueColumn, 1, run.firstValue)
+	} else {
+		rows.Value = stretch(valueColumn, run.Rows, run.firstValue)
+	}
+	return err
+}
+
+// readFromWholePage serves the row groups that have no hints.
+func (d *Decoder) readFromWholePage(p *placedPage, run *Run, row int, rows *Rows) error {
+	before := *rows
+	for i, into := range [...]*[]int64{&rows.TimeNs, &rows.ReadNs, &rows.Value} {
+		c := &d.columns[i]
+		if !c.open {
+			before = Rows{} // they lie in the page that is now replaced
+			if err := d.decodePage(c, p, i); err != nil {
+				return err
+			}
+		}
+		*into = slices.Clip(c.values[row:][:run.Rows])
+	}
+	rows.SameTimes = sameValues(rows.TimeNs, before.TimeNs) && sameValues(rows.ReadNs, before.ReadNs)
+	return nil
 }
 
 func (c *decodedPage) resize(rows int) []int64 {
@@ -129,45 +150,45 @@ func (c *decodedPage) resize(rows int) []int64 {
 	return c.values
 }
 
-func fill(values []int64, value int64) []int64 {
-	filled := min(len(values), 8)
-	for i := range filled {
-		values[i] = value
-	}
-	for ; filled < len(values); filled *= 2 {
-		copy(values[filled:], values[:filled])
-	}
-	return values
+// A placedPage says where a page lies in the file, and among the runs.
+type placedPage struct {
+	*page
+	offsets  [indexedColumns]int64
+	firstRun int
 }
 
-func (d *Decoder) eachPage(wanted func(Run) bool, visit func(p *page, offsets [indexedColumns]int64, firstRun int) error) error {
-	var offsets [indexedColumns]int64
+// eachPage visits those that hold a wanted run.
+func (d *Decoder) eachPage(wanted func(*Run) bool, visit func(*placedPage) error) error {
+	var p placedPage
 	offset := d.bodyOffset
 	for column, c := range d.index.chunks[:valueColumn+1] {
 		if column >= timeColumn {
-			offsets[column-timeColumn] = offset
+			p.offsets[column-timeColumn] = offset
 		}
 		offset += c.size
 	}
-	runs := d.index.runs
 	for i := range d.index.pages {
-		p := &d.index.pages[i]
-		if slices.ContainsFunc(runs[:p.runs], wanted) {
-			if err := visit(p, offsets, len(d.index.runs)-len(runs)); err != nil {
-				return err
+		p.page = &d.index.pages[i]
+		for at := range p.runs {
+			if wanted(&d.index.runs[p.firstRun+at]) {
+				if err := visit(&p); err != nil {
+					return err
+				}
+				break
 			}
 		}
-		runs = runs[p.runs:]
+		p.firstRun += p.runs
 		for column, part := range p.columns {
-			offsets[column] += part.size
+			p.offsets[column] += part.size
 		}
 	}
 	return nil
 }
 
-// readPage returns a page's compressed data.
-func (d *Decoder) readPage(offset int64, part pagePart) ([]byte, error) {
-	stored, err := d.in.read(&d.frames.stored, offset, part.size)
+// readPage returns the compressed data of one of a page's columns.
+func (d *Decoder) readPage(p *placedPage, column int) ([]byte, error) {
+	part := p.columns[column]
+	stored, err := d.in.read(&d.frames.stored, p.offsets[column], part.size)
 	if err != nil {
 		return nil, err
 	}
@@ -180,33 +201,34 @@ func (d *Decoder) readPage(offset int64, part pagePart) ([]byte, error) {
 func (c *decodedPage) decompress(stored []byte, rows int) (err error) {
 	const mostBytesForValue, mostBytesForHeaders = 9, 2048
 	c.encoded, err = Decompress(c.encoded, stored, rows*mostBytesForValue+mostBytesForHeaders)
-	c.encoded = slices.Grow(c.encoded, 16)
+	c.encoded = slices.Grow(c.encoded, bitpack.PaddingInt64)
 	return err
 }
 
 // openPage makes a page ready to be read run by run.
-func (d *Decoder) openPage(into *decodedPage, offset int64, part pagePart, rows int) error {
-	stored, err := d.readPage(offset, part)
+func (d *Decoder) openPage(into *decodedPage, p *placedPage, column int) error {
+	stored, err := d.readPage(p, column)
 	if err == nil {
-		err = into.decompress(stored, rows)
+		err = into.decompress(stored, p.rows)
 	}
 	if err == nil {
-		into.deltas, err = newDeltaReader(into.encoded, rows)
+		err = into.deltas.start(into.encoded, p.rows)
 	}
+	into.open = true
 	return err
 }
 
 // decodePage decodes a page whole.
-func (d *Decoder) decodePage(into *decodedPage, offset int64, part pagePart, rows int) error {
-	stored, err := d.readPage(offset, part)
-	if err != nil || len(into.values) == rows && len(stored) > 0 && bytes.Equal(stored, into.stored) {
+func (d *Decoder) decodePage(into *decodedPage, p *placedPage, column int) error {
+	stored, err := d.readPage(p, column)
+	if into.open = true; err != nil || len(into.values) == p.rows && len(stored) > 0 && bytes.Equal(stored, into.stored) {
 		return err
 	}
 	into.values = into.values[:0]
-	if err := into.decompress(stored, rows); err != nil {
+	if err := into.decompress(stored, p.rows); err != nil {
 		return err
 	}
-	if into.values, err = DecodeDeltas(into.values, into.encoded, rows); err != nil {
+	if into.values, err = DecodeDeltas(into.values, into.encoded, p.rows); err != nil {
 		return err
 	}
 	into.stored = append(into.stored[:0], stored...)

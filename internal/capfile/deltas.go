@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/parquet-go/bitpack"
 )
 
 // The usual shape of DELTA_BINARY_PACKED data.
@@ -12,6 +14,8 @@ const (
 	blockValues     = 128
 	miniblocks      = 4
 	miniblockValues = blockValues / miniblocks
+	// stillBlock is a whole block in which nothing moved: its least delta and its widths.
+	stillBlock = "\x00\x00\x00\x00\x00"
 )
 
 // appendByteDeltas encodes values as DELTA_BINARY_PACKED, but in whole bytes. That is
@@ -69,67 +73,79 @@ type deltaReader struct {
 	// rest starts with the block whose first delta leads on from the value at row.
 	rest []byte
 	row  int
+	// block is room for the deltas of one.
+	block [blockValues]int64
 }
 
-// newDeltaReader takes count values, after which src must have room for 16 bytes.
-func newDeltaReader(src []byte, count int) (deltaReader, error) {
+// start takes count values, after which src must have room for [bitpack.PaddingInt64].
+func (r *deltaReader) start(src []byte, count int) error {
 	for _, want := range []int{blockValues, miniblocks, count} {
 		value, size := binary.Uvarint(src)
 		if size <= 0 || value != uint64(want) {
-			return deltaReader{}, errPage
+			return errPage
 		}
 		src = src[size:]
 	}
 	_, size := binary.Varint(src)
 	if size <= 0 {
-		return deltaReader{}, errPage
+		return errPage
 	}
-	return deltaReader{rest: src[size:]}, nil
+	r.rest, r.row = src[size:], 0
+	return nil
 }
 
 // read fills values with those from a row on, the first of which the caller knows.
 func (r *deltaReader) read(values []int64, row int, first int64) error {
-	values[0] = first
-	for from, end := row, row+len(values)-1; from < end; {
+	values[0], values = first, values[1:]
+	for len(values) > 0 {
+		for row-r.row >= blockValues && len(r.rest) > len(stillBlock) && string(r.rest[:len(stillBlock)]) == stillBlock {
+			r.rest, r.row = r.rest[len(stillBlock):], r.row+blockValues
+		}
 		least, size := binary.Varint(r.rest)
 		if size <= 0 || len(r.rest) < size+miniblocks {
 			return errPage
 		}
-		packed, start := r.rest[size+miniblocks:], r.row
-		for _, width := range r.rest[size : size+miniblocks] {
-			if start >= end {
-				return nil
-			}
-			bytes := int(width) * miniblockValues / 8
-			if width > 64 || bytes > len(packed) {
+		// The last block has no data for the miniblocks that it does not need.
+		from, to := row-r.row, min(row-r.row+len(values), blockValues)
+		widths, packed, bytes := r.rest[size:][:(to+miniblockValues-1)/miniblockValues], r.rest[size+miniblocks:], 0
+		for _, width := range widths {
+			if bytes += int(width) * miniblockValues / 8; width > 64 || bytes > len(packed) {
 				return errPage
 			}
-			if to := min(start+miniblockValues, end); to > from {
-				unpack(values[from-row:to-row+1], packed[:bytes+16], uint(from-start), uint(width), least)
-				from = to
-			}
-			packed, start = packed[bytes:], start+miniblockValues
 		}
-		if start <= end {
-			r.rest, r.row = packed, start
+		if from < to {
+			r.unpack(packed, widths)
+			first = addUp(values, r.block[from:to], first, least)
+			values, row = values[to-from:], row+to-from
+		}
+		if to == blockValues {
+			r.rest, r.row = packed[bytes:], r.row+blockValues
 		}
 	}
 	return nil
 }
 
-// unpack adds up a miniblock's deltas, from the one at skip on, onto values[0].
-func unpack(values []int64, packed []byte, skip, width uint, least int64) {
-	sum, bit, mask := values[0], skip*width, uint64(1)<<width-1
-	values = values[1:]
-	if width > 56 { // such a delta may reach into a ninth byte
-		for i := range values {
-			sum += least + int64((le.Uint64(packed[bit/8:])>>(bit%8)|uint64(packed[bit/8+8])<<(64-bit%8))&mask)
-			values[i], bit = sum, bit+width
+// unpack fills the block. Miniblocks of one width take one call.
+func (r *deltaReader) unpack(packed, widths []byte) {
+	for start, end := 0, 1; end <= len(widths); end++ {
+		if width := widths[start]; end == len(widths) || widths[end] != width {
+			into := r.block[start*miniblockValues : end*miniblockValues]
+			if width == 0 {
+				clear(into)
+			} else {
+				bitpack.Unpack(into, packed, uint(width))
+			}
+			packed, start = packed[len(into)*int(width)/8:], end
 		}
-		return
 	}
-	for i := range values {
-		sum += least + int64(le.Uint64(packed[bit/8:bit/8+8:bit/8+8])>>(bit%8)&mask)
-		values[i], bit = sum, bit+width
+}
+
+// addUp writes the running sums of some deltas, and returns the last.
+func addUp(sums, deltas []int64, sum, least int64) int64 {
+	sums = sums[:len(deltas)]
+	for i, delta := range deltas {
+		sum += delta + least
+		sums[i] = sum
 	}
+	return sum
 }

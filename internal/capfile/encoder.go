@@ -89,7 +89,7 @@ func (e *Encoder) Add(batch *schema.Batch) error {
 		times, ticks, start = times[run.Rows:], ticks[run.Rows:], start+run.Rows
 	}
 	e.addRepeatable(tickColumn, columns.TickNs)
-	e.index.pages = append(e.index.pages, page{len(batch.Runs()), [...]pagePart{
+	e.index.pages = append(e.index.pages, page{len(batch.Runs()), len(columns.Value), [...]pagePart{
 		e.addRepeatable(timeColumn, columns.TimeNs),
 		e.addRepeatable(readColumn, columns.ReadNs),
 		e.addIntegers(valueColumn, columns.Value),

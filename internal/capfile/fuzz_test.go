@@ -70,8 +70,10 @@ func decodeAll(t *testing.T, r *Reader, contents *Contents) {
 		if _, err := d.Seek(r, group, len(contents.Series)); err != nil {
 			continue
 		}
-		_ = d.Decode(func(Run) bool { return true }, func(run Run, timeNs, readNs, value []int64) error {
-			if run.Series >= len(contents.Series) || len(timeNs) != int(run.Rows) || len(value) != len(readNs) || !slices.IsSorted(timeNs) || timeNs[0] < 0 {
+		_ = d.Decode(func(*Run) bool { return true }, func(run *Run, rows *Rows) error {
+			timeNs := rows.TimeNs
+			if run.Series >= len(contents.Series) || len(timeNs) != int(run.Rows) || len(rows.ReadNs) != len(timeNs) ||
+				len(rows.Value) != len(timeNs) && len(rows.Value) != 1 || !slices.IsSorted(timeNs) || timeNs[0] < 0 {
 				t.Errorf("run %+v has the times %v", run, timeNs)
 			}
 			return nil
@@ -114,7 +116,7 @@ func FuzzFile(f *testing.F) {
 func commitOfPage(runs []Run, stored []byte) []byte {
 	body := bytes.Repeat(stored, indexedColumns)
 	part := pagePart{size: int64(len(stored)), checksum: checksum(stored)}
-	x := index{checksum: checksum(body), runs: runs, pages: []page{{len(runs), [...]pagePart{part, part, part}}}}
+	x := index{checksum: checksum(body), runs: runs, pages: []page{{runs: len(runs), columns: [...]pagePart{part, part, part}}}}
 	for column := timeColumn; column <= valueColumn; column++ {
 		x.chunks[column].size = part.size
 	}

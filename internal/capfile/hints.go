@@ -20,10 +20,10 @@ const (
 
 // A hint is what is known of a run without its pages.
 type hint struct {
-	// Still is set if the run is known to have one value throughout.
-	Still bool
-	// SameTimes is set if it is known to have the time_ns and read_ns of the run before.
-	SameTimes               bool
+	// still is set if the run is known to have one value throughout.
+	still bool
+	// sameTimes is set if it is known to have the time_ns and read_ns of the run before.
+	sameTimes               bool
 	firstReadNs, firstValue int64
 }
 
@@ -47,10 +47,10 @@ func withHints(text []byte, x *index) []byte {
 	var hints []byte
 	for _, run := range x.runs {
 		var flags int64
-		if run.Still {
+		if run.still {
 			flags = stillFlag
 		}
-		if run.SameTimes {
+		if run.sameTimes {
 			hints = appendNumbers(hints, flags|sameTimesFlag, run.firstValue)
 		} else {
 			hints = appendNumbers(hints, flags, run.firstValue, run.firstReadNs)
@@ -85,9 +85,9 @@ func applyHints(runs []Run, encoded []byte, buffer *[]byte) (err error) {
 	n := numbers{rest: *buffer}
 	for i := range runs {
 		flags := n.next()
-		h := hint{Still: flags&stillFlag != 0, SameTimes: flags&sameTimesFlag != 0, firstValue: n.next()}
+		h := hint{still: flags&stillFlag != 0, sameTimes: flags&sameTimesFlag != 0, firstValue: n.next()}
 		switch {
-		case !h.SameTimes:
+		case !h.sameTimes:
 			h.firstReadNs = n.next()
 		case i == 0 || runs[i-1].Span != runs[i].Span:
 			return errLayout

@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/parquet-go/bitpack"
 )
 
 // Both of the writer's encoders, at every width, in stretches that start and end anywhere in a block.
@@ -17,7 +19,8 @@ func TestStretchesOfDeltas(t *testing.T) {
 			}
 		}
 		for _, encoded := range [][]byte{appendByteDeltas(nil, values), must(deltaEncoding.EncodeInt64(nil, values))} {
-			r := must(newDeltaReader(slices.Grow(encoded, 16), len(values)))
+			var r deltaReader
+			must(0, r.start(slices.Grow(encoded, bitpack.PaddingInt64), len(values)))
 			for row := rng.IntN(200); row < len(values); {
 				got := make([]int64, min(1+rng.IntN(300), len(values)-row))
 				if err := r.read(got, row, values[row]); err != nil || !slices.Equal(got, values[row:][:len(got)]) {
@@ -37,7 +40,7 @@ func FuzzHintsAndDeltas(f *testing.F) {
 		_ = applyHints(make([]Run, 2), d.hints, new([]byte))
 		_ = d.Paces(func(int, int64, int64) {})
 		_, _ = d.Facts()
-		if r, err := newDeltaReader(slices.Grow(page, 16), 300); err == nil {
+		if r := new(deltaReader); r.start(slices.Grow(page, bitpack.PaddingInt64), 300) == nil {
 			_ = r.read(make([]int64, 150), 140, 0)
 		}
 	})

@@ -1,6 +1,7 @@
 package capfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 
@@ -68,6 +69,8 @@ type index struct {
 	chunks                  [columnCount]chunk
 	pages                   []page
 	runs                    []Run
+	// series is one more than the highest that a parsed run has.
+	series int
 }
 
 // A chunk is one column of a row group. Its sizes include page headers.
@@ -77,8 +80,8 @@ type chunk struct {
 
 // A page is one batch, which is a Parquet page in each integer column.
 type page struct {
-	runs    int
-	columns [indexedColumns]pagePart
+	runs, rows int
+	columns    [indexedColumns]pagePart
 }
 
 type pagePart struct {
@@ -87,16 +90,16 @@ type pagePart struct {
 	checksum uint32
 }
 
-func (x *index) size() (bytes int64) {
+func (x *index) size() (size int64) {
 	for _, c := range x.chunks {
-		bytes += c.size
+		size += c.size
 	}
-	return bytes
+	return size
 }
 
 func (x *index) span() (all Span) {
-	for _, run := range x.runs {
-		all.Extend(run.Span)
+	for i := range x.runs {
+		all.Extend(x.runs[i].Span)
 	}
 	return all
 }
@@ -149,24 +152,38 @@ func (x *index) parse(contents []byte) (rest []byte, err error) {
 	for i, size := range sizes {
 		n.bad = n.bad || size != x.chunks[timeColumn+i].size
 	}
-	var run Run
-	for _, p := range x.pages {
-		room := int64(schema.MaxBatchRows)
-		for range p.runs {
-			run.Series += int(n.within(-MaxSeries, MaxSeries))
-			run.Restart = n.within(0, 1) == 1
-			run.Span = n.span(run.Span, room)
-			if n.bad || run.Rows == 0 || run.Series < 0 || len(x.runs) == maxGroupRuns {
-				return nil, errLayout
-			}
-			room -= run.Rows
-			x.runs = append(x.runs, run)
-		}
-	}
-	if n.bad {
+	if !x.parseRuns(&n) {
 		return nil, errLayout
 	}
 	return n.rest, nil
+}
+
+func (x *index) parseRuns(n *numbers) (ok bool) {
+	// The runs of one stream mostly follow each other, and so repeat the same few bytes.
+	var run Run
+	var repeated []byte
+	x.series = 0
+	for i := range x.pages {
+		p := &x.pages[i]
+		for range p.runs {
+			if len(repeated) > 0 && bytes.HasPrefix(n.rest, repeated) {
+				n.rest, run.Series = n.rest[len(repeated):], run.Series+1
+			} else {
+				before, text := run, n.rest
+				run.Series += int(n.within(-MaxSeries, MaxSeries))
+				run.Restart = n.within(0, 1) == 1
+				run.Span = n.span(run.Span, schema.MaxBatchRows)
+				if repeated = nil; run.Series == before.Series+1 && run.Span == before.Span {
+					repeated = text[:len(text)-len(n.rest)]
+				}
+			}
+			if p.rows += int(run.Rows); n.bad || run.Rows == 0 || p.rows > schema.MaxBatchRows || run.Series < 0 || len(x.runs) == maxGroupRuns {
+				return false
+			}
+			x.runs, x.series = append(x.runs, run), max(x.series, run.Series+1)
+		}
+	}
+	return !n.bad
 }
 
 // An update is what a commit changes in a file's metadata.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"slices"
 )
 
 // An Ending says what follows the last whole commit of an unfinished file.
@@ -62,8 +61,7 @@ func (r *Reader) replayCommit(l *Ledger, buffers *frameBuffers, x *index) error 
 		return errLayout
 	}
 	e.weigh(text)
-	known := len(l.Series) + len(e.update.Series)
-	if !l.hasRoom(&e) || slices.ContainsFunc(x.runs, func(run Run) bool { return run.Series >= known }) {
+	if !l.hasRoom(&e) || x.series > len(l.Series)+len(e.update.Series) {
 		return errLayout
 	}
 	if err := r.in.verify(&buffers.stored, found.end, x.size(), x.checksum); err != nil {

@@ -119,8 +119,8 @@ func All(r *Recording) Selection {
 
 // A Run is some rows of one series, in time order. They follow the series' last run.
 type Run struct {
-	// Series is an index into the recording's series.
-	Series int
+	// Series is an index into the recording's series, and Slot its place in the selection.
+	Series, Slot int
 	// Its columns must not be changed, and hold only until the next run.
 	series.Run
 }

@@ -88,20 +88,24 @@ func (c *Cursor) Next(yield func(*Run)) (more bool, err error) {
 		if err := decoder.Paces(c.setPace); err != nil {
 			return err
 		}
-		return decoder.Decode(w.wants, func(run capfile.Run, timeNs, readNs, value []int64) error {
+		stream, pace := -1, series.Pace{}
+		return decoder.Decode(w.wants, func(run *capfile.Run, rows *capfile.Rows) error {
 			slot := w.slot(run)
 			if run.FirstNs < c.lastNs[slot] {
 				return errors.New("its rows go back in time")
 			}
 			index := w.selection.Series[slot]
-			pace := c.paces[w.recording.Series[index].Stream]
-			if !run.SameTimes {
+			if own := w.recording.Series[index].Stream; own != stream {
+				stream, pace = own, c.paces[own]
+			}
+			if !rows.SameTimes {
 				c.timing.Forget()
 			}
-			c.run = Run{index, series.Run{Break: run.Restart || c.broken[slot], TimeNs: timeNs, ReadNs: readNs, Value: value,
-				Pace: pace, Still: run.Still, Timing: &c.timing}}
+			r := &c.run
+			r.Series, r.Slot, r.Break, r.Pace, r.Timing = index, slot, run.Restart || c.broken[slot], pace, &c.timing
+			r.TimeNs, r.ReadNs, r.Value = rows.TimeNs, rows.ReadNs, rows.Value
 			c.lastNs[slot], c.broken[slot] = run.LastNs, false
-			yield(&c.run)
+			yield(r)
 			return nil
 		})
 	})
@@ -133,7 +137,7 @@ func (c *Cursor) nextForeign(yield func(*Run)) (more bool, err error) {
 			if c.paces[slot].IntervalNs == 0 {
 				c.paces[slot] = series.GuessPace(block.TimeNs)
 			}
-			c.run = Run{c.walker.selection.Series[slot], series.Run{TimeNs: block.TimeNs, ReadNs: block.ReadNs, Value: block.Value, Pace: c.paces[slot]}}
+			c.run = Run{c.walker.selection.Series[slot], slot, series.Run{TimeNs: block.TimeNs, ReadNs: block.ReadNs, Value: block.Value, Pace: c.paces[slot]}}
 			yield(&c.run)
 		}
 		if err := c.foreign[slot].Err(); err != nil {

@@ -44,8 +44,8 @@ func TestRefreshReadsOnlyWhatWasAdded(t *testing.T) {
 		for more := true; more; {
 			var err error
 			if more, err = cursor.Next(func(run *capture.Run) {
-				if run.Series == 0 && !run.Break {
-					got = append(got, run.Value...)
+				for i := 0; i < len(run.TimeNs) && run.Series == 0 && !run.Break; i++ {
+					got = append(got, int64(run.ValueAt(i)))
 				}
 			}); err != nil {
 				t.Fatal(err)

@@ -81,7 +81,7 @@ func (w *walker) verifyGroup(decoder *capfile.Decoder, _ capfile.GroupEntry) (er
 	if w.wanted == allSeries {
 		err = decoder.VerifyAll()
 	} else {
-		err = decoder.Verify(func(run capfile.Run) bool { return w.slot(run) >= 0 })
+		err = decoder.Verify(func(run *capfile.Run) bool { return w.slot(run) >= 0 })
 	}
 	if err == nil {
 		m.setVerified(w.wanted, commit)

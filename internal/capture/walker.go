@@ -82,9 +82,9 @@ func (w *walker) rest() {
 func (w *walker) file() *File { return w.recording.Files[w.opened] }
 
 // slot returns the place in the selection of one of the open file's series, or -1.
-func (w *walker) slot(run capfile.Run) int { return int(w.slots[w.file().series[run.Series]]) - 1 }
+func (w *walker) slot(run *capfile.Run) int { return int(w.slots[w.file().series[run.Series]]) - 1 }
 
-func (w *walker) wants(run capfile.Run) bool {
+func (w *walker) wants(run *capfile.Run) bool {
 	slot := w.slot(run)
 	return slot >= 0 && !w.done[slot]
 }
@@ -160,7 +160,7 @@ func (w *walker) rewind(decoder *capfile.Decoder) error {
 			}
 			for _, run := range runs {
 				if run.FirstNs < from {
-					delete(lacking, w.slot(run))
+					delete(lacking, w.slot(&run))
 				}
 			}
 		}
@@ -214,8 +214,8 @@ func (w *walker) visitGroup(decoder *capfile.Decoder, group capfile.GroupEntry, 
 	if w.selection.ToNs >= w.recording.LastNs {
 		return nil
 	}
-	for _, run := range runs {
-		if w.wants(run) && (run.LastNs > w.selection.ToNs || w.isFinal(run)) {
+	for i := range runs {
+		if run := &runs[i]; w.wants(run) && (run.LastNs > w.selection.ToNs || w.isFinal(run)) {
 			w.done[w.slot(run)] = true
 			w.pending--
 		}
@@ -224,6 +224,6 @@ func (w *walker) visitGroup(decoder *capfile.Decoder, group capfile.GroupEntry, 
 }
 
 // isFinal reports whether the run reaches its series' last time.
-func (w *walker) isFinal(run capfile.Run) bool {
+func (w *walker) isFinal(run *capfile.Run) bool {
 	return run.LastNs == w.recording.Series[w.file().series[run.Series]].LastNs
 }

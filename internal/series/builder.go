@@ -2,6 +2,7 @@ package series
 
 import (
 	"math"
+	"slices"
 
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -16,18 +17,27 @@ const (
 )
 
 // A Run is some samples of one series in time order, which follow those of its last run.
-// The columns are those of a [schema.Batch], and have one length.
+// The columns are those of a [schema.Batch], but that Value may hold a single value that stands for all.
 type Run struct {
 	// Break is set if no interval may lead to the first sample:
 	// a file is missing or damaged, or the counter restarted.
 	Break                 bool
 	TimeNs, ReadNs, Value []int64
 	Pace                  Pace
-	// The rest only saves work. Still may be set if all values are equal, and
-	// runs with equal TimeNs and ReadNs may share one Timing.
-	Still  bool
+	// Runs with equal TimeNs and ReadNs may share one Timing, which saves work.
 	Timing *Timing
 }
+
+// After returns the samples that are later than a time.
+func (run *Run) After(ns int64) *Run {
+	i, _ := slices.BinarySearch(run.TimeNs, ns+1)
+	return &Run{TimeNs: run.TimeNs[i:], ReadNs: run.ReadNs[i:], Value: run.valuesFrom(i), Pace: run.Pace}
+}
+
+// ValueAt returns the value of a sample.
+func (run *Run) ValueAt(i int) uint64 { return uint64(run.valuesFrom(i)[0]) }
+
+func (run *Run) valuesFrom(i int) []int64 { return run.Value[min(i, len(run.Value)-1):] }
 
 type sample struct {
 	Reading
@@ -155,7 +165,7 @@ func appendRising(rising, times []int64, after int64) []int64 {
 
 func (b *Builder) sample(run *Run, i int) sample {
 	doubtNs := min(max(run.ReadNs[i], b.pace.UsualReadNs)-b.pace.UsualReadNs, maxDoubtNs)
-	return sample{Reading: Reading{run.TimeNs[i], uint64(run.Value[i])}, doubtNs: doubtNs}
+	return sample{Reading: Reading{run.TimeNs[i], run.ValueAt(i)}, doubtNs: doubtNs}
 }
 
 // add takes any sample that is no repeat.

@@ -30,7 +30,7 @@ func (b *Builder) addRegular(run *Run, i int) int {
 		if flat := run.countEqual(i, end, int64(b.last.Value)); flat > 0 {
 			i += flat
 			b.step(b.sample(run, i-1))
-		} else if rising := b.addRising(run.TimeNs[i:end], run.Value[i:end]); rising > 0 {
+		} else if rising := b.addRising(run.TimeNs[i:end], run.valuesFrom(i)); rising > 0 {
 			i += rising
 			b.restart(b.sample(run, i-1))
 		} else {
@@ -77,10 +77,13 @@ func (run *Run) regularUntil(i int, by regularity) int {
 }
 
 func (run *Run) countEqual(from, to int, value int64) int {
-	if run.Still && run.Value[from] == value {
+	switch {
+	case len(run.Value) > 1:
+		return countEqual(run.Value[from:to], value)
+	case run.Value[0] == value:
 		return to - from
 	}
-	return countEqual(run.Value[from:to], value)
+	return 0
 }
 
 // countRegular counts the leading samples that came shortestNs to shortestNs+spreadNs after the one before.
@@ -117,6 +120,7 @@ func (b *Builder) addRising(times, values []int64) int {
 	if b.refreshNs > 0 || b.series.Kind == schema.Gauge || b.series.Overflow == schema.Sticks {
 		return 0
 	}
+	times = times[:min(len(times), len(values))]
 	had := len(b.out.Intervals)
 	intervals := slices.Grow(b.out.Intervals, len(times))
 	added := fillRising(intervals[had:had+len(times)], times, values, b.last.Reading, b.counter.mostPlainRise(b.series))

@@ -83,38 +83,41 @@ type Distribution struct {
 
 // Add is like [Rates.Add].
 func (d *Distribution) Add(intervals []Interval, whole bool) {
-	for len(intervals) > 0 {
-		some := intervals
-		if whole {
-			intervals = intervals[d.addUsual(intervals):]
-			some = intervals[:min(len(intervals), 1)]
+	d.Rates.Add(intervals, whole)
+	for i := range intervals {
+		if v := &intervals[i]; v.Rate > 0 {
+			d.above.add(v.Rate, v.Ns())
+		} else if v.Rate < 0 {
+			d.below.add(-v.Rate, v.Ns())
 		}
-		d.Rates.Add(some, whole)
-		for i := range some {
-			if v := &some[i]; v.Rate > 0 {
-				d.above.add(v.Rate, v.Ns())
-			} else if v.Rate < 0 {
-				d.below.add(-v.Rate, v.Ns())
-			}
-		}
-		intervals = intervals[len(some):]
 	}
 }
 
-// addUsual is the fast path for whole intervals. It adds the leading ones that are no new
-// minimum and need no new page, and counts them. The bits of 0, of a negative number
-// and of NaN lie outside all pages.
+// AddWhole adds whole intervals to the distribution and to a total, in one pass.
+func (d *Distribution) AddWhole(intervals []Interval, total *Total) {
+	for len(intervals) > 0 {
+		added, increase := d.addUsual(intervals)
+		total.Add(Interval{Increase: increase})
+		unusual := intervals[added:min(added+1, len(intervals))]
+		d.Add(unusual, true)
+		total.Add(unusual...)
+		intervals = intervals[added+len(unusual):]
+	}
+}
+
+// addUsual is the fast path. It adds the leading intervals that are no new minimum and need no
+// new page. The bits of 0, of a negative number and of NaN lie outside all pages.
 //
 //go:noinline
-func (d *Distribution) addUsual(intervals []Interval) (added int) {
-	pages, first := d.above.pages, uint64(d.above.firstPage)
+func (d *Distribution) addUsual(intervals []Interval) (added int, increase uint64) {
+	pages, first, lowest := d.above.pages, uint64(d.above.firstPage), d.lowest
 	var ns int64
-	var increase uint64
 	for ; added < len(intervals); added++ {
 		v := &intervals[added]
 		bits := math.Float64bits(v.Rate)
 		page := bits>>bucketShift/bucketsPerPage - first
-		if page >= uint64(len(pages)) || pages[page] == nil || v.Rate < d.lowest || v.Increase > 1<<38 {
+		// Below 2^38 each, the increases of a batch cannot overflow.
+		if page >= uint64(len(pages)) || pages[page] == nil || v.Rate < lowest || v.Increase > 1<<38 {
 			break
 		}
 		b, length := &pages[page][bits>>bucketShift%bucketsPerPage], v.EndNs-v.StartNs
@@ -124,7 +127,7 @@ func (d *Distribution) addUsual(intervals []Interval) (added int) {
 		b.ns, ns, increase = b.ns+length, ns+length, increase+v.Increase
 	}
 	d.Ns, d.ActiveNs, d.amount = d.Ns+ns, d.ActiveNs+ns, d.amount+float64(increase)
-	return added
+	return added, increase
 }
 
 // Percentiles returns, for each p, the least rate that was not exceeded for p% of the time.

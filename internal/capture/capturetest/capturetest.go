@@ -158,7 +158,7 @@ func Read(t testing.TB, r *capture.Recording, selection capture.Selection) map[s
 			name := r.Series[run.Series].Device + " " + r.Series[run.Series].Counter
 			all := samples[name]
 			for i, timeNs := range run.TimeNs {
-				all = append(all, Sample{timeNs, run.ReadNs[i], uint64(run.Value[i]), run.Break && i == 0})
+				all = append(all, Sample{timeNs, run.ReadNs[i], run.ValueAt(i), run.Break && i == 0})
 			}
 			samples[name] = all
 		})

@@ -43,6 +43,14 @@ func (a Axis) Search(ns int64) int {
 	return sort.Search(len(a), func(i int) bool { return a[i].EndNs > ns })
 }
 
+// holding returns the slot of the span that holds all of a time, if one does.
+func (a Axis) holding(fromNs, toNs int64) (slot int, ok bool) {
+	if i := a.Search(fromNs); i < len(a) && a[i].StartNs <= fromNs && fromNs < toNs && toNs <= a[i].EndNs {
+		return a[i].Slot, true
+	}
+	return 0, false
+}
+
 // Within yields the parts of the spans that lie between two times.
 func (a Axis) Within(fromNs, toNs int64) iter.Seq[Span] {
 	return func(yield func(Span) bool) {
@@ -74,7 +82,12 @@ func (a Axis) Share(intervals []series.Interval, take func(slot int, part []seri
 	if len(intervals) == 0 {
 		return
 	}
-	for s := range a.Within(intervals[0].StartNs, intervals[len(intervals)-1].EndNs) {
+	startNs, endNs := intervals[0].StartNs, intervals[len(intervals)-1].EndNs
+	if slot, ok := a.holding(startNs, endNs); ok {
+		take(slot, intervals, true)
+		return
+	}
+	for s := range a.Within(startNs, endNs) {
 		intervals = intervals[sort.Search(len(intervals), func(i int) bool { return intervals[i].EndNs > s.StartNs }):]
 		inside := intervals[:sort.Search(len(intervals), func(i int) bool { return intervals[i].StartNs >= s.EndNs })]
 		if len(inside) > 0 && inside[0].StartNs < s.StartNs {
@@ -99,7 +112,12 @@ func (a Axis) Count(times []int64, take func(slot, count int)) {
 	if len(times) == 0 {
 		return
 	}
-	for s := range a.Within(times[0], times[len(times)-1]+1) {
+	startNs, endNs := times[0], times[len(times)-1]+1
+	if slot, ok := a.holding(startNs, endNs); ok {
+		take(slot, len(times))
+		return
+	}
+	for s := range a.Within(startNs, endNs) {
 		first, _ := slices.BinarySearch(times, s.StartNs)
 		end, _ := slices.BinarySearch(times, s.EndNs)
 		if end > first {

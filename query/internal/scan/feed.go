@@ -133,7 +133,7 @@ func (f *feed) read(ctx context.Context, out *outlet) error {
 	samples := 0
 	more, err := f.cursor.Next(func(run *capture.Run) {
 		samples += len(run.TimeNs)
-		f.readerOf(run).add(run, out)
+		f.readers[run.Slot].add(&run.Run, out)
 	})
 	f.scan.Samples.Add(int64(samples))
 	if err == nil && !more {
@@ -145,11 +145,6 @@ func (f *feed) read(ctx context.Context, out *outlet) error {
 	return err
 }
 
-func (f *feed) readerOf(run *capture.Run) *reader {
-	i, _ := slices.BinarySearch(f.selection.Series, run.Series)
-	return f.readers[i]
-}
-
 func (f *feed) close() {
 	if f.cursor != nil {
 		f.cursor.Close()
@@ -157,10 +152,9 @@ func (f *feed) close() {
 	f.cursor, f.ended = nil, true
 }
 
-func (r *reader) add(run *capture.Run, out *outlet) {
+func (r *reader) add(run *series.Run, out *outlet) {
 	if len(run.TimeNs) > 0 && run.TimeNs[0] <= r.peekedNs {
-		seen, _ := slices.BinarySearch(run.TimeNs, r.peekedNs+1)
-		run = &capture.Run{Run: series.Run{TimeNs: run.TimeNs[seen:], ReadNs: run.ReadNs[seen:], Value: run.Value[seen:], Pace: run.Pace}}
+		run = run.After(r.peekedNs)
 	}
 	if r.ended || len(run.TimeNs) == 0 {
 		return
@@ -169,7 +163,7 @@ func (r *reader) add(run *capture.Run, out *outlet) {
 		r.builder = series.NewBuilder(r.Series)
 	}
 	out.batch.Clear()
-	r.builder.Add(&run.Run, &out.batch)
+	r.builder.Add(run, &out.batch)
 	r.pass(out)
 	if r.lastNs = run.TimeNs[len(run.TimeNs)-1]; r.lastNs >= r.EndNs {
 		r.finish(out)

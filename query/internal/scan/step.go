@@ -102,9 +102,10 @@ func (f *feed) advance(ctx context.Context, ns int64, out *outlet) error {
 // silent. Waiting for them would mean holding all that the others read meanwhile.
 func (f *feed) peek(ctx context.Context, ns int64, out *outlet) error {
 	selection := capture.Selection{FromNs: math.MaxInt64, ToNs: f.selection.ToNs}
+	var silent []*reader
 	for _, r := range f.readers {
 		if r.isBehind(ns) {
-			r.peekedNs = r.lastNs
+			silent, r.peekedNs = append(silent, r), r.lastNs
 			selection.Series = append(selection.Series, r.Index)
 			selection.FromNs = min(selection.FromNs, max(r.lastNs, f.selection.FromNs))
 		}
@@ -113,8 +114,8 @@ func (f *feed) peek(ctx context.Context, ns int64, out *outlet) error {
 	defer cursor.Close()
 	for f.isBehind(ns) {
 		more, err := cursor.Next(func(run *capture.Run) {
-			if r := f.readerOf(run); r.isBehind(ns) {
-				r.add(run, out)
+			if r := silent[run.Slot]; r.isBehind(ns) {
+				r.add(&run.Run, out)
 				r.peekedNs = r.lastNs
 			}
 		})
