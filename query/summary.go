@@ -44,6 +44,9 @@ func (r *Row) Idle() bool {
 	return watched && r.Delta.Sign() == 0 && !slices.Contains(r.Notes, NoteSaturated) && !slices.Contains(r.Notes, NoteReset)
 }
 
+// Minor reports whether the row tells little: it is idle, or a part of another counter, and the selection did not name it.
+func (r *Row) Minor() bool { return !r.Named && (r.Part || r.Idle()) }
+
 // A tally gathers one row.
 type tally struct {
 	samples int64

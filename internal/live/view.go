@@ -2,7 +2,6 @@ package live
 
 import (
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -162,28 +161,4 @@ func (h *host) freshness(t *track) Freshness {
 		return Freshness{Last: last}
 	}
 	return Freshness{last, last.Add(t.patience())}
-}
-
-// Sum adds up the series that are fresh, of one direction of several ports. Its peak is the highest of
-// any one of them, and its link their links together. It returns nil if there are none.
-func Sum(all []*Series, now time.Time) *Series {
-	var sum *Series
-	for _, s := range all {
-		switch {
-		case s == nil || s.Stale(now):
-		case sum == nil:
-			sum = &Series{Series: s.Series, Freshness: s.Freshness, Window: s.Window, History: slices.Clone(s.History)}
-		default:
-			sum.Window.Mean, sum.Window.Peak = sum.Window.Mean+s.Window.Mean, math.Max(sum.Window.Peak, s.Window.Peak)
-			if sum.LinkBitsPerSecond > 0 && s.LinkBitsPerSecond > 0 {
-				sum.LinkBitsPerSecond += s.LinkBitsPerSecond
-			} else {
-				sum.LinkBitsPerSecond = 0
-			}
-			for i, rate := range s.History {
-				sum.History[i] += rate
-			}
-		}
-	}
-	return sum
 }

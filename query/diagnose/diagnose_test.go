@@ -238,7 +238,7 @@ func TestChecksCountWhatCouldNotBeCompared(t *testing.T) {
 		},
 		Recording: func(_ int, r *capturetest.Recording) { r.Series = r.Series[:len(r.Series)-4] }, // the last port keeps its bytes
 	}.Write(t)
-	want := diagnose.Check{Compared: 2, Alone: 1, Idle: 1, Unknown: 1}
+	want := diagnose.Check{Compared: 2, Alone: 1, Idle: 1, Unknown: 1, Alike: true}
 	if diff := cmp.Diff(want, diagnosisOf(t, dir, query.Selection{}).Checks[diagnose.Congestion]); diff != "" {
 		t.Error(diff)
 	}

@@ -29,6 +29,9 @@ const (
 
 var kinds = []Kind{LateHost, SlowLink, Stall, Slowdown, Congestion, Errors, Setup, Change, Saturated, Clock, Gaps, Unreadable}
 
+// IsAboutCapture reports whether a finding of this kind tells of the capture itself, and not of the job or its ports.
+func (k Kind) IsAboutCapture() bool { return k == Clock || k == Gaps || k == Unreadable }
+
 // A Finding is something to look at, with its evidence.
 type Finding struct {
 	Kind Kind
@@ -118,4 +121,6 @@ type Check struct {
 	// Uneven lists the counters or facts in which ports differ widely, though no few stand out.
 	// Widespread lists the error counters that rose on ports that do not stand out.
 	Uneven, Widespread []string
+	// Alike is set if some ports were compared, and nothing sets any apart.
+	Alike bool
 }

@@ -11,10 +11,14 @@ import (
 	"github.com/rdmarec/rdmarec/schema"
 )
 
+func newCheck(c peers.Check, findings int) Check {
+	return Check{c.Compared, c.Alone, c.Idle, c.Unknown, c.Uneven, c.Widespread, c.Compared > 0 && findings+len(c.Uneven)+len(c.Widespread) == 0}
+}
+
 func (d *Diagnosis) findOutliers(ports []*peers.Port) {
 	for kind, group := range map[Kind]schema.Group{Congestion: schema.Congestion, Errors: schema.Errors} {
 		outliers, check := peers.Outliers(ports, group)
-		d.Checks[kind] = Check(check)
+		d.Checks[kind] = newCheck(check, len(outliers))
 		for _, o := range outliers {
 			f := d.about(kind, o.Ports)
 			f.Counters = lists.Map(o.Contrasts, func(c peers.Contrast) CounterEvidence { return CounterEvidence(c) })
@@ -25,7 +29,7 @@ func (d *Diagnosis) findOutliers(ports []*peers.Port) {
 
 func (d *Diagnosis) findOddSetup(ports []*peers.Port) {
 	oddities, check := peers.Oddities(ports)
-	d.Checks[Setup] = Check(check)
+	d.Checks[Setup] = newCheck(check, len(oddities))
 	for _, o := range oddities {
 		f := d.about(Setup, o.Ports)
 		f.Setup = lists.Map(o.Differences, func(d peers.Difference) SetupEvidence { return SetupEvidence(d) })

@@ -26,6 +26,10 @@ type Loop struct {
 	// Resolution is the length of the windows in which the bytes were looked at.
 	Resolution time.Duration
 	Simulated  bool
+
+	// selection is that of the bytes, and txCounters names those that each of Ports sent.
+	selection  query.Selection
+	txCounters map[Port]string
 }
 
 // An Absence says why a loop has no steps. Later releases may add reasons.
@@ -73,6 +77,12 @@ type Host struct {
 	// ClockOffset is how far its clock is ahead of the median host's, as far as the traffic shows.
 	// The times of steps and findings are on the median host's clock.
 	ClockOffset time.Duration
+}
+
+// Alike reports whether the traffic showed who waited for whom, and no host or link held the job back.
+func (l *Loop) Alike() bool {
+	return slices.ContainsFunc(l.Hosts, func(h Host) bool { return h.Last > 0 }) &&
+		!slices.ContainsFunc(l.Findings, func(f Finding) bool { return !f.Kind.IsAboutCapture() })
 }
 
 // StepTime returns the length that this percentage of the steps stay at or under, or 0 if there are none.
@@ -129,6 +139,7 @@ func Steps(ctx context.Context, c *query.Capture, selection query.Selection) (*L
 	if err != nil {
 		return nil, err
 	}
+	found.selection = selection
 	found.allowForUnseen(c, covered)
 	return found, nil
 }
@@ -182,8 +193,12 @@ func (l *Loop) take(r *loop.Result) {
 		}
 		l.Steps = append(l.Steps, step)
 	}
+	l.txCounters = map[Port]string{}
 	for _, p := range r.Ports {
-		l.Ports = append(l.Ports, Port{p.Host, p.Device})
+		port := Port{p.Host, p.Device}
+		if l.Ports, l.txCounters[port] = append(l.Ports, port), byteNames[0]; p.Lossy {
+			l.txCounters[port] = byteNames[2]
+		}
 	}
 	for _, f := range r.Findings {
 		l.Findings = append(l.Findings, l.finding(f, r.Ns()))

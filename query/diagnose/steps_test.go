@@ -2,6 +2,7 @@ package diagnose_test
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"testing"
@@ -139,6 +140,34 @@ func TestWaitingForAnUnseenHostIsNoFault(t *testing.T) {
 		}
 		if len(l.Findings) != 1 || !cmp.Equal(l.Findings[0].Hosts, want) || l.Steps[5].LastHost != "" {
 			t.Errorf("%+v: got %+v, want %v", c, l.Findings, want)
+		}
+	}
+}
+
+func TestSendingAllowsForTheClocks(t *testing.T) {
+	const none = ringjob.None
+	c := openCapture(t, ringFleet(ringjob.Job{Hosts: 5, Late: none, Slow: none, Stall: none}, time.Millisecond, nil, 0, 9*time.Millisecond).Write(t))
+	loop, err := diagnose.Steps(t.Context(), c, query.Selection{})
+	if err != nil || !loop.Alike() {
+		t.Fatal(err, loop)
+	}
+	steps := loop.Steps[10:13]
+	sent, err := loop.Sending(t.Context(), c, steps, 50)
+	if err != nil || len(sent) != len(steps) {
+		t.Fatal(err, len(sent))
+	}
+	for i, hosts := range sent {
+		for host, rates := range hosts {
+			// A step is 80 ms of computing, and then 20 ms of traffic.
+			var computing, all float64
+			for window, rate := range rates {
+				if all += rate * steps[i].Length().Seconds() / 50; window == 35 {
+					computing = all
+				}
+			}
+			if len(rates) != 50 || math.Abs(all/ringjob.StepBytes-1) > 0.05 || computing > 0.05*all {
+				t.Errorf("step %d of host %d: %d windows hold %g bytes, %g of them while it computes", i, host, len(rates), all, computing)
+			}
 		}
 	}
 }

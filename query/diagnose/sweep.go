@@ -35,6 +35,10 @@ const (
 // What is unknown is NaN.
 type SweepRow struct {
 	schema.Result
+	// Run is the same for the rows of one test's pass through rising sizes. It counts from 1.
+	Run int
+	// ReportedRate is the benchmark's own figure in bytes a second, if that is a bandwidth.
+	ReportedRate float64
 	// Bytes and Packets are what all selected ports sent.
 	Bytes, Packets float64
 	// WireRate is in bytes a second: that of the median busy port, while it sent.
@@ -87,6 +91,9 @@ func Sweep(ctx context.Context, c *query.Capture, selection query.Selection) ([]
 	return s.rows, nil
 }
 
+// bytesPerUnit has the units in which benchmarks give a bandwidth.
+var bytesPerUnit = map[string]float64{"GB/s": 1e9, "MB/s": 1e6, "MiB/s": 1 << 20, "Gb/s": 1e9 / 8}
+
 type sweep struct {
 	// rows are in the order of their ends. Those of two benchmarks may overlap.
 	rows []SweepRow
@@ -98,8 +105,15 @@ type sweep struct {
 func newSweep(results []schema.Result, selection query.Selection) *sweep {
 	slices.SortStableFunc(results, func(a, b schema.Result) int { return cmp.Compare(a.EndNs, b.EndNs) })
 	s, ends := new(sweep), map[int64]bool{}
+	runs, latest := 0, map[[4]string]SweepRow{}
 	for _, r := range results {
-		row := SweepRow{Result: r, Packets: math.NaN()}
+		test := [4]string{r.Benchmark, r.Test, r.Column, r.ReportedUnit}
+		row := SweepRow{Result: r, Run: latest[test].Run, ReportedRate: r.Reported * cmp.Or(bytesPerUnit[r.ReportedUnit], math.NaN()), Packets: math.NaN()}
+		if row.Run == 0 || r.Size < latest[test].Size {
+			runs++
+			row.Run = runs
+		}
+		latest[test] = row
 		if r.Benchmark == "nccl-tests" && !ends[r.StartNs] {
 			row.Notes = append(row.Notes, NoteWarmUp)
 		}

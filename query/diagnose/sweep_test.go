@@ -151,3 +151,27 @@ func TestSweepOfTheLab(t *testing.T) {
 		}
 	}
 }
+
+func TestSweepNumbersItsRunsAndConvertsTheirFigures(t *testing.T) {
+	dir := fleettest.Fleet{Hosts: 1, Ports: 1}.Write(t)
+	var marks []byte
+	for i, r := range []struct {
+		size int
+		unit string
+	}{{8, "MiB/s"}, {16, "MiB/s"}, {8, "MiB/s"}, {8, "us"}, {16, "MiB/s"}, {8, "Gb/s"}} {
+		startNs := fleettest.Epoch.UnixNano() + int64(i)*2e8
+		marks = fmt.Appendf(marks, `{"time_ns":%d,"name":"%d","output":{"host":"node01","pid":1,"start_ns":1,"result":`+
+			`{"start_ns":%[1]d,"end_ns":%[3]d,"benchmark":"perftest","size":%[2]d,"reported":2,"reported_unit":%[4]q}}}`+"\n", startNs, r.size, startNs+2e8, r.unit)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "_marks-node01.jsonl"), marks, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	rows, err := diagnose.Sweep(t.Context(), openCapture(t, dir), query.Selection{})
+	var got []string
+	for _, row := range rows {
+		got = append(got, fmt.Sprintf("%d %.0f", row.Run, row.ReportedRate))
+	}
+	if want := []string{"1 2097152", "1 2097152", "2 2097152", "3 NaN", "2 2097152", "4 250000000"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+}

@@ -44,7 +44,7 @@ func (r *report) layOut(f *diagnose.Finding) finding {
 	shown := finding{
 		Topic: capitalized(strings.ReplaceAll(string(f.Kind), "-", " ")), Cost: verdict.Cost(f),
 		Summary: verdict.Summary(f), Details: verdict.Details(f), Simulated: f.Simulated, Place: len(r.findings), step: -1,
-		Flaw: f.Kind == diagnose.Clock || f.Kind == diagnose.Gaps || f.Kind == diagnose.Unreadable,
+		Flaw: f.Kind.IsAboutCapture(),
 	}
 	if names := verdict.Names(f); len(names) > verdict.MostNamed {
 		shown.Names = names

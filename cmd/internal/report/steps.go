@@ -3,13 +3,10 @@ package report
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
-	"time"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/internal/lists"
-	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 )
 
@@ -128,7 +125,8 @@ func (r *report) stepsToDetail() (indexes []int) {
 	const fewest, mostApart = 3, 20
 	loop := r.diagnosis.Loop
 	all := r.stepsByLength(func(diagnose.Step) bool { return true })
-	room := max(mostStepCells/(len(loop.Hosts)*r.columnsOf(loop.Steps[all[len(all)/2]])), fewest)
+	columns := min(int(loop.StepTime(50)/loop.Resolution)+1, mostColumns)
+	room := max(mostStepCells/(len(loop.Hosts)*columns), fewest)
 	if room < len(all) {
 		room = min(room, mostApart) // as each takes a read of its own
 	}
@@ -141,10 +139,6 @@ func (r *report) stepsToDetail() (indexes []int) {
 	return indexes[:min(len(indexes), room)]
 }
 
-func (r *report) columnsOf(s diagnose.Step) int {
-	return min(max(int(s.Length()/r.diagnosis.Loop.Resolution), 1), mostColumns)
-}
-
 // readSending returns the rows of some steps, whose indexes must rise.
 func (r *report) readSending(ctx context.Context, indexes []int) (map[int][][]code, error) {
 	loop := r.diagnosis.Loop
@@ -154,70 +148,16 @@ func (r *report) readSending(ctx context.Context, indexes []int) (map[int][][]co
 		for n < len(indexes) && indexes[n] == indexes[n-1]+1 {
 			n++
 		}
-		sent, err := r.readRun(ctx, loop.Steps[indexes[0]:][:n])
+		sent, err := loop.Sending(ctx, r.capture, loop.Steps[indexes[0]:][:n], mostColumns)
 		if err != nil {
 			return nil, err
 		}
 		for i, hosts := range sent {
-			rows[indexes[i]] = lists.Map(hosts, func(rates []float64) []code { return lists.Map(rates, encode) })
+			rows[indexes[i]] = lists.Map(hosts, func(rates []float64) []code {
+				return lists.Map(rates, func(rate float64) code { return encode(8 * rate) })
+			})
 		}
 		indexes = indexes[n:]
 	}
 	return rows, nil
-}
-
-// readRun returns the bits a second that were sent in steps that follow each other: by step, host and column.
-func (r *report) readRun(ctx context.Context, steps []diagnose.Step) ([][][]float64, error) {
-	loop := r.diagnosis.Loop
-	sent := lists.Map(steps, func(s diagnose.Step) [][]float64 {
-		return lists.Map(loop.Hosts, func(diagnose.Host) []float64 { return slices.Repeat([]float64{math.NaN()}, r.columnsOf(s)) })
-	})
-	places, margin := map[string]int{}, loop.Resolution
-	for i, h := range loop.Hosts {
-		places[h.Name], margin = i, max(margin, h.ClockOffset.Abs())
-	}
-	counters := r.sendCounters()
-	selection := r.selection
-	selection.From, selection.To = r.clamp(steps[0].Start.Add(-margin)), r.clamp(steps[len(steps)-1].End.Add(margin))
-	selection.Counters = lists.Distinct(loop.Ports, func(p diagnose.Port) string { return counters[p] })
-	return sent, r.capture.Timeline(ctx, selection, query.Shape{}, 0, func(s *query.Series, w query.Window) {
-		if counters[diagnose.Port{Host: s.Host, Device: s.Device}] != s.Counter {
-			return
-		}
-		host := places[s.Host]
-		start, end := w.Start.Add(-loop.Hosts[host].ClockOffset), w.End.Add(-loop.Hosts[host].ClockOffset)
-		i, _ := slices.BinarySearchFunc(steps, start, func(s diagnose.Step, t time.Time) int { return s.End.Compare(t) })
-		for ; i < len(steps) && steps[i].Start.Before(end); i++ {
-			row := sent[i][host]
-			perColumn := steps[i].Length().Seconds() / float64(len(row))
-			spread(row, start.Sub(steps[i].Start).Seconds()/perColumn, end.Sub(steps[i].Start).Seconds()/perColumn, 8*w.Mean)
-		}
-	})
-}
-
-// sendCounters returns the counter of the bytes that each of the loop's ports sent: its own, or else its interface's.
-func (r *report) sendCounters() map[diagnose.Port]string {
-	counters := map[diagnose.Port]string{}
-	for _, p := range r.diagnosis.Loop.Ports {
-		counters[p] = ""
-	}
-	for _, recording := range r.covered.Recordings {
-		for _, s := range recording.Series {
-			p := diagnose.Port{Host: recording.Host, Device: s.Device}
-			if known, inLoop := counters[p]; inLoop && s.Direction() == "tx" && (known == "" || len(s.Counter) < len(known)) {
-				counters[p] = s.Counter
-			}
-		}
-	}
-	return counters
-}
-
-// spread adds a rate to the columns between two places, in proportion to how much of each it covers.
-func spread(row []float64, from, to, rate float64) {
-	for x := int(max(from, 0)); x < len(row) && float64(x) < to; x++ {
-		if math.IsNaN(row[x]) {
-			row[x] = 0
-		}
-		row[x] += rate * (min(to, float64(x+1)) - max(from, float64(x)))
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,22 +36,14 @@ type sizeData struct {
 	Readout string  `json:"readout"`
 }
 
-// bitsPerUnit has the units in which benchmarks give a bandwidth.
-var bitsPerUnit = map[string]float64{"GB/s": 8e9, "MB/s": 8e6, "MiB/s": 8 << 20, "Gb/s": 1e9}
-
 func (r *report) readSweeps(ctx context.Context) error {
 	rows, err := diagnose.Sweep(ctx, r.capture, r.selection)
 	if errors.Is(err, diagnose.ErrNoResults) {
 		return nil
 	}
 	var runs [][]diagnose.SweepRow
-	for _, test := range lists.GroupBy(rows, func(r diagnose.SweepRow) [4]string { return [4]string{r.Benchmark, r.Test, r.Column, r.ReportedUnit} }) {
-		for i, row := range test {
-			if i == 0 || row.Size < test[i-1].Size || len(runs[len(runs)-1]) == mostSizes {
-				runs = append(runs, nil)
-			}
-			runs[len(runs)-1] = append(runs[len(runs)-1], row)
-		}
+	for _, run := range lists.GroupBy(rows, func(r diagnose.SweepRow) int { return r.Run }) {
+		runs = slices.AppendSeq(runs, slices.Chunk(run, mostSizes))
 	}
 	if len(runs) > mostSweeps {
 		r.note("Only the first %d of %s through message sizes are drawn. rdmarec sweep lists them all.", mostSweeps, text.Counted(len(runs), "run"))
@@ -67,12 +60,9 @@ func (r *report) layOutSweep(rows []diagnose.SweepRow) *sweepData {
 	for _, row := range rows {
 		size := sizeData{Label: sizeLabel(row.Size)}
 		reported := strconv.FormatFloat(row.Reported, 'f', -1, 64) + " " + verdict.Name(row.ReportedUnit)
-		size.Rates[0] = encode(8 * row.WireRate)
-		if factor, isBandwidth := bitsPerUnit[row.ReportedUnit]; isBandwidth {
-			size.Rates[1] = encode(row.Reported * factor)
-			if row.ReportedUnit != "Gb/s" {
-				reported += " (" + text.SI(row.Reported*factor, "b/s") + ")"
-			}
+		size.Rates[0], size.Rates[1] = encode(8*row.WireRate), encode(8*row.ReportedRate)
+		if !math.IsNaN(row.ReportedRate) && row.ReportedUnit != "Gb/s" {
+			reported += " (" + text.SI(8*row.ReportedRate, "b/s") + ")"
 		}
 		wire := show.Rate(bytes, row.WireRate)
 		size.Readout = size.Label + ": " + s.Column + " " + reported + ", on the wire " + wire

@@ -81,7 +81,7 @@ func (d *Diff) Print(w io.Writer, c *diagnose.Comparison, timings []diagnose.Tim
 
 func (d *Diff) printTable(w io.Writer, c *diagnose.Comparison, timings []diagnose.Timing) error {
 	pairs := slices.DeleteFunc(slices.Clone(c.Pairs), func(p diagnose.Pair) bool {
-		return !d.All && (p.Before == nil || isMinor(p.Before)) && (p.After == nil || isMinor(p.After))
+		return !d.All && (p.Before == nil || p.Before.Minor()) && (p.After == nil || p.After.Minor())
 	})
 	tables, footer := d.timingTable(timings)
 	shown, withHost := len(pairs), len(c.Before.Hosts)+len(c.After.Hosts) > 2

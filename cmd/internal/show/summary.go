@@ -56,15 +56,12 @@ func (s *Summary) Check() error {
 	return nil
 }
 
-// isMinor reports whether a table leaves the row out, unless all are asked for.
-func isMinor(r *query.Row) bool { return !r.Named && (r.Part || r.Idle()) }
-
 // Wanted says which rows are printed, and in what order.
 func (s *Summary) Wanted() query.Top {
 	top := query.Top{Most: s.Top}
 	if s.Format == table.Table && !s.All {
 		top.Keep = func(r *query.Row) bool {
-			minor := isMinor(r)
+			minor := r.Minor()
 			if minor {
 				s.hidden++
 			}

@@ -52,17 +52,17 @@ func newLayout(rows []*row, width int) *layout {
 	}
 	direction := func(name string, color style, of func(*row) *live.Series) []column {
 		return []column{
-			{name + " b/s", 6, 0, plain, func(r *row, _ int) string { return brief(8 * mean(of(r))) }},
-			{"PEAK", 5, 1, strong, func(r *row, _ int) string { return brief(8 * peak(of(r))) }},
-			{"LINK", 4, 3, plain, func(r *row, _ int) string { return percent(share(of(r))) }},
+			{name + " b/s", 6, 0, plain, func(r *row, _ int) string { return brief(8 * live.Mean(of(r))) }},
+			{"PEAK", 5, 1, strong, func(r *row, _ int) string { return brief(8 * live.Peak(of(r))) }},
+			{"LINK", 4, 3, plain, func(r *row, _ int) string { return percent(live.Share(of(r))) }},
 			{"", shortestHistory, 4, color, func(r *row, width int) string { return bars(of(r), highest, width) }},
 		}
 	}
 	l.columns = append(direction("TX", sent, func(r *row) *live.Series { return r.tx }), direction("RX", received, func(r *row) *live.Series { return r.rx })...)
 	l.columns = append(l.columns,
-		column{"PAUSE", 5, 2, plain, func(r *row, _ int) string { return percent(share(r.pause)) }},
-		column{"CNG/s", 5, 2, plain, func(r *row, _ int) string { return brief(mean(r.congestion)) }},
-		column{"ERR", 5, 2, plain, func(r *row, _ int) string { return brief(errorCount(r.errors)) }},
+		column{"PAUSE", 5, 2, plain, func(r *row, _ int) string { return percent(live.Share(r.pause)) }},
+		column{"CNG/s", 5, 2, plain, func(r *row, _ int) string { return brief(live.Mean(r.congestion)) }},
+		column{"ERR", 5, 2, plain, func(r *row, _ int) string { return brief(live.MinuteCount(r.errors)) }},
 	)
 	l.fit(width)
 	return l

@@ -2,7 +2,6 @@ package top
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/internal/live"
 	"github.com/rdmarec/rdmarec/query/diagnose"
-	"github.com/rdmarec/rdmarec/schema"
 )
 
 // A place is a host, or a port if it has a device. The zero value stands for all hosts.
@@ -115,62 +113,14 @@ func (r *row) addPortStates(ports []*live.Port, now time.Time) {
 	}
 }
 
-// addTrouble takes the highest counter of each sort and not their sum, as several may count one event.
 func (r *row) addTrouble(ports []*live.Port, now time.Time) {
-	raise := func(top **live.Series, s *live.Series, size func(*live.Series) float64) {
-		if *top == nil || cmp.Less(size(*top), size(s)) {
-			*top = s
-		}
-	}
-	for _, p := range ports {
-		for _, s := range p.Series {
-			switch {
-			case s.Stale(now) || !s.IsTrouble():
-			case s.Group == schema.Errors:
-				raise(&r.errors, s, errorCount)
-			case s.IsPause():
-				raise(&r.pause, s, share)
-			default:
-				raise(&r.congestion, s, mean)
-			}
-		}
-	}
-	if errorCount(r.errors) > 0 {
+	r.pause, r.congestion, r.errors = live.Trouble(ports, now)
+	if live.MinuteCount(r.errors) > 0 {
 		r.note(faulty, text.Safe(r.errors.Counter))
 	}
-	if share(r.pause) > 0 || mean(r.congestion) > 0 {
+	if live.Share(r.pause) > 0 || live.Mean(r.congestion) > 0 {
 		r.concern = max(r.concern, congested)
 	}
-}
-
-// These give NaN for a series that is not there.
-
-func mean(s *live.Series) float64 {
-	if s == nil {
-		return math.NaN()
-	}
-	return s.Window.Mean
-}
-
-func peak(s *live.Series) float64 {
-	if s == nil {
-		return math.NaN()
-	}
-	return s.Window.Peak
-}
-
-func share(s *live.Series) float64 {
-	if s == nil || s.Full() == 0 {
-		return math.NaN()
-	}
-	return s.Window.Mean / s.Full()
-}
-
-func errorCount(s *live.Series) float64 {
-	if s == nil || s.Minute.Increase == 0 && s.Minute.Seconds == 0 {
-		return math.NaN()
-	}
-	return s.Minute.Increase
 }
 
 // An order puts the rows with the highest figure first, and keeps the order of names among equals.
@@ -182,13 +132,13 @@ type order struct {
 var orders = []order{
 	{"trouble", func(r *row) float64 { return float64(r.concern) }},
 	{"name", func(*row) float64 { return 0 }},
-	{"tx", func(r *row) float64 { return mean(r.tx) }},
-	{"tx peak", func(r *row) float64 { return peak(r.tx) }},
-	{"rx", func(r *row) float64 { return mean(r.rx) }},
-	{"rx peak", func(r *row) float64 { return peak(r.rx) }},
-	{"pauses", func(r *row) float64 { return share(r.pause) }},
-	{"congestion", func(r *row) float64 { return mean(r.congestion) }},
-	{"errors", func(r *row) float64 { return errorCount(r.errors) }},
+	{"tx", func(r *row) float64 { return live.Mean(r.tx) }},
+	{"tx peak", func(r *row) float64 { return live.Peak(r.tx) }},
+	{"rx", func(r *row) float64 { return live.Mean(r.rx) }},
+	{"rx peak", func(r *row) float64 { return live.Peak(r.rx) }},
+	{"pauses", func(r *row) float64 { return live.Share(r.pause) }},
+	{"congestion", func(r *row) float64 { return live.Mean(r.congestion) }},
+	{"errors", func(r *row) float64 { return live.MinuteCount(r.errors) }},
 }
 
 // mostPortRows is how many ports have a row each, unless the user says otherwise.

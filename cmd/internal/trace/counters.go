@@ -35,8 +35,8 @@ func keyOf(s *query.Series) trackKey {
 	return trackKey{s.Host, strings.Join(slices.DeleteFunc(port, func(part string) bool { return part == "" }), " "), s.Counter}
 }
 
-// counters writes a process for each host. Like the table of query, it leaves
-// out idle counters and the parts of portable ones, unless they are named.
+// counters writes a process for each host. It leaves out the minor rows, as the table
+// of query does, but an idle port's bytes are worth seeing.
 func (w *writer) counters(ctx context.Context, c *query.Capture, r Request, shown, whole span, result *Result) error {
 	selection, shape := r.Selection, r.Shape
 	selection.From, selection.To, shape.ByPhase = shown.start, shown.end, false
@@ -45,10 +45,7 @@ func (w *writer) counters(ctx context.Context, c *query.Capture, r Request, show
 		return err
 	}
 	pids := w.hosts(rows)
-	rows = slices.DeleteFunc(rows, func(row query.Row) bool {
-		isBytes := row.Group == schema.Traffic && row.Unit == schema.Bytes // an idle port is worth seeing
-		return !row.Named && (row.Part || row.Idle() && !isBytes)
-	})
+	rows = slices.DeleteFunc(rows, func(row query.Row) bool { return row.Minor() && !row.IsThroughput() })
 	tracks, bitsUnit := map[trackKey]*track{}, unitOfBits(rows)
 	// Each counter keeps its own pace: one that refreshes slowly must not blur the others.
 	paces := map[string]time.Duration{}

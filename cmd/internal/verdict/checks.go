@@ -2,7 +2,6 @@ package verdict
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
@@ -21,28 +20,27 @@ type Check struct {
 func Checks(d *diagnose.Diagnosis) []Check {
 	checks := jobChecks(d)
 	for _, kind := range []diagnose.Kind{diagnose.Congestion, diagnose.Errors, diagnose.Setup} {
-		found := slices.ContainsFunc(d.Findings, func(f diagnose.Finding) bool { return f.Kind == kind })
-		checks = append(checks, portCheck(kind, d.Checks[kind], found))
+		checks = append(checks, portCheck(kind, d.Checks[kind]))
 	}
 	return checks
 }
 
-func portCheck(kind diagnose.Kind, c diagnose.Check, found bool) Check {
+func portCheck(kind diagnose.Kind, c diagnose.Check) Check {
 	name, lacking := Name, "no such counters"
 	if kind == diagnose.Setup {
 		name, lacking = func(key string) string { return factOf(key).Name }, "no known link or firmware"
 	}
-	check := Check{Topic: string(kind)}
+	check := Check{Topic: string(kind), Alike: c.Alike}
 	ports := text.Counted(c.Compared, "port")
 	var said []string
 	switch {
 	case c.Compared == 0:
 	case len(c.Uneven) > 0:
 		said = append(said, fmt.Sprintf("%s were compared. They differ in %s, but the counters do not say which are at fault.", ports, Some(c.Uneven, name)))
-	case found || len(c.Widespread) > 0:
-		said = append(said, ports+" were compared.")
+	case c.Alike:
+		said = append(said, ports+" were compared, and are alike.")
 	default:
-		said, check.Alike = append(said, ports+" were compared, and are alike."), true
+		said = append(said, ports+" were compared.")
 	}
 	if len(c.Widespread) > 0 {
 		said = append(said, Some(c.Widespread, Name)+" rose on ports that do not stand out from their peers.")

@@ -148,13 +148,11 @@ func jobChecks(d *diagnose.Diagnosis) []Check {
 		return []Check{{Topic: "steps", Sentence: NoSteps(l)}}
 	}
 	said := []string{fmt.Sprintf("%s of %s on %s.", text.Counted(len(l.Steps), "step"), text.Duration(l.StepTime(50)), text.Counted(len(l.Hosts), "host"))}
-	found := slices.ContainsFunc(l.Findings, func(f diagnose.Finding) bool { return f.Kind != diagnose.Clock })
-	seen := slices.ContainsFunc(l.Hosts, func(h diagnose.Host) bool { return h.Last > 0 })
 	switch {
 	case len(l.Hosts) == 1:
 		said = append(said, "One host cannot show who is late: record all hosts of the job.")
-	case found:
-	case seen:
+	case slices.ContainsFunc(l.Findings, func(f diagnose.Finding) bool { return !f.Kind.IsAboutCapture() }):
+	case l.Alike():
 		said = append(said, fmt.Sprintf("No host is late, at a resolution of %s, and no link is slower than the others.", text.Duration(l.Resolution)))
 	default:
 		said = append(said, "All start to send together. Either none is late, or each waits in silence for the last; a higher --rate may tell.")
@@ -166,5 +164,5 @@ func jobChecks(d *diagnose.Diagnosis) []Check {
 	if outside := lists.Filter(d.Covered.Hosts, func(host string) bool { return !inLoop[host] }); len(outside) > 0 {
 		said = append(said, "Not in this loop: "+Some(outside, Name)+".")
 	}
-	return []Check{{Topic: "steps", Sentence: strings.Join(said, " "), Alike: seen && !found}}
+	return []Check{{Topic: "steps", Sentence: strings.Join(said, " "), Alike: l.Alike()}}
 }
