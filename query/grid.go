@@ -34,6 +34,14 @@ type GridRow struct {
 	Rates []float64
 }
 
+// A GridBlock holds the rates in some windows, each of which starts a step after the one before.
+type GridBlock struct {
+	// Time is that of the first window, as in a [GridRow].
+	Time time.Time
+	// Rates has, for each series, a rate or NaN in each window. Later blocks reuse it.
+	Rates [][]float64
+}
+
 // Grid plans a grid. Unless the shape has a step, it takes the longest sampling
 // interval or refresh time among all the series, but for those of ports that are down.
 func (c *Capture) Grid(ctx context.Context, selection Selection, shape Shape) (*Grid, error) {
@@ -60,6 +68,26 @@ func (c *Capture) Grid(ctx context.Context, selection Selection, shape Shape) (*
 
 // Rows yields, in time order, each window in which any series ran. It stops at yield's first error.
 func (g *Grid) Rows(ctx context.Context, yield func(GridRow) error) error {
+	row := make([]float64, len(g.tracks))
+	return g.read(ctx, func(start time.Time, block *axis.Block) error {
+		for i, w := range block.Windows {
+			for column, rates := range block.Rates {
+				row[column] = rates[i]
+			}
+			if err := yield(GridRow{start.Add(time.Duration(i) * g.Step), g.plan.phases.during(w.StartNs, w.EndNs), row}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Blocks yields the same windows as [Grid.Rows], several at a time and series by series, which is faster.
+func (g *Grid) Blocks(ctx context.Context, yield func(GridBlock) error) error {
+	return g.read(ctx, func(start time.Time, block *axis.Block) error { return yield(GridBlock{start, block.Rates}) })
+}
+
+func (g *Grid) read(ctx context.Context, yield func(start time.Time, block *axis.Block) error) error {
 	p := g.plan
 	var spans []axis.Span
 	for _, t := range p.tracks {
@@ -67,23 +95,19 @@ func (g *Grid) Rows(ctx context.Context, yield func(GridRow) error) error {
 	}
 	running, grid := axis.Union(spans), axis.Grid{Axis: p.time, StepNs: int64(g.Step)}
 	window := grid.FirstIn(running, 0)
-	// A block of rows is filled a series at a time, and is small enough to stay in the cache.
-	columns := len(g.tracks)
-	most := min(max((1<<17)/columns, 16), 128)
-	block, rates := axis.Block{StepNs: grid.StepNs}, make([]float64, most*columns)
+	block, most := axis.Block{StepNs: grid.StepNs}, min(max((1<<19)/len(g.tracks), 8), 128)
 
 	p.expect(p.tracks)
 	return p.resample(ctx, g.tracks, runtime.GOMAXPROCS(0), nil, func(resamplers []*axis.Resampler, ns int64) error {
 		for window.EndNs <= ns {
-			for block.Windows = block.Windows[:0]; window.EndNs <= ns && len(block.Windows) < most; window = grid.FirstIn(running, window.EndNs) {
-				block.Windows = append(block.Windows, window)
+			startNs := grid.Floor(window.StartNs)
+			block.Windows = block.Windows[:0]
+			for n := 0; n < most && window.EndNs <= ns && grid.Floor(window.StartNs) == startNs+int64(n)*grid.StepNs; n++ {
+				block.Windows, window = append(block.Windows, window), grid.FirstIn(running, window.EndNs)
 			}
-			block.Fill(rates, resamplers)
-			for i, w := range block.Windows {
-				row := rates[i*columns : (i+1)*columns : (i+1)*columns]
-				if err := yield(GridRow{time.Unix(0, grid.Floor(w.StartNs)), p.phases.during(w.StartNs, w.EndNs), row}); err != nil {
-					return err
-				}
+			block.Fill(resamplers)
+			if err := yield(time.Unix(0, startNs), &block); err != nil {
+				return err
 			}
 		}
 		return nil

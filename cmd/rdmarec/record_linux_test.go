@@ -158,7 +158,8 @@ func TestMPIJobEndsWhenTheRecordersStarterFails(t *testing.T) {
 	dir, _ := mpirun(t, 42)
 	// The launcher kills the other wrappers, and may not leave the last time to wait.
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if files, _ := filepath.Glob(filepath.Join(dir, "cap", "*.parquet")); len(files) > 0 {
+		set, err := capture.Load(t.Context(), []string{filepath.Join(dir, "cap")})
+		if unfinished, _ := filepath.Glob(filepath.Join(dir, "cap", "*.inprogress")); err == nil && set.Recordings[0].Ended && unfinished == nil {
 			break
 		}
 	}

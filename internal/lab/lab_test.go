@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"math"
 	"path/filepath"
 	"slices"
@@ -66,20 +67,22 @@ func skewed(t *testing.T, path, host string, ahead time.Duration) *diagnose.Loop
 	if err != nil {
 		t.Fatal(err)
 	}
-	var rows []query.GridRow
-	err = grid.Rows(t.Context(), func(row query.GridRow) error {
-		rows = append(rows, query.GridRow{Time: row.Time, Rates: slices.Clone(row.Rates)})
+	whole := query.GridBlock{Rates: make([][]float64, len(grid.Series))}
+	err = grid.Blocks(t.Context(), func(block query.GridBlock) error {
+		whole.Time = cmp.Or(whole.Time, block.Time)
+		for i, rates := range block.Rates {
+			whole.Rates[i] = append(whole.Rates[i], rates...)
+		}
 		return nil
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	for column, s := range grid.Series {
-		for i := len(rows) - 1; i >= 0 && s.Host == host; i-- {
-			if rows[i].Rates[column] = math.NaN(); i >= int(ahead/grid.Step) {
-				rows[i].Rates[column] = rows[i-int(ahead/grid.Step)].Rates[column]
-			}
+	bins := len(whole.Rates[0])
+	for i, s := range grid.Series {
+		if s.Host == host {
+			whole.Rates[i] = append(slices.Repeat([]float64{math.NaN()}, int(ahead/grid.Step)), whole.Rates[i]...)[:bins]
 		}
 	}
-	return diagnose.StepsIn(grid.Series, grid.Step, time.Duration(len(rows))*grid.Step, slices.Values(rows))
+	return diagnose.StepsIn(grid.Series, grid.Step, time.Duration(bins)*grid.Step, slices.Values([]query.GridBlock{whole}))
 }

@@ -92,10 +92,6 @@ func (j *job) steps(hosts map[string]*host, now time.Time) *diagnose.Loop {
 	keys := slices.SortedFunc(maps.Keys(j.lanes), func(a, b laneKey) int {
 		return cmp.Or(selector.CompareNames(a.host, b.host), selector.CompareNames(a.device, b.device), cmp.Compare(a.counter, b.counter))
 	})
-	type column struct {
-		rates    []float32
-		from, to int64
-	}
 	var (
 		all     []query.Series
 		columns []column
@@ -124,20 +120,35 @@ func (j *job) steps(hosts map[string]*host, now time.Time) *diagnose.Loop {
 	}
 	bin := time.Duration(max(j.binNs, 1))
 	first = min(max(first, end-int64(Minute/bin)), end)
-	return diagnose.StepsIn(all, bin, time.Duration(end-first)*bin, func(yield func(query.GridRow) bool) {
-		rates := make([]float64, len(columns))
-		for number := first; number < end; number++ {
-			at := number % int64(len(columns[0].rates))
-			for i := range columns {
-				if c := &columns[i]; number >= c.from && number < c.to {
-					rates[i] = float64(c.rates[at])
-				} else {
-					rates[i] = math.NaN()
-				}
+	return diagnose.StepsIn(all, bin, time.Duration(end-first)*bin, func(yield func(query.GridBlock) bool) {
+		const blockBins = 256
+		rates := make([][]float64, len(columns))
+		for start := first; start < end; start += blockBins {
+			for i, c := range columns {
+				rates[i] = c.appendRates(rates[i][:0], start, min(start+blockBins, end))
 			}
-			if !yield(query.GridRow{Time: time.Unix(0, number*j.binNs), Rates: rates}) {
+			if !yield(query.GridBlock{Time: time.Unix(0, start*j.binNs), Rates: rates}) {
 				return
 			}
 		}
 	})
+}
+
+// A column is a lane's ring, and the numbers of the bins in it that are known.
+type column struct {
+	rates    []float32
+	from, to int64
+}
+
+func (c column) appendRates(rates []float64, from, to int64) []float64 {
+	for number, at := from, int(from%int64(len(c.rates))); number < to; number++ {
+		rate := math.NaN()
+		if number >= c.from && number < c.to {
+			rate = float64(c.rates[at])
+		}
+		if rates, at = append(rates, rate), at+1; at == len(c.rates) {
+			at = 0
+		}
+	}
+	return rates
 }

@@ -43,9 +43,9 @@ func newFinder(ports []Port, bin, most time.Duration, values int) *Finder {
 	return f
 }
 
-// Add takes the bin that starts at a time, which is a multiple of its length and later than the last.
-// The rates are each port's sending and then its receiving, in bytes a second, or NaN if unknown.
-func (f *Finder) Add(timeNs int64, rates []float64) { f.windows[0].add(timeNs, rates) }
+// Add takes some bins that follow each other from a time, which is a multiple of their length and later than the last.
+// The rates are each port's sending and then its receiving, bin by bin: in bytes a second, or NaN if unknown.
+func (f *Finder) Add(timeNs int64, rates [][]float64) { f.windows[0].add(timeNs, rates) }
 
 // Finish returns what was found.
 func (f *Finder) Finish() *Result {

@@ -3,6 +3,7 @@ package loop
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 )
@@ -71,7 +72,7 @@ func FuzzFinder(f *testing.F) {
 				}
 			}
 			ns += 1e6
-			finder.Add(ns, rates)
+			finder.Add(ns, slices.Collect(slices.Chunk(rates, 1)))
 		}
 		var endNs int64
 		for _, s := range finder.Finish().Steps {

@@ -90,12 +90,11 @@ func (l *lane) around(bin, width int) float32 {
 
 // top returns the highest mean of so many bins in a row.
 func (f flow) top(width int) float32 {
-	var sum, top float32
-	for i, bytes := range f {
-		if sum += bytes; i >= width {
-			sum -= f[i-width]
-		}
-		if sum > top {
+	first := min(width, len(f))
+	sum := float32(f[:first].sum())
+	top := sum
+	for i, bytes := range f[first:] {
+		if sum += bytes - f[i]; sum > top {
 			top = sum
 		}
 	}

@@ -171,14 +171,16 @@ func (m *model) findWithin(values int) *Result {
 	for _, f := range m.flows {
 		bins = max(bins, len(f))
 	}
-	finder, rates := newFinder(m.ports, bin, time.Duration(bins)*bin, values), make([]float64, len(m.flows))
-	for i := range bins {
+	const blockBins = 100
+	finder, rates := newFinder(m.ports, bin, time.Duration(bins)*bin, values), make([][]float64, len(m.flows))
+	for start := 0; start < bins; start += blockBins {
 		for k, f := range m.flows {
-			if rates[k] = 0; i < len(f) {
-				rates[k] = f[i] / bin.Seconds()
+			rates[k] = append(rates[k][:0], make([]float64, min(blockBins, bins-start))...)
+			for i := range rates[k][:min(max(len(f)-start, 0), len(rates[k]))] {
+				rates[k][i] = f[start+i] / bin.Seconds()
 			}
 		}
-		finder.Add(epochNs+int64(i)*int64(bin), rates)
+		finder.Add(epochNs+int64(start)*int64(bin), rates)
 	}
 	return finder.Finish()
 }

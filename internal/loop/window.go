@@ -14,8 +14,6 @@ type window struct {
 	timesNs []int64
 	// flows holds each port's sending, and then its receiving.
 	flows []flow
-	// staged holds the last few bins, one after the other, until they are in flows.
-	staged []float32
 	// unknown holds, for each port, the times without a rate. Its flows are 0 there.
 	unknown [][]period
 	// passed is the number of bins that the coarser window has been given.
@@ -33,12 +31,8 @@ type period struct{ startNs, endNs int64 }
 
 func newWindow(ports []Port, binNs int64, capacity int) *window {
 	w := &window{ports: ports, binNs: binNs, timesNs: make([]int64, 0, capacity), unknown: make([][]period, len(ports))}
-	// The odd padding keeps the flows from all falling on the same lines of the processor's cache.
-	stride := capacity | 16 + 32
-	values := make(flow, 2*len(ports)*stride)
-	for i := range 2 * len(ports) {
-		w.flows = append(w.flows, values[i*stride:][:capacity])
-	}
+	values := make(flow, 2*len(ports)*capacity)
+	w.flows = slices.Collect(slices.Chunk(values, capacity))
 	return w
 }
 
@@ -60,32 +54,38 @@ func (w *window) binAt(timeNs int64) int {
 	return bin
 }
 
-func (w *window) add(timeNs int64, rates []float64) {
-	w.open(timeNs)
-	seconds := float64(w.binNs) / 1e9
-	for i, rate := range rates {
-		if math.IsNaN(rate) {
-			rate = 0
-			w.markUnknown(i/2, period{timeNs, timeNs + w.binNs})
+func (w *window) add(timeNs int64, rates [][]float64) {
+	for done := 0; done < len(rates[0]); {
+		first := w.open(timeNs + int64(done)*w.binNs)
+		n := min(len(rates[0])-done, cap(w.timesNs)-first)
+		for range n - 1 {
+			w.timesNs = append(w.timesNs, w.timeNs(w.bins()))
 		}
-		w.staged = append(w.staged, float32(rate*seconds))
-	}
-	if len(w.staged) >= stagedBins*len(w.flows) {
-		w.settle()
+		for port := range w.ports {
+			w.fill(port, first, rates[2*port][done:][:n], rates[2*port+1][done:][:n])
+		}
+		done += n
 	}
 }
 
-// stagedBins are gathered before they go into the flows. Writing one bin at a time would miss the cache for every value.
-const stagedBins = 32
-
-func (w *window) settle() {
-	bins := len(w.staged) / max(len(w.flows), 1)
-	for i, f := range w.flows {
-		for bin := range bins {
-			f[w.bins()-bins+bin] = w.staged[bin*len(w.flows)+i]
+// fill sets a port's flows from a bin on.
+func (w *window) fill(port, first int, txRates, rxRates []float64) {
+	tx, rx, seconds := w.tx(port)[first:][:len(txRates)], w.rx(port)[first:][:len(txRates)], float64(w.binNs)/1e9
+	for i, txRate := range txRates {
+		rxRate := rxRates[i]
+		if math.IsNaN(txRate + rxRate) {
+			w.markUnknown(port, period{w.timeNs(first + i), w.timeNs(first+i) + w.binNs})
+			txRate, rxRate = orZero(txRate), orZero(rxRate)
 		}
+		tx[i], rx[i] = float32(txRate*seconds), float32(rxRate*seconds)
 	}
-	w.staged = w.staged[:0]
+}
+
+func orZero(rate float64) float64 {
+	if math.IsNaN(rate) {
+		return 0
+	}
+	return rate
 }
 
 // open makes room for the bin that starts at a time, and returns its place.
@@ -120,7 +120,6 @@ func (w *window) flush() {
 
 // pass adds the new bins to the coarser window.
 func (w *window) pass() {
-	w.settle()
 	c := w.coarser
 	for c != nil && w.passed < w.bins() {
 		startNs := w.timesNs[w.passed] - w.timesNs[w.passed]%c.binNs

@@ -127,10 +127,10 @@ func Steps(ctx context.Context, c *query.Capture, selection query.Selection) (*L
 			series[i].Counter = ""
 		}
 	}
-	errStop := errors.New("no more rows are wanted")
-	found := StepsIn(series, grid.Step, covered.End.Sub(covered.Start), func(yield func(query.GridRow) bool) {
-		err = grid.Rows(ctx, func(row query.GridRow) error {
-			if !yield(row) {
+	errStop := errors.New("no more blocks are wanted")
+	found := StepsIn(series, grid.Step, covered.End.Sub(covered.Start), func(yield func(query.GridBlock) bool) {
+		err = grid.Blocks(ctx, func(block query.GridBlock) error {
+			if !yield(block) {
 				return errStop
 			}
 			return nil
@@ -144,22 +144,22 @@ func Steps(ctx context.Context, c *query.Capture, selection query.Selection) (*L
 	return found, nil
 }
 
-// StepsIn finds the loop in rates that do not come from a capture. The rows lie on the multiples of
+// StepsIn finds the loop in rates that do not come from a capture. The blocks lie on the multiples of
 // step, in time order, and cover at most length. Of the series it uses tx_bytes and rx_bytes, or an
 // interface's net.tx_bytes and net.rx_bytes, unless their Resolution is coarser than step.
-func StepsIn(series []query.Series, step, length time.Duration, rows iter.Seq[query.GridRow]) *Loop {
+func StepsIn(series []query.Series, step, length time.Duration, blocks iter.Seq[query.GridBlock]) *Loop {
 	ports, columns := portsOf(series, step)
 	l := &Loop{Resolution: step, Simulated: slices.ContainsFunc(columns, func(i int) bool { return series[i].Simulated })}
 	if len(ports) == 0 {
 		l.Absence = NoBytes
 		return l
 	}
-	finder, rates := loop.NewFinder(ports, step, length), make([]float64, len(columns))
-	for row := range rows {
+	finder, rates := loop.NewFinder(ports, step, length), make([][]float64, len(columns))
+	for block := range blocks {
 		for i, column := range columns {
-			rates[i] = row.Rates[column]
+			rates[i] = block.Rates[column]
 		}
-		finder.Add(row.Time.UnixNano(), rates)
+		finder.Add(block.Time.UnixNano(), rates)
 	}
 	l.take(finder.Finish())
 	return l

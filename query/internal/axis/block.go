@@ -2,29 +2,37 @@ package axis
 
 import (
 	"math"
+	"slices"
 
 	"github.com/rdmarec/rdmarec/internal/series"
 )
 
-// A Block is some windows of a grid, in order, which many resamplers give out together.
+// A Block is some windows of a grid that follow each other, which many resamplers give out together.
 type Block struct {
 	StepNs  int64
 	Windows []Window
+	// Rates has each resampler's rate, or NaN, in each window.
+	Rates [][]float64
 
+	memory  []float64
 	flushed []series.Interval
 }
 
-// Fill flushes the resamplers to the block's end. Rates gets a row for each
-// window, with each resampler's rate or NaN.
-func (b *Block) Fill(rates []float64, resamplers []*Resampler) {
-	first, last := b.Windows[0], b.Windows[len(b.Windows)-1]
-	whole := first.span == last.span && last.Number-first.Number == int64(len(b.Windows)-1) &&
-		last.EndNs-first.StartNs == int64(len(b.Windows))*b.StepNs
+// Fill flushes the resamplers to the block's end.
+func (b *Block) Fill(resamplers []*Resampler) {
+	n := len(b.Windows)
+	b.memory, b.Rates = slices.Grow(b.memory[:0], n*len(resamplers)), slices.Grow(b.Rates[:0], len(resamplers))
+	first, last := b.Windows[0], b.Windows[n-1]
+	whole := first.span == last.span && last.EndNs-first.StartNs == int64(n)*b.StepNs
 	for column, r := range resamplers {
-		if whole && r.isPlain(first.StartNs, last.EndNs) {
-			for i := range b.Windows {
-				rates[i*len(resamplers)+column] = r.amounts.at(int64(i)) / float64(b.StepNs)
+		rates := b.memory[column*n : (column+1)*n : (column+1)*n]
+		if b.Rates = append(b.Rates, rates); whole && r.isPlain(first.StartNs, last.EndNs) {
+			amounts, stepNs := r.amounts.all(), float64(b.StepNs)
+			amounts = amounts[:min(len(amounts), n)]
+			for i, amount := range amounts {
+				rates[i] = amount / stepNs
 			}
+			clear(rates[len(amounts):])
 			r.moveTo(last.EndNs)
 			continue
 		}
@@ -34,7 +42,7 @@ func (b *Block) Fill(rates []float64, resamplers []*Resampler) {
 			for len(flushed) > 0 && flushed[0].EndNs <= w.StartNs {
 				flushed = flushed[1:]
 			}
-			rates[i*len(resamplers)+column] = rateBefore(flushed, w.EndNs)
+			rates[i] = rateBefore(flushed, w.EndNs)
 		}
 	}
 }
