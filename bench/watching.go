@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 )
 
@@ -63,6 +64,7 @@ func openTerminal() (read, write *os.File, err error) {
 func drain(open func() (read, write *os.File, err error), files []string) result {
 	read, write, err := open()
 	check(err)
+	read, write = unpolled(read), unpolled(write)
 	defer read.Close()
 	cat := exec.Command("cat", files...)
 	cat.Stdout = write
@@ -73,4 +75,10 @@ func drain(open func() (read, write *os.File, err error), files []string) result
 	}
 	check(cat.Wait())
 	return result{seconds: time.Since(start).Seconds()}
+}
+
+// unpolled takes a file out of Go's poller, whose wake-ups would slow the baseline.
+func unpolled(file *os.File) *os.File {
+	defer file.Close()
+	return os.NewFile(uintptr(must(unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0))), file.Name())
 }

@@ -58,18 +58,14 @@ func newDiffCommand() *cobra.Command {
 		}
 		return reading.read(cmd.Context(), paths[:1], func(ctx context.Context, before *query.Capture) error {
 			return reading.read(ctx, paths[1:], func(ctx context.Context, after *query.Capture) error {
-				var timings []diagnose.Timing
 				stop := showProgress(after)
 				compared, err := diagnose.Compare(ctx,
 					diagnose.Run{Name: paths[0], Capture: before, Selection: reading.selection(before)},
 					diagnose.Run{Name: paths[1], Capture: after, Selection: reading.selection(after)}, shape)
-				if err == nil && diff.Format == table.Table {
-					timings, err = compared.Timings(ctx)
-				}
 				if stop(); err != nil {
 					return err
 				}
-				if err := diff.Print(cmd.OutOrStdout(), compared, timings); err != nil || len(rules) == 0 {
+				if err := diff.Print(cmd.OutOrStdout(), compared); err != nil || len(rules) == 0 {
 					return err
 				}
 				return printVerdict(ctx, cmd, diff.Format, compared, rules)

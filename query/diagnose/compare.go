@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/rdmarec/rdmarec/query"
-	"github.com/rdmarec/rdmarec/schema"
 )
 
 // A Run is the part of a capture that is compared with another.
@@ -24,10 +23,11 @@ type Comparison struct {
 	Before, After query.Coverage
 	// Pairs has the largest changes first.
 	Pairs []Pair
+	// Timings has one, or one for each phase if the comparison is by phase.
+	Timings []Timing
 
-	runs    [2]Run
-	shape   query.Shape
-	timings []Timing
+	runs  [2]Run
+	shape query.Shape
 }
 
 // A Pair is one series in two runs.
@@ -61,28 +61,26 @@ type Figure struct {
 // Compare pairs the series of two runs: host by host if they have the same hosts, or one
 // each. Otherwise it adds up each run's hosts, and pairs by device and counter.
 func Compare(ctx context.Context, before, after Run, shape query.Shape) (*Comparison, error) {
-	var (
-		runs    = [2]Run{before, after}
-		covered [2]query.Coverage
-		rows    [2][]query.Row
-		err     error
-	)
-	for i, run := range runs {
-		if covered[i], err = run.Capture.Coverage(run.Selection); err != nil {
+	c := &Comparison{runs: [2]Run{before, after}, shape: shape}
+	if err := c.cover(); err != nil {
+		return nil, err
+	}
+	oneEach := len(c.Before.Hosts)+len(c.After.Hosts) == 2
+	c.shape.SumHosts = shape.SumHosts || !oneEach && !slices.Equal(c.Before.Hosts, c.After.Hosts)
+	// The steps come first, so that their memory is free again for the rows.
+	err := c.findTimings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var rows [2][]query.Row
+	for i, run := range c.runs {
+		if rows[i], err = run.Capture.Summarize(ctx, run.Selection, c.shape, 99); err != nil {
 			return nil, run.failed(err)
 		}
 	}
-	oneEach := len(covered[0].Hosts)+len(covered[1].Hosts) == 2
-	shape.SumHosts = shape.SumHosts || !oneEach && !slices.Equal(covered[0].Hosts, covered[1].Hosts)
-	for i, run := range runs {
-		if rows[i], err = run.Capture.Summarize(ctx, run.Selection, shape, 99); err == nil {
-			covered[i], err = run.Capture.Coverage(run.Selection) // again, as the read may have found damage
-		}
-		if err != nil {
-			return nil, run.failed(err)
-		}
+	if err := c.cover(); err != nil { // again, as the reads may have found damage
+		return nil, err
 	}
-	c := &Comparison{Before: covered[0], After: covered[1], runs: runs, shape: shape}
 	hostsBefore, hostsAfter := hostCounter(c.Before), hostCounter(c.After)
 	pairs := pairUp(rows, oneEach)
 	c.Pairs = slices.Grow(c.Pairs, len(pairs))
@@ -93,6 +91,15 @@ func Compare(ctx context.Context, before, after Run, shape query.Shape) (*Compar
 	return c, nil
 }
 
+func (c *Comparison) cover() (err error) {
+	for i, covered := range []*query.Coverage{&c.Before, &c.After} {
+		if *covered, err = c.runs[i].Capture.Coverage(c.runs[i].Selection); err != nil {
+			return c.runs[i].failed(err)
+		}
+	}
+	return nil
+}
+
 func (r Run) failed(err error) error {
 	if r.Name == "" {
 		return err
@@ -100,23 +107,31 @@ func (r Run) failed(err error) error {
 	return fmt.Errorf("%s: %w", r.Name, err)
 }
 
-func pairUp(rows [2][]query.Row, anyHost bool) (pairs [][2]*query.Row) {
-	type key struct {
-		host, device, counter, phase, labels string
-		kind                                 schema.Kind
+func pairUp(rows [2][]query.Row, anyHost bool) [][2]*query.Row {
+	// A row is known by two small numbers, as there may be millions.
+	numbers := map[[4]string]int32{}
+	number := func(names [4]string) int32 {
+		if numbers[names] == 0 {
+			numbers[names] = int32(len(numbers) + 1)
+		}
+		return numbers[names]
 	}
-	index := map[key]int{}
+	pairs, places := make([][2]*query.Row, 0, len(rows[0])), make(map[[2]int32]int32, len(rows[0]))
 	for side := range rows {
 		for i := range rows[side] {
 			r := &rows[side][i]
-			k := key{r.Host, r.Device, r.Counter, r.Phase, fmt.Sprintf("%q", r.Labels), r.Kind}
+			owner := [4]string{r.Host, r.Phase}
 			if anyHost {
-				k.host = ""
+				owner[0] = ""
 			}
-			if at, ok := index[k]; !ok || pairs[at][side] != nil {
-				index[k], pairs = len(pairs), append(pairs, [2]*query.Row{})
+			if len(r.Labels) > 0 {
+				owner[2] = fmt.Sprintf("%q", r.Labels)
 			}
-			pairs[index[k]][side] = r
+			key := [2]int32{number(owner), number([4]string{r.Device, r.Counter, string(r.Kind)})}
+			if at, ok := places[key]; !ok || pairs[at][side] != nil {
+				places[key], pairs = int32(len(pairs)), append(pairs, [2]*query.Row{})
+			}
+			pairs[places[key]][side] = r
 		}
 	}
 	return pairs

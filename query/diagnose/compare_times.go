@@ -20,12 +20,8 @@ type Timing struct {
 	Step, MedianStep, P99Step Figure
 }
 
-// Timings reads both runs' bytes, the first time that it is called, to find their steps.
-// It returns one timing, or one for each phase if the comparison is by phase.
-func (c *Comparison) Timings(ctx context.Context) ([]Timing, error) {
-	if c.timings != nil {
-		return c.timings, nil
-	}
+// findTimings reads both runs' bytes, to find their steps.
+func (c *Comparison) findTimings(ctx context.Context) error {
 	var (
 		names  []string
 		phases [2]map[string]*timedPhase
@@ -33,7 +29,7 @@ func (c *Comparison) Timings(ctx context.Context) ([]Timing, error) {
 	for i, covered := range []query.Coverage{c.Before, c.After} {
 		loop, err := Steps(ctx, c.runs[i].Capture, c.runs[i].Selection)
 		if err != nil {
-			return nil, c.runs[i].failed(err)
+			return c.runs[i].failed(err)
 		}
 		phases[i] = map[string]*timedPhase{}
 		steps := loop.Steps
@@ -54,9 +50,9 @@ func (c *Comparison) Timings(ctx context.Context) ([]Timing, error) {
 	for _, name := range names {
 		before, after := phases[0][name].figures(), phases[1][name].figures()
 		figure := func(i int) Figure { return newFigure(before[i], after[i]) }
-		c.timings = append(c.timings, Timing{Phase: name, Duration: figure(0), MedianStep: figure(1), Step: figure(2), P99Step: figure(3)})
+		c.Timings = append(c.Timings, Timing{Phase: name, Duration: figure(0), MedianStep: figure(1), Step: figure(2), P99Step: figure(3)})
 	}
-	return c.timings, nil
+	return nil
 }
 
 // spans returns the selected time of a run, in order. They have names only if the comparison is by phase.

@@ -54,7 +54,7 @@ func (c *Comparison) judge(ctx context.Context, r Rule) (j Judgement, err error)
 	case r.text == "":
 		return j, errors.New("the rule is empty")
 	case r.isTime():
-		all, err = c.timesFor(ctx, r)
+		all, err = c.timesFor(r)
 	case r.figure == errorsFigure:
 		all, err = c.errorsFor(r)
 	default:
@@ -151,9 +151,8 @@ func seriesName(s *query.Series) string {
 	return s.Counter + " on " + s.Host + " " + s.Device
 }
 
-func (c *Comparison) timesFor(ctx context.Context, r Rule) ([]Measurement, error) {
-	timings, err := c.Timings(ctx)
-	all := lists.Map(timings, func(t Timing) Measurement {
+func (c *Comparison) timesFor(r Rule) ([]Measurement, error) {
+	all := lists.Map(c.Timings, func(t Timing) Measurement {
 		if r.figure == durationFigure {
 			return Measurement{Figure: t.Duration, Phase: t.Phase}
 		}
@@ -163,10 +162,10 @@ func (c *Comparison) timesFor(ctx context.Context, r Rule) ([]Measurement, error
 	if known := lists.Filter(all, func(e Measurement) bool { return !math.IsNaN(e.Before) || !math.IsNaN(e.After) }); len(known) > 0 {
 		all = known
 	}
-	if err == nil && len(all) == 0 {
-		err = errors.New("the runs last no time")
+	if len(all) == 0 {
+		return nil, errors.New("the runs last no time")
 	}
-	return all, err
+	return all, nil
 }
 
 // doubtOf says why a counter may have risen by more than its row shows.

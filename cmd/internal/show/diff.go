@@ -55,9 +55,9 @@ func exactDelta(r *query.Row) any {
 }
 
 // Print prints two runs side by side. Only the table has their timings.
-func (d *Diff) Print(w io.Writer, c *diagnose.Comparison, timings []diagnose.Timing) error {
+func (d *Diff) Print(w io.Writer, c *diagnose.Comparison) error {
 	if d.Format == table.Table {
-		return d.printTable(w, c, timings)
+		return d.printTable(w, c)
 	}
 	keys := []string{"host", "device", "counter", "kind", "unit",
 		"mean_before", "mean_after", "mean_change", "p99_before", "p99_after", "p99_change",
@@ -79,11 +79,11 @@ func (d *Diff) Print(w io.Writer, c *diagnose.Comparison, timings []diagnose.Tim
 	return records.Close()
 }
 
-func (d *Diff) printTable(w io.Writer, c *diagnose.Comparison, timings []diagnose.Timing) error {
+func (d *Diff) printTable(w io.Writer, c *diagnose.Comparison) error {
 	pairs := slices.DeleteFunc(slices.Clone(c.Pairs), func(p diagnose.Pair) bool {
 		return !d.All && (p.Before == nil || p.Before.Minor()) && (p.After == nil || p.After.Minor())
 	})
-	tables, footer := d.timingTable(timings)
+	tables, footer := d.timingTable(c.Timings)
 	shown, withHost := len(pairs), len(c.Before.Hosts)+len(c.After.Hosts) > 2
 	if !d.All && withHost && len(pairs) > mostPairs {
 		tables, pairs = append(tables, changeSpreadTable(pairs)), pairs[:worstFew]

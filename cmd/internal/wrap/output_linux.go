@@ -35,16 +35,30 @@ type output struct {
 
 func openOutput(to int, asTerminal bool, watcher io.Writer) (o *output, err error) {
 	o = &output{to: to, isTerminal: asTerminal, watcher: watcher}
-	if !asTerminal {
-		o.ownEnd, o.commandEnd, err = os.Pipe()
-		return o, err
+	open := os.Pipe
+	if asTerminal {
+		open = pty.Open
 	}
-	if o.ownEnd, o.commandEnd, err = pty.Open(); err != nil {
+	if o.ownEnd, o.commandEnd, err = open(); err != nil {
 		return nil, err
+	}
+	if err = errors.Join(unpoll(&o.ownEnd), unpoll(&o.commandEnd)); err != nil || !asTerminal {
+		return o, err
 	}
 	o.resize()
 	_, err = term.MakeRaw(int(o.commandEnd.Fd())) // or each \n would become \r\n
 	return o, err
+}
+
+// unpoll takes a file out of Go's poller, which would wake a thread for every few KiB that pass.
+func unpoll(file **os.File) error {
+	polled := *file
+	fd, err := unix.FcntlInt(polled.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	*file = os.NewFile(uintptr(fd), polled.Name())
+	return polled.Close()
 }
 
 // resize gives the command's terminal the size of the real one, if there is one.
