@@ -166,18 +166,15 @@ func cutTag(line []byte) (tag, text []byte) {
 
 // tagLength measures a first word that ends in a colon, or a first pair of brackets. Without one it is 0.
 func tagLength(text []byte) int {
-	for i, b := range text {
-		switch {
-		case text[0] == '[' && b == ']' && i+1 < len(text) && text[i+1] == ':':
-			return i + 2
-		case text[0] == '[' && b == ']':
-			return i + 1
-		case text[0] == '[' || b != ' ':
-		case i > 0 && text[i-1] == ':':
-			return i
-		default:
-			return 0
+	if len(text) > 0 && text[0] == '[' {
+		end := bytes.IndexByte(text, ']') + 1
+		if end > 0 && end < len(text) && text[end] == ':' {
+			end++
 		}
+		return end
+	}
+	if end := bytes.IndexByte(text, ' '); end > 0 && text[end-1] == ':' {
+		return end
 	}
 	return 0
 }

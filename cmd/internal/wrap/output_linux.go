@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"github.com/creack/pty"
@@ -19,6 +20,8 @@ const (
 	unreadAllowance = 64 << 10
 	// maxBuffered is more than a terminal or a pipe holds.
 	maxBuffered = 1 << 20
+	// So many bytes at once mean that more are on their way.
+	floodBytes = 2 << 10
 )
 
 // An output carries what the command writes to one of the wrapper's own descriptors.
@@ -115,9 +118,20 @@ func readAvailable(fd int, buffer []byte) (filled int, err error) {
 		if n == 0 {
 			return filled, io.EOF
 		}
-		filled += int(n)
+		if filled += int(n); filled >= floodBytes && filled < len(buffer) {
+			awaitInput(fd)
+		}
 	}
 	return filled, nil
+}
+
+// awaitInput spins for a moment. A kernel thread refills a terminal after
+// each read, and a read that comes before it has done so goes to sleep.
+func awaitInput(fd int) {
+	var waiting int32
+	for start := time.Now(); waiting == 0 && time.Since(start) < 40*time.Microsecond; {
+		_, _, _ = unix.RawSyscall(unix.SYS_IOCTL, uintptr(fd), unix.TIOCINQ, uintptr(unsafe.Pointer(&waiting)))
+	}
 }
 
 // write waits for a slow reader, as the command would. What cannot be written is dropped.
