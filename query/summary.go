@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -9,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
 	"github.com/rdmarec/rdmarec/schema"
@@ -224,21 +222,4 @@ func (t *track) notes(tally *tally, partial bool) []Note {
 	add(NoteAssumedKind, t.assumed)
 	add(NoteSimulated, t.Simulated)
 	return notes
-}
-
-// sortedTracks puts the groups that matter first. Recordings stay in time order.
-func (p *plan) sortedTracks() []*track {
-	return slices.SortedFunc(slices.Values(p.tracks), func(a, b *track) int {
-		return cmp.Or(rank(a.Group)-rank(b.Group), selector.CompareNames(a.Host, b.Host), selector.CompareNames(a.Device, b.Device),
-			selector.CompareNames(a.Counter, b.Counter), a.index-b.index)
-	})
-}
-
-var rankedGroups = [...]schema.Group{schema.Traffic, schema.Congestion, schema.Errors}
-
-func rank(group schema.Group) int {
-	if i := slices.Index(rankedGroups[:], group); i >= 0 {
-		return i
-	}
-	return len(rankedGroups)
 }

@@ -1,6 +1,8 @@
 // Package lists has the operations on slices that package slices lacks. All keep the order of the items.
 package lists
 
+import "slices"
+
 // GroupBy puts the groups in the order of their first items.
 func GroupBy[T any, K comparable](items []T, keyOf func(T) K) [][]T {
 	var groups [][]T
@@ -28,7 +30,7 @@ func Filter[T any](items []T, keep func(T) bool) []T {
 
 // Map returns the value of each item.
 func Map[T, V any](items []T, valueOf func(T) V) []V {
-	var values []V
+	values := slices.Grow([]V(nil), len(items))
 	for _, item := range items {
 		values = append(values, valueOf(item))
 	}

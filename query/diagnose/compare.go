@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
 )
 
@@ -82,12 +83,17 @@ func Compare(ctx context.Context, before, after Run, shape query.Shape) (*Compar
 		return nil, err
 	}
 	hostsBefore, hostsAfter := hostCounter(c.Before), hostCounter(c.After)
-	pairs := pairUp(rows, oneEach)
-	c.Pairs = slices.Grow(c.Pairs, len(pairs))
-	for _, both := range pairs {
-		c.Pairs = append(c.Pairs, newPair(both[0], both[1], hostsBefore(both[0]), hostsAfter(both[1])))
+	pairOf := func(both [2]*query.Row) Pair {
+		return newPair(both[0], both[1], hostsBefore(both[0]), hostsAfter(both[1]))
 	}
-	slices.SortStableFunc(c.Pairs, func(a, b Pair) int { return cmp.Compare(b.weight(), a.weight()) })
+	// A pair is large, so each is made once it has its place.
+	type weighed struct {
+		rows   [2]*query.Row
+		weight float64
+	}
+	all := lists.Map(pairUp(rows, oneEach), func(both [2]*query.Row) weighed { return weighed{both, pairOf(both).weight()} })
+	slices.SortStableFunc(all, func(a, b weighed) int { return cmp.Compare(b.weight, a.weight) })
+	c.Pairs = lists.Map(all, func(w weighed) Pair { return pairOf(w.rows) })
 	return c, nil
 }
 
@@ -139,14 +145,14 @@ func pairUp(rows [2][]query.Row, anyHost bool) [][2]*query.Row {
 
 // hostCounter returns a function that says how many hosts a row adds up. Not every host need have every device.
 func hostCounter(covered query.Coverage) func(*query.Row) float64 {
-	hosts := map[[2]string]map[string]bool{}
+	// The recordings are in the order of their hosts.
+	counts, lastHost := map[[2]string]float64{}, map[[2]string]string{}
 	for _, recording := range covered.Recordings {
 		for _, s := range recording.Series {
 			for _, key := range [][2]string{{s.Device, s.Counter}, {query.Summed, s.Counter}} {
-				if hosts[key] == nil {
-					hosts[key] = map[string]bool{}
+				if last, seen := lastHost[key]; !seen || last != recording.Host {
+					counts[key], lastHost[key] = counts[key]+1, recording.Host
 				}
-				hosts[key][recording.Host] = true
 			}
 		}
 	}
@@ -154,7 +160,7 @@ func hostCounter(covered query.Coverage) func(*query.Row) float64 {
 		if r == nil || r.Host != query.Summed {
 			return 1
 		}
-		return float64(len(hosts[[2]string{r.Device, r.Counter}]))
+		return counts[[2]string{r.Device, r.Counter}]
 	}
 }
 
@@ -209,7 +215,7 @@ func change(before, after float64) float64 {
 }
 
 // weight ranks a halving like a doubling. It leaves out the delta, which grows with a run's length.
-func (p *Pair) weight() float64 {
+func (p Pair) weight() float64 {
 	switch {
 	case p.MovedOnly != "":
 		return math.Inf(1)

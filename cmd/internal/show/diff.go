@@ -9,6 +9,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 	"github.com/rdmarec/rdmarec/schema"
@@ -80,9 +81,12 @@ func (d *Diff) Print(w io.Writer, c *diagnose.Comparison) error {
 }
 
 func (d *Diff) printTable(w io.Writer, c *diagnose.Comparison) error {
-	pairs := slices.DeleteFunc(slices.Clone(c.Pairs), func(p diagnose.Pair) bool {
-		return !d.All && (p.Before == nil || p.Before.Minor()) && (p.After == nil || p.After.Minor())
-	})
+	pairs := c.Pairs
+	if !d.All {
+		pairs = lists.Filter(pairs, func(p diagnose.Pair) bool {
+			return p.Before != nil && !p.Before.Minor() || p.After != nil && !p.After.Minor()
+		})
+	}
 	tables, footer := d.timingTable(c.Timings)
 	shown, withHost := len(pairs), len(c.Before.Hosts)+len(c.After.Hosts) > 2
 	if !d.All && withHost && len(pairs) > mostPairs {
