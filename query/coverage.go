@@ -14,6 +14,8 @@ import (
 type Coverage struct {
 	Hosts      []string
 	Recordings []Recording
+	// Series counts the selected series of all those recordings.
+	Series int
 	// Start and End bound the selected time in which there are samples.
 	Start, End time.Time
 	// Counts adds up the streams of the selected series, through their whole recordings.
@@ -32,7 +34,7 @@ func (c *Capture) Coverage(selection Selection) (Coverage, error) {
 	for _, r := range f.set.Recordings {
 		streams := map[int]bool{}
 		for _, m := range p.members(r, nil) {
-			streams[m.Series.Stream] = true
+			streams[m.Series.Stream], covered.Series = true, covered.Series+1
 			covered.Simulated = covered.Simulated || m.Series.Source == schema.SourceSim
 			for s := range f.time.Within(m.StartNs, m.EndNs+1) {
 				covered.extend(time.Unix(0, s.StartNs), time.Unix(0, min(s.EndNs, m.EndNs)))

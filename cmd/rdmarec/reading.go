@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -29,11 +28,13 @@ type readFlags struct {
 	during    when.Range
 	catalog   string
 	linkSpeed int64
+	// bytesPerSeries is about the most memory that the command holds for each selected series.
+	bytesPerSeries int64
 }
 
 func (f *readFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.SortFlags = false
+	flags.SortFlags, f.bytesPerSeries = false, bytesPerSeries[cmd.Name()]
 	flags.StringArrayVar(&f.names.Hosts, "host", nil, "only hosts that match this `GLOB`, or a Slurm list such as node[0-15,20]; repeat for more; a leading ! excludes")
 	flags.StringArrayVar(&f.names.Devices, "device", nil, "only devices that match this `GLOB`")
 	flags.StringArrayVar(&f.names.Counters, "counter", nil, "only counters that match this `GLOB`")
@@ -76,10 +77,7 @@ func (f *readFlags) read(ctx context.Context, paths []string, answer func(contex
 	ctx, stop := cancelOnSignal(ctx)
 	defer stop()
 
-	if os.Getenv("GOMEMLIMIT") == "" {
-		// Near this the collector works harder, so that garbage does not take a wide capture past 1 GiB.
-		debug.SetMemoryLimit(850 << 20)
-	}
+	limitHeap(usualHeapBytes)
 	c, err := query.OpenSelected(ctx, f.selectionIn, paths...)
 	if err == nil {
 		err = c.UseCatalog(f.catalog)
@@ -89,6 +87,9 @@ func (f *readFlags) read(ctx context.Context, paths []string, answer func(contex
 		for _, warning := range c.CatalogWarnings() {
 			warn(warning)
 		}
+		err = f.checkMemory(c)
+	}
+	if err == nil {
 		err = withCure(answer(ctx, c))
 	}
 	switch {

@@ -26,11 +26,19 @@ type Diagnosis struct {
 
 // Diagnose looks for what is wrong in the selected part of a capture.
 func Diagnose(ctx context.Context, c *query.Capture, selection query.Selection) (*Diagnosis, error) {
+	// A selection that matches nothing fails at once. The steps come next, so that their memory is free again for the rows.
+	if _, err := c.Coverage(selection); err != nil {
+		return nil, err
+	}
+	loop, err := Steps(ctx, c, selection)
+	if err != nil {
+		return nil, err
+	}
 	rows, err := c.Summarize(ctx, selection, query.Shape{})
 	if err != nil {
 		return nil, err
 	}
-	d := &Diagnosis{Checks: map[Kind]Check{}}
+	d := &Diagnosis{Checks: map[Kind]Check{}, Loop: loop}
 	if d.Covered, err = c.Coverage(selection); err != nil {
 		return nil, err
 	}

@@ -9,11 +9,8 @@ import (
 	"github.com/rdmarec/rdmarec/query"
 )
 
-// findInJob adds the job's loop and the findings about it. The rows sum up the selection.
+// findInJob adds the findings about the job's loop. The rows sum up the selection.
 func (d *Diagnosis) findInJob(ctx context.Context, c *query.Capture, selection query.Selection, rows []query.Row) (err error) {
-	if d.Loop, err = Steps(ctx, c, selection); err != nil {
-		return err
-	}
 	moved := lists.Filter(rows, func(r query.Row) bool {
 		return r.IsTrouble() && r.Delta.Sign() > 0
 	})

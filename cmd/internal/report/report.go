@@ -52,14 +52,15 @@ func Write(ctx context.Context, w io.Writer, c *query.Capture, selection query.S
 }
 
 func read(ctx context.Context, c *query.Capture, selection query.Selection, shape query.Shape) (*report, error) {
+	diagnosis, err := diagnose.Diagnose(ctx, c, selection)
+	if err != nil {
+		return nil, err
+	}
 	rows, err := c.Summarize(ctx, selection, shape, percentiles()...)
 	if err != nil {
 		return nil, err
 	}
-	r := &report{capture: c, selection: selection, shape: shape, phases: c.Phases()}
-	if r.diagnosis, err = diagnose.Diagnose(ctx, c, selection); err != nil {
-		return nil, err
-	}
+	r := &report{capture: c, selection: selection, shape: shape, phases: c.Phases(), diagnosis: diagnosis}
 	r.covered = r.diagnosis.Covered
 	r.origin, _ = c.Span()
 	r.readPorts(rows)

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"runtime/debug"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rdmarec/rdmarec/internal/fleettest"
+	"github.com/rdmarec/rdmarec/query"
+)
+
+func TestSelectionMustFitTheAddressSpace(t *testing.T) {
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
+	c, err := query.Open(t.Context(), fleettest.Fleet{Hosts: 5, Ports: 2}.Write(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := readFlags{bytesPerSeries: 100 << 20}
+	const want = "60 series need about 5.86 GiB more memory, and ulimit -v leaves 1.00 GiB"
+	if err := f.fitInto(c, 1<<30); err == nil || !strings.HasPrefix(err.Error(), want) {
+		t.Errorf("got %v, want %s", err, want)
+	}
+	if f.names.Counters = []string{"tx_bytes"}; f.fitInto(c, 1<<30) != nil {
+		t.Error("a tenth of a GiB for each of 10 series does not fit")
+	}
+}
+
+func TestAddressSpaceLeft(t *testing.T) {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_AS, &limit); err != nil || limit.Cur != unix.RLIM_INFINITY {
+		t.Skip("the tests run under ulimit -v")
+	}
+	if _, limited := addressSpaceLeft(); limited {
+		t.Error("there is a limit")
+	}
+	const plenty = 1 << 50
+	if err := unix.Setrlimit(unix.RLIMIT_AS, &unix.Rlimit{Cur: plenty, Max: limit.Max}); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unix.Setrlimit(unix.RLIMIT_AS, &limit) }()
+	if left, limited := addressSpaceLeft(); !limited || left > plenty-(100<<20) || left < plenty/2 {
+		t.Errorf("%d bytes are left of %d (%v)", left, int64(plenty), limited)
+	}
+}
