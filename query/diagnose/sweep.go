@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"math/big"
 	"slices"
 	"sort"
 	"strconv"
@@ -69,6 +68,7 @@ func Sweep(ctx context.Context, c *query.Capture, selection query.Selection) ([]
 	}
 	// A row is measured whole, even if the selected time cuts it.
 	selection.Phase, selection.From, selection.To = "", time.Time{}, time.Time{}
+	printed := lists.Map(s.rows, func(r SweepRow) schema.Result { return r.Result })
 	traffic, err := s.readTraffic(ctx, c, selection)
 	if err != nil {
 		return nil, err
@@ -88,6 +88,9 @@ func Sweep(ctx context.Context, c *query.Capture, selection query.Selection) ([]
 			return nil, err
 		}
 	}
+	for i, result := range printed {
+		s.rows[i].Result = result
+	}
 	return s.rows, nil
 }
 
@@ -95,11 +98,11 @@ func Sweep(ctx context.Context, c *query.Capture, selection query.Selection) ([]
 var bytesPerUnit = map[string]float64{"GB/s": 1e9, "MB/s": 1e6, "MiB/s": 1 << 20, "Gb/s": 1e9 / 8}
 
 type sweep struct {
-	// rows are in the order of their ends. Those of two benchmarks may overlap.
+	// rows are in the order of their lines. Those of two benchmarks may overlap.
 	rows []SweepRow
-	// earliestNs has, for each row, the earliest start of it and those after it.
-	earliestNs []int64
-	lanes      [][]lane
+	// For each row, earliestNs has the earliest start of it and those after it, and latestNs the latest end of it and those before.
+	earliestNs, latestNs []int64
+	lanes                [][]lane
 }
 
 func newSweep(results []schema.Result, selection query.Selection) *sweep {
@@ -123,19 +126,36 @@ func newSweep(results []schema.Result, selection query.Selection) *sweep {
 			s.rows = append(s.rows, row)
 		}
 	}
-	s.lanes, s.earliestNs = make([][]lane, len(s.rows)), make([]int64, len(s.rows))
+	s.lanes = make([][]lane, len(s.rows))
+	return s
+}
+
+// placeRows sets the times in which the rows' traffic is looked for, in counters that are read so often.
+//
+// perftest times the CPU for 219 ms before it prints a row, and starts the next size at once. A small size may be
+// over before the line has arrived, or within the same sample. So its rows are cut a little earlier, where all is quiet.
+func (s *sweep) placeRows(resolution time.Duration) {
+	const perftestIdle, lineDelay = 200 * time.Millisecond, 10 * time.Millisecond
+	leadNs := int64(min(2*resolution+lineDelay, perftestIdle/2))
+	s.earliestNs, s.latestNs = make([]int64, len(s.rows)), make([]int64, len(s.rows))
+	for i := range s.rows {
+		row := &s.rows[i]
+		if row.Benchmark == "perftest" && row.EndNs-row.StartNs >= int64(perftestIdle)-leadNs {
+			row.StartNs, row.EndNs = row.StartNs-leadNs, row.EndNs-leadNs
+		}
+		s.latestNs[i] = max(row.EndNs, s.latestNs[max(i-1, 0)])
+	}
 	earliestNs := int64(math.MaxInt64)
 	for i, row := range slices.Backward(s.rows) {
 		earliestNs = min(earliestNs, row.StartNs)
 		s.earliestNs[i] = earliestNs
 	}
-	return s
 }
 
 // overlaps calls visit with each row that shares time with a window, and the seconds that they share.
 func (s *sweep) overlaps(w query.Window, visit func(row int, seconds float64)) {
 	startNs, endNs := w.Start.UnixNano(), w.End.UnixNano()
-	first := sort.Search(len(s.rows), func(i int) bool { return s.rows[i].EndNs > startNs })
+	first := sort.Search(len(s.rows), func(i int) bool { return s.latestNs[i] > startNs })
 	for i := first; i < len(s.rows) && s.earliestNs[i] < endNs; i++ {
 		if ns := min(endNs, s.rows[i].EndNs) - max(startNs, s.rows[i].StartNs); ns > 0 {
 			visit(i, float64(ns)/1e9)
@@ -156,8 +176,14 @@ func (s *sweep) readTraffic(ctx context.Context, c *query.Capture, selection que
 	}
 	slices.Sort(selection.Counters)
 	if selection.Counters = slices.Compact(selection.Counters); len(selection.Counters) == 0 {
+		s.placeRows(0)
 		return selection, nil
 	}
+	grid, err := c.Grid(ctx, selection, query.Shape{})
+	if err != nil {
+		return selection, err
+	}
+	s.placeRows(grid.Step)
 	meters := map[*query.Series]map[int]*meter{}
 	finish := func(series *query.Series, beforeNs int64) {
 		for i, m := range meters[series] {
@@ -216,51 +242,6 @@ func carriers(covered query.Coverage) map[Port][]string {
 		}
 	}
 	return ports
-}
-
-func (s *sweep) readTrouble(ctx context.Context, c *query.Capture, selection query.Selection) error {
-	type rise struct {
-		series       *query.Series
-		during, near float64
-	}
-	rises := make([]map[string]rise, len(s.rows))
-	err := c.Timeline(ctx, selection, query.Shape{}, 0, func(series *query.Series, w query.Window) {
-		if w.Mean <= 0 || !series.IsTrouble() || series.Kind == schema.Gauge || series.Part && !series.Named {
-			return
-		}
-		s.overlaps(w, func(i int, seconds float64) {
-			if rises[i] == nil {
-				rises[i] = map[string]rise{}
-			}
-			r := rises[i][series.Counter]
-			// An error is not split between two rows: it goes to the one that has most of its interval.
-			if r.series = series; seconds > w.Seconds/2 {
-				r.during += w.Mean * w.Seconds
-			} else if w.Seconds > s.rows[i].seconds()/2 {
-				r.near += w.Mean * w.Seconds
-			}
-			rises[i][series.Counter] = r
-		})
-	})
-	for i := range s.rows {
-		var all []rise
-		for _, r := range rises[i] {
-			all = append(all, r)
-		}
-		slices.SortFunc(all, func(a, b rise) int { // "errors" sorts after "congestion"
-			return cmp.Or(cmp.Compare(b.series.Group, a.series.Group), cmp.Compare(a.series.Counter, b.series.Counter))
-		})
-		for _, r := range all {
-			into, amount := &s.rows[i].Moved, r.during
-			if amount == 0 {
-				into, amount = &s.rows[i].Near, r.near
-			}
-			if delta, _ := big.NewFloat(math.Round(amount)).Int(nil); amount > 0 {
-				*into = append(*into, query.Movement{Counter: r.series.Counter, Unit: r.series.Unit, Delta: delta})
-			}
-		}
-	}
-	return err
 }
 
 func (r *SweepRow) seconds() float64 { return float64(r.EndNs-r.StartNs) / 1e9 }

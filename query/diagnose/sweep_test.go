@@ -38,17 +38,28 @@ func sweepOfFleet(t *testing.T, fleet fleettest.Fleet, edges ...float64) []diagn
 	var marks []byte
 	for i := 1; i < len(edges); i++ {
 		startNs, endNs := fleettest.Epoch.UnixNano()+int64(edges[i-1]*1e6), fleettest.Epoch.UnixNano()+int64(edges[i]*1e6)
-		marks = fmt.Appendf(marks, `{"time_ns":%d,"name":"%d","output":{"host":"node01","pid":1,"start_ns":1,"result":`+
-			`{"start_ns":%[1]d,"end_ns":%[3]d,"benchmark":"nccl-tests","size":%[2]d,"reported":1,"column":"busbw","reported_unit":"GB/s"}}}`+"\n", startNs, i, endNs)
+		marks = appendResult(marks, startNs, endNs, "nccl-tests", i, "GB/s")
 	}
+	return sweepWith(t, dir, marks, len(edges)-1)
+}
+
+// appendResult adds a row with the figure 2 to a marks file.
+func appendResult(marks []byte, startNs, endNs int64, benchmark string, size int, unit string) []byte {
+	return fmt.Appendf(marks, `{"time_ns":%d,"name":"%d","output":{"host":"node01","pid":1,"start_ns":1,"result":`+
+		`{"start_ns":%[1]d,"end_ns":%[3]d,"benchmark":%[4]q,"size":%[2]d,"reported":2,"reported_unit":%[5]q}}}`+"\n", startNs, size, endNs, benchmark, unit)
+}
+
+// sweepWith wants so many rows, or ErrNoResults for under 0.
+func sweepWith(t *testing.T, dir string, marks []byte, want int) []diagnose.SweepRow {
+	t.Helper()
 	if err := os.WriteFile(filepath.Join(dir, "_marks-node01.jsonl"), marks, 0o666); err != nil {
 		t.Fatal(err)
 	}
 	rows, err := diagnose.Sweep(t.Context(), openCapture(t, dir), query.Selection{})
-	if len(edges) == 0 && errors.Is(err, diagnose.ErrNoResults) {
+	if want < 0 && errors.Is(err, diagnose.ErrNoResults) {
 		return nil
 	}
-	if err != nil || len(rows) != len(edges)-1 {
+	if err != nil || len(rows) != want {
 		t.Fatalf("%d rows, %v", len(rows), err)
 	}
 	return rows
@@ -160,18 +171,36 @@ func TestSweepNumbersItsRunsAndConvertsTheirFigures(t *testing.T) {
 		unit string
 	}{{8, "MiB/s"}, {16, "MiB/s"}, {8, "MiB/s"}, {8, "us"}, {16, "MiB/s"}, {8, "Gb/s"}} {
 		startNs := fleettest.Epoch.UnixNano() + int64(i)*2e8
-		marks = fmt.Appendf(marks, `{"time_ns":%d,"name":"%d","output":{"host":"node01","pid":1,"start_ns":1,"result":`+
-			`{"start_ns":%[1]d,"end_ns":%[3]d,"benchmark":"perftest","size":%[2]d,"reported":2,"reported_unit":%[4]q}}}`+"\n", startNs, r.size, startNs+2e8, r.unit)
+		marks = appendResult(marks, startNs, startNs+2e8, "perftest", r.size, r.unit)
 	}
-	if err := os.WriteFile(filepath.Join(dir, "_marks-node01.jsonl"), marks, 0o666); err != nil {
-		t.Fatal(err)
-	}
-	rows, err := diagnose.Sweep(t.Context(), openCapture(t, dir), query.Selection{})
 	var got []string
-	for _, row := range rows {
+	for _, row := range sweepWith(t, dir, marks, 6) {
 		got = append(got, fmt.Sprintf("%d %.0f", row.Run, row.ReportedRate))
 	}
-	if want := []string{"1 2097152", "1 2097152", "2 2097152", "3 NaN", "2 2097152", "4 250000000"}; err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %q, %v; want %q", got, err, want)
+	if want := []string{"1 2097152", "1 2097152", "2 2097152", "3 NaN", "2 2097152", "4 250000000"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// Each size takes 1 ms, and starts as the line before it is printed. That line arrives 3 ms later.
+func TestPerftestsBytesGoToTheirOwnRow(t *testing.T) {
+	const rowTime, ms = 220 * time.Millisecond, time.Millisecond
+	dir := fleettest.Fleet{Hosts: 1, Ports: 1, Interval: ms, Length: 5 * rowTime, NIC: func(_, _ int, n *fleettest.NIC) {
+		n.Rx, n.Tx = fleettest.Steady(0), func(at time.Duration) float64 {
+			if row := at / rowTime; at%rowTime == 0 && row >= 1 && row <= 3 {
+				return 1000 * float64(row) / ms.Seconds()
+			}
+			return 0
+		}
+	}}.Write(t)
+	lineNs := func(row int) int64 { return fleettest.Epoch.Add(time.Duration(row)*rowTime + 3*ms).UnixNano() }
+	var marks []byte
+	for row := 1; row <= 3; row++ {
+		marks = appendResult(marks, lineNs(row), lineNs(row+1), "perftest", row, "MiB/s")
+	}
+	for i, row := range sweepWith(t, dir, marks, 3) {
+		if row.Bytes != float64(1000*row.Size) || row.StartNs != lineNs(i+1) || row.EndNs != lineNs(i+2) {
+			t.Errorf("size %d has %v bytes, from %d to %d", row.Size, row.Bytes, row.StartNs, row.EndNs)
+		}
 	}
 }
