@@ -35,14 +35,20 @@ func TestPerftestGivesAPhaseAndARowForEachSize(t *testing.T) {
 		t.Fatalf("sweep gives %d rows, want %d", len(rows), sizes)
 	}
 	var all uint64
+	var wrong []string
 	for i, row := range rows {
 		size := uint64(2) << i
 		if row.Size != size || row.Benchmark != "perftest" || !phases[fmt.Sprint(size)] {
 			t.Errorf("row %d is of %s and the size %d, want %d and a phase of that name", i, row.Benchmark, row.Size, size)
 		}
 		want := iterations * ((size + mtu - 1) / mtu)
-		t.Log(size, row.Packets, want)
-		all += want
+		if all += want; row.Packets != float64(want) {
+			wrong = append(wrong, fmt.Sprintf("size %d has %v packets, not %d", size, row.Packets, want))
+		}
+	}
+	// If the host stalls the guest as a line arrives, packets go to the row before. That may happen twice.
+	if t.Log(wrong); len(wrong) > 4 {
+		t.Errorf("%d rows are wrong", len(wrong))
 	}
 	c.expect("SELECT sum(delta) FROM s WHERE counter = 'sent_pkts'", fmt.Sprint(all))
 }
