@@ -6,8 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
-	"time"
-	"unsafe"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
@@ -20,8 +18,6 @@ const (
 	unreadAllowance = 64 << 10
 	// maxBuffered is more than a terminal or a pipe holds.
 	maxBuffered = 1 << 20
-	// So many bytes at once mean that more are on their way.
-	floodBytes = 2 << 10
 )
 
 // An output carries what the command writes to one of the wrapper's own descriptors.
@@ -83,8 +79,11 @@ func (o *output) copy(ended int) {
 	_ = unix.SetNonblock(from, true)
 	buffer := make([]byte, 64<<10)
 	waits := []unix.PollFd{{Fd: int32(from), Events: unix.POLLIN}, {Fd: int32(ended), Events: unix.POLLIN}}
+	var batch batchMode
+	defer batch.set(false)
 	for left, over := maxBuffered, false; left > 0; {
 		n, err := readAvailable(from, buffer)
+		batch.set(n == len(buffer))
 		_, _ = o.watcher.Write(buffer[:n])
 		o.write(buffer[:n])
 		switch {
@@ -104,34 +103,8 @@ func (o *output) copy(ended int) {
 			over = waits[1].Revents != 0
 		}
 	}
+	batch.set(false)
 	o.handOver()
-}
-
-// readAvailable fills the buffer as far as it can without waiting. A terminal gives
-// 4 KiB at a time, so the reads are raw: telling the scheduler of each costs a sixth more CPU.
-func readAvailable(fd int, buffer []byte) (filled int, err error) {
-	for filled < len(buffer) {
-		n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(fd), uintptr(unsafe.Pointer(&buffer[filled])), uintptr(len(buffer)-filled))
-		if errno != 0 {
-			return filled, errno
-		}
-		if n == 0 {
-			return filled, io.EOF
-		}
-		if filled += int(n); filled >= floodBytes && filled < len(buffer) {
-			awaitInput(fd)
-		}
-	}
-	return filled, nil
-}
-
-// awaitInput spins for a moment. A kernel thread refills a terminal after
-// each read, and a read that comes before it has done so goes to sleep.
-func awaitInput(fd int) {
-	var waiting int32
-	for start := time.Now(); waiting == 0 && time.Since(start) < 40*time.Microsecond; {
-		_, _, _ = unix.RawSyscall(unix.SYS_IOCTL, uintptr(fd), unix.TIOCINQ, uintptr(unsafe.Pointer(&waiting)))
-	}
 }
 
 // write waits for a slow reader, as the command would. What cannot be written is dropped.
