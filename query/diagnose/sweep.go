@@ -100,6 +100,8 @@ var bytesPerUnit = map[string]float64{"GB/s": 1e9, "MB/s": 1e6, "MiB/s": 1 << 20
 type sweep struct {
 	// rows are in the order of their lines. Those of two benchmarks may overlap.
 	rows []SweepRow
+	// lastOfRun has the last result of each run of perftest, selected or not.
+	lastOfRun map[int]schema.Result
 	// For each row, earliestNs has the earliest start of it and those after it, and latestNs the latest end of it and those before.
 	earliestNs, latestNs []int64
 	lanes                [][]lane
@@ -107,7 +109,7 @@ type sweep struct {
 
 func newSweep(results []schema.Result, selection query.Selection) *sweep {
 	slices.SortStableFunc(results, func(a, b schema.Result) int { return cmp.Compare(a.EndNs, b.EndNs) })
-	s, ends := new(sweep), map[int64]bool{}
+	s, ends := &sweep{lastOfRun: map[int]schema.Result{}}, map[int64]bool{}
 	runs, latest := 0, map[[4]string]SweepRow{}
 	for _, r := range results {
 		test := [4]string{r.Benchmark, r.Test, r.Column, r.ReportedUnit}
@@ -116,7 +118,9 @@ func newSweep(results []schema.Result, selection query.Selection) *sweep {
 			runs++
 			row.Run = runs
 		}
-		latest[test] = row
+		if latest[test] = row; r.Benchmark == "perftest" {
+			s.lastOfRun[row.Run] = r
+		}
 		if r.Benchmark == "nccl-tests" && !ends[r.StartNs] {
 			row.Notes = append(row.Notes, NoteWarmUp)
 		}
@@ -130,19 +134,10 @@ func newSweep(results []schema.Result, selection query.Selection) *sweep {
 	return s
 }
 
-// placeRows sets the times in which the rows' traffic is looked for, in counters that are read so often.
-//
-// perftest times the CPU for 219 ms before it prints a row, and starts the next size at once. A small size may be
-// over before the line has arrived, or within the same sample. So its rows are cut a little earlier, where all is quiet.
-func (s *sweep) placeRows(resolution time.Duration) {
-	const perftestIdle, lineDelay = 200 * time.Millisecond, 10 * time.Millisecond
-	leadNs := int64(min(2*resolution+lineDelay, perftestIdle/2))
+// index prepares for overlaps, once the rows' times are settled.
+func (s *sweep) index() {
 	s.earliestNs, s.latestNs = make([]int64, len(s.rows)), make([]int64, len(s.rows))
-	for i := range s.rows {
-		row := &s.rows[i]
-		if row.Benchmark == "perftest" && row.EndNs-row.StartNs >= int64(perftestIdle)-leadNs {
-			row.StartNs, row.EndNs = row.StartNs-leadNs, row.EndNs-leadNs
-		}
+	for i, row := range s.rows {
 		s.latestNs[i] = max(row.EndNs, s.latestNs[max(i-1, 0)])
 	}
 	earliestNs := int64(math.MaxInt64)
@@ -176,14 +171,13 @@ func (s *sweep) readTraffic(ctx context.Context, c *query.Capture, selection que
 	}
 	slices.Sort(selection.Counters)
 	if selection.Counters = slices.Compact(selection.Counters); len(selection.Counters) == 0 {
-		s.placeRows(0)
+		s.index()
 		return selection, nil
 	}
-	grid, err := c.Grid(ctx, selection, query.Shape{})
-	if err != nil {
+	if err := s.cutWhereIdle(ctx, c, selection, covered.Start); err != nil {
 		return selection, err
 	}
-	s.placeRows(grid.Step)
+	s.index()
 	meters := map[*query.Series]map[int]*meter{}
 	finish := func(series *query.Series, beforeNs int64) {
 		for i, m := range meters[series] {
