@@ -10,7 +10,7 @@ import (
 )
 
 // usualHeapBytes keeps garbage from taking a wide capture past 1 GiB.
-const usualHeapBytes = 850 << 20
+const usualHeapBytes = 920 << 20
 
 // bytesPerSeries was measured on hosts with 8 ports of 60 counters, of which 6 move.
 var bytesPerSeries = map[string]int64{"query": 700, "bursts": 800, "sweep": 800, "steps": 1100, "diagnose": 1300, "diff": 2000, "report": 2200, "export": 1800}

@@ -12,16 +12,18 @@ type block struct {
 	plain            bool
 	tickNs, latestNs []int64
 	// timeNs and readNs are the whole reads', rounded. They are made when first needed.
-	timeNs, readNs []int64
-	grain          grain
+	timeNs, readNs      []int64
+	grain               grain
+	times, took, values tile
 	// last is set if the feed has no reads after these, and lastTickNs is then that of its last.
 	last       bool
 	lastTickNs int64
 }
 
 func (b *block) clear() {
-	*b = block{reads: b.reads[:0], plain: true, tickNs: b.tickNs[:0], latestNs: b.latestNs[:0],
-		timeNs: b.timeNs[:0], readNs: b.readNs[:0], grain: 1}
+	b.reads, b.tickNs, b.latestNs, b.timeNs, b.readNs = b.reads[:0], b.tickNs[:0], b.latestNs[:0], b.timeNs[:0], b.readNs[:0]
+	b.plain, b.grain = true, 1
+	b.times.reads, b.took.reads, b.values.reads = 0, 0, 0
 }
 
 func (b *block) add(r read) {
@@ -37,12 +39,27 @@ func (b *block) sharedTimes() (timeNs, readNs []int64) {
 	return b.timeNs, b.readNs
 }
 
-// gather copies one word of each slot. Nearly every load misses the cache, and
-// only in a loop this bare do the misses overlap.
-func (b *block) gather(into []int64, word int) {
-	reads := b.reads[:len(into)]
+const tileWords = 16
+
+// A tile holds some neighbouring words of each slot. Nearly every slot that is touched
+// misses the cache, so several counters share each miss.
+type tile struct {
+	// It has the words from first on, of so many reads.
+	first, reads int
+	words        [batchReads][tileWords]uint64
+}
+
+// gather copies one word of each read's slot.
+func (t *tile) gather(into []int64, reads []read, word int) {
+	if t.reads == 0 || word < t.first || word >= t.first+tileWords {
+		t.first, t.reads = word, len(reads)
+		for i := range reads {
+			copy(t.words[i][:], reads[i].slot[word:])
+		}
+	}
+	rows, k := t.words[:len(into)], uint(word-t.first)%tileWords
 	for i := range into {
-		into[i] = int64(reads[i].slot[word])
+		into[i] = int64(rows[i][k])
 	}
 }
 
@@ -60,19 +77,19 @@ func (c *column) appendPlain(out *rows, b *block) bool {
 		copy(times, sharedTimes)
 		copy(took, sharedTook)
 	case source.PerValue:
-		b.gather(times, in.time)
-		b.gather(took, in.took)
+		b.times.gather(times, b.reads, in.time)
+		b.took.gather(took, b.reads, in.took)
 		for i := range times {
 			times[i], took[i] = b.grain.round(times[i], took[i])
 		}
 	case source.ByDriver:
-		b.gather(times, in.time)
+		b.times.gather(times, b.reads, in.time)
 		clear(took)
 		if !b.areInThePast(times) {
 			return false
 		}
 	}
-	b.gather(values, in.value)
+	b.values.gather(values, b.reads, in.value)
 	clear(deltas)
 
 	last, counter, increase := series.Reading{Ns: c.timeNs, Value: c.value}, c.counter, c.increase
