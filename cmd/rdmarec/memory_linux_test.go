@@ -17,13 +17,17 @@ func TestSelectionMustFitTheAddressSpace(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := readFlags{bytesPerSeries: 100 << 20}
+	f := readFlags{memory: memoryUse{bytesPerSeries: 100 << 20}}
 	const want = "60 series need about 5.86 GiB more memory, and ulimit -v leaves 1.00 GiB"
 	if err := f.fitInto(c, 1<<30); err == nil || !strings.HasPrefix(err.Error(), want) {
 		t.Errorf("got %v, want %s", err, want)
 	}
 	if f.names.Counters = []string{"tx_bytes"}; f.fitInto(c, 1<<30) != nil {
 		t.Error("a tenth of a GiB for each of 10 series does not fit")
+	}
+	f.memory, f.names.Counters = memoryUses["diagnose"], []string{"symbol_error"}
+	if err := f.fitInto(c, 1<<20); err == nil || !strings.HasPrefix(err.Error(), "the steps of 10 ports need about 1.25 MiB") {
+		t.Errorf("one counter is selected, and the steps take no memory: %v", err)
 	}
 }
 

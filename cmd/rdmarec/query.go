@@ -52,7 +52,7 @@ func newQueryCommand() *cobra.Command {
 			return err
 		}
 		if summary.Top > 0 && !summary.Shape.SumHosts {
-			reading.bytesPerSeries = 0 // it holds a few hosts at a time
+			reading.memory = memoryUse{} // it holds a few hosts at a time
 		}
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
 			rows, covered, err := summarize(ctx, c, reading.selection(c), &summary)

@@ -28,13 +28,14 @@ type readFlags struct {
 	during    when.Range
 	catalog   string
 	linkSpeed int64
-	// bytesPerSeries is about the most memory that the command holds for each selected series.
-	bytesPerSeries int64
+
+	memory   memoryUse
+	mostNeed int64
 }
 
 func (f *readFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.SortFlags, f.bytesPerSeries = false, bytesPerSeries[cmd.Name()]
+	flags.SortFlags, f.memory = false, memoryUses[cmd.Name()]
 	flags.StringArrayVar(&f.names.Hosts, "host", nil, "only hosts that match this `GLOB`, or a Slurm list such as node[0-15,20]; repeat for more; a leading ! excludes")
 	flags.StringArrayVar(&f.names.Devices, "device", nil, "only devices that match this `GLOB`")
 	flags.StringArrayVar(&f.names.Counters, "counter", nil, "only counters that match this `GLOB`")

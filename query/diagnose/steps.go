@@ -10,7 +10,9 @@ import (
 
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/internal/loop"
+	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/schema"
 )
 
 // A Loop holds the steps of a job, as its bytes show them.
@@ -105,7 +107,7 @@ func (l *Loop) StepTime(percentile float64) time.Duration {
 // Select all hosts of one job. A host that waits for one which is left out may look late itself.
 func Steps(ctx context.Context, c *query.Capture, selection query.Selection) (*Loop, error) {
 	selection.Counters = nil
-	covered, err := c.Coverage(selection)
+	covered, err := coverDevices(c, selection)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +115,9 @@ func Steps(ctx context.Context, c *query.Capture, selection query.Selection) (*L
 		return &Loop{Absence: NoBytes, Simulated: covered.Simulated}, nil
 	}
 	grid, err := c.Grid(ctx, selection, query.Shape{})
-	if err != nil {
+	if errors.Is(err, query.ErrNoSamples) { // other counters may have been read for longer
+		return &Loop{Absence: NoBytes, Simulated: covered.Simulated}, nil
+	} else if err != nil {
 		return nil, err
 	}
 	if step := loop.Resolution(lists.Map(grid.Series, func(s query.Series) time.Duration { return s.Resolution })); step != grid.Step {
@@ -207,6 +211,19 @@ func (l *Loop) take(r *loop.Result) {
 
 // The counters of a port's bytes, sent and received, and then those of an interface's.
 var byteNames = []string{"tx_bytes", "rx_bytes", "net.tx_bytes", "net.rx_bytes"}
+
+// coverDevices is Coverage with only the selected devices' series: a counter that is named must be among those.
+func coverDevices(c *query.Capture, selection query.Selection) (query.Coverage, error) {
+	covered, err := c.Coverage(selection)
+	if err != nil || len(selection.Devices) == 0 {
+		return covered, err
+	}
+	devices, err := selector.NewDevices(selection.Devices)
+	for i, r := range covered.Recordings {
+		covered.Recordings[i].Series = lists.Filter(r.Series, func(s schema.Series) bool { return devices.Match(s.Device) })
+	}
+	return covered, err
+}
 
 func byteCounters(covered query.Coverage) (names []string) {
 	for _, r := range covered.Recordings {

@@ -171,3 +171,28 @@ func TestSendingAllowsForTheClocks(t *testing.T) {
 		}
 	}
 }
+
+// The first port counts its own bytes, and the second is an interface.
+func TestEitherKindOfDeviceCanBeSelected(t *testing.T) {
+	const none = ringjob.None
+	fleet := ringFleet(ringjob.Job{Hosts: 3, Late: none, Slow: none, Stall: none}, 2*time.Millisecond, nil)
+	fleet.Ports, fleet.Length, fleet.Recording = 2, 2*time.Second, func(_ int, r *capturetest.Recording) {
+		for i, s := range r.Series {
+			if s.Device == "sim1/1" {
+				r.Series[i].Counter = "net." + s.Counter
+			}
+		}
+	}
+	dir := fleet.Write(t)
+	sweepWith(t, dir, appendResult(nil, fleettest.Epoch.UnixNano(), fleettest.Epoch.Add(time.Second).UnixNano(), "osu", 8, "us"), 1)
+	for _, device := range []string{"sim0/1", "sim1/1"} {
+		c, selection := openCapture(t, dir), query.Selection{Devices: []string{device}}
+		if d, err := diagnose.Diagnose(t.Context(), c, selection); err != nil || len(d.Loop.Steps) < 15 || d.Loop.Ports[0].Device != device {
+			t.Errorf("%s: no steps: %v", device, err)
+		}
+		// Three hosts send for about ten steps.
+		if rows, err := diagnose.Sweep(t.Context(), c, selection); err != nil || !(math.Abs(rows[0].Bytes/(30*ringjob.StepBytes)-1) < 0.11) {
+			t.Errorf("%s: the sweep is %+v: %v", device, rows, err)
+		}
+	}
+}

@@ -100,8 +100,8 @@ var bytesPerUnit = map[string]float64{"GB/s": 1e9, "MB/s": 1e6, "MiB/s": 1 << 20
 type sweep struct {
 	// rows are in the order of their lines. Those of two benchmarks may overlap.
 	rows []SweepRow
-	// lastOfRun has the last result of each run of perftest, selected or not.
-	lastOfRun map[int]schema.Result
+	// perftests has each run of perftest, with the rows that are not selected.
+	perftests map[int]*perftestRun
 	// For each row, earliestNs has the earliest start of it and those after it, and latestNs the latest end of it and those before.
 	earliestNs, latestNs []int64
 	lanes                [][]lane
@@ -109,7 +109,7 @@ type sweep struct {
 
 func newSweep(results []schema.Result, selection query.Selection) *sweep {
 	slices.SortStableFunc(results, func(a, b schema.Result) int { return cmp.Compare(a.EndNs, b.EndNs) })
-	s, ends := &sweep{lastOfRun: map[int]schema.Result{}}, map[int64]bool{}
+	s, ends := &sweep{perftests: map[int]*perftestRun{}}, map[int64]bool{}
 	runs, latest := 0, map[[4]string]SweepRow{}
 	for _, r := range results {
 		test := [4]string{r.Benchmark, r.Test, r.Column, r.ReportedUnit}
@@ -119,7 +119,7 @@ func newSweep(results []schema.Result, selection query.Selection) *sweep {
 			row.Run = runs
 		}
 		if latest[test] = row; r.Benchmark == "perftest" {
-			s.lastOfRun[row.Run] = r
+			s.notePerftest(row)
 		}
 		if r.Benchmark == "nccl-tests" && !ends[r.StartNs] {
 			row.Notes = append(row.Notes, NoteWarmUp)
@@ -161,7 +161,7 @@ func (s *sweep) overlaps(w query.Window, visit func(row int, seconds float64)) {
 // readTraffic fills in the lanes and packets, and returns the selection of the counters that it read.
 func (s *sweep) readTraffic(ctx context.Context, c *query.Capture, selection query.Selection) (query.Selection, error) {
 	selection.Counters = nil
-	covered, err := c.Coverage(selection)
+	covered, err := coverDevices(c, selection)
 	if err != nil {
 		return selection, err
 	}

@@ -203,4 +203,13 @@ func TestPerftestsBytesGoToTheirOwnRow(t *testing.T) {
 			t.Errorf("size %d has %v bytes, from %d to %d", row.Size, row.Bytes, row.StartNs, row.EndNs)
 		}
 	}
+
+	// If two lines come together, no byte counts twice. The first size then lies before the first row.
+	marks = nil
+	for size, edges := range [][2]int64{{lineNs(1), lineNs(3) - 10e6}, {lineNs(3) - 10e6, lineNs(3)}, {lineNs(3), lineNs(4)}} {
+		marks = appendResult(marks, edges[0], edges[1], "perftest", size, "MiB/s")
+	}
+	if rows := sweepWith(t, dir, marks, 3); rows[0].Bytes+rows[1].Bytes+rows[2].Bytes != 5000 {
+		t.Errorf("the rows have %v, %v and %v bytes, want 5000 in all", rows[0].Bytes, rows[1].Bytes, rows[2].Bytes)
+	}
 }
