@@ -78,7 +78,7 @@ def weighted_tails(rows: list[Row]) -> dict[str, float]:
         if (span := row["time_ns"] - before["time_ns"]) > 0 and row["value"] >= before["value"]
     )
     elapsed = list(accumulate(span for _, span in spans))
-    shares = {"min": 0, "p1": 0.01, "p99": 0.99, "p99_9": 0.999, "max": 1}
+    shares = {"min": 0, "p1": 0.01, "p90": 0.9, "p99": 0.99, "p99_9": 0.999, "max": 1}
     return {name: spans[bisect_left(elapsed, p * elapsed[-1])][0] for name, p in shares.items()}
 
 
@@ -99,6 +99,15 @@ class Checks(unittest.TestCase):
             want = {key: row[column] for key, row in of_kind.items()}
             self.expect(index(rows, *SERIES), column, want, within)
 
+    def expect_tails(self, rows: list[Row], *columns: str) -> None:
+        """Hold tails to the samples: query joins very short intervals, and the engines do not."""
+        moved = {key: found for key, found in series.items() if key[2] in ("tx_bytes", "rx_bytes")}
+        tails = {key: weighted_tails(samples) for key, samples in moved.items()}
+        for column in columns:
+            want = {key: tail[column] for key, tail in tails.items()}
+            within = PERCENTILE if column[0] == "p" else ROUNDING
+            self.expect(index(rows, *SERIES), column, want, within)
+
 
 class Query(Checks):
     def test_capture_has_the_hard_cases(self) -> None:
@@ -117,7 +126,8 @@ class Recipes(Checks):
     def check(self, results: dict[str, list[Row]]) -> None:
         self.assertEqual(results.keys(), ANSWERS.keys())
         self.expect_query(results["Totals and rates"], "counter", delta=EXACT, mean=ROUNDING)
-        self.expect_query(results["Percentiles"], "counter", p50=PERCENTILE, p99=PERCENTILE)
+        self.expect_query(results["Percentiles"], "counter", p50=PERCENTILE)
+        self.expect_tails(results["Percentiles"], "p99")
 
         sent = by_formula("tx_bytes", lambda row: (row["host"], window(row)))
         gbps = {key: count * 8 / capture.PERIOD for key, count in sent.items()}
@@ -194,19 +204,12 @@ class Examples(Checks):
         self.assertEqual(job.returncode, 0, job.stdout + job.stderr)
 
         rows = pq.read_table("summary").to_pylist()
-        tolerances = dict.fromkeys(["p50", "p90"], PERCENTILE)
-        tolerances |= dict.fromkeys(["seconds", "mean"], ROUNDING)
+        tolerances = {"p50": PERCENTILE, "seconds": ROUNDING, "mean": ROUNDING}
         for kind in ("counter", "gauge"):
             self.expect_query(rows, kind, samples=EXACT, delta=EXACT, **tolerances)
+        self.expect_tails(rows, "min", "p1", "p90", "p99", "p99_9", "max")
 
-        # query joins very short intervals and the job does not, so its tails are held to the rows.
         summary = index(rows, *SERIES)
-        sent = {key: samples for key, samples in series.items() if key[2] == "tx_bytes"}
-        tails = {key: weighted_tails(samples) for key, samples in sent.items()}
-        for column in ("min", "p1", "p99", "p99_9", "max"):
-            want = {key: tail[column] for key, tail in tails.items()}
-            self.expect(summary, column, want, PERCENTILE if column[0] == "p" else ROUNDING)
-
         stuck, slow = summary["c", "nic0/1", "link_downed"], summary["c", "nic0/1", "tx_pkts"]
         self.assertEqual((stuck["mean"], stuck["max"], stuck["notes"]), (None, None, ["saturated"]))
         self.assertEqual((slow["mean"], slow["max"], slow["notes"]), (0, None, ["slow-refresh"]))
