@@ -176,8 +176,7 @@ func (c *capture) stop() {
 // sql has DuckDB answer in CSV, with the samples in the view s.
 func (c *capture) sql(query string) string {
 	c.Helper()
-	view := fmt.Sprintf("SET threads = 1; CREATE VIEW s AS FROM '%s/*.parquet';", c.dir)
-	return output(c.T, exec.Command("duckdb", "-csv", "-noheader", "-c", view+query))
+	return askDuckDB(c.T, "csv", fmt.Sprintf("CREATE OR REPLACE VIEW s AS FROM '%s/*.parquet'; %s", c.dir, query))
 }
 
 func (c *capture) expect(query, want string) {
@@ -191,7 +190,7 @@ func (c *capture) expect(query, want string) {
 func (c *capture) metadata() (m schema.Metadata) {
 	c.Helper()
 	query := fmt.Sprintf("SELECT decode(value) FROM parquet_kv_metadata('%s') WHERE decode(key) = 'rdmarec'", filepath.Join(c.dir, "*.parquet"))
-	if err := json.Unmarshal([]byte(output(c.T, exec.Command("duckdb", "-list", "-noheader", "-c", query))), &m); err != nil {
+	if err := json.Unmarshal([]byte(askDuckDB(c.T, "list", query)), &m); err != nil {
 		c.Fatal(err)
 	}
 	for _, s := range m.Streams {

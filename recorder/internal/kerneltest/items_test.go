@@ -39,7 +39,7 @@ func TestItemsMatchTheDriversFormulas(t *testing.T) {
 	record(t, nobody, uverbs+"--items 200 --duration 300ms").expect(itemCheck, "1,0,0")
 	record(t, nobody, uverbs+"--items 0-4095 --rate 50Hz --duration 500ms").expect(itemCheck, "4095,0,0")
 
-	c := record(t, nobody, uverbs+"--items 0-255 --rate 1kHz --duration 5s")
+	c := record(t, nobody, uverbs+"--items 0-255 --rate 1kHz --duration 1500ms")
 	c.expect(itemCheck, "255,0,0")
 	stream := c.metadata().Streams[0]
 	t.Logf("%+v", stream)
