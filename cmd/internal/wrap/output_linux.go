@@ -27,7 +27,7 @@ type output struct {
 	isTerminal         bool
 	to                 int
 	watcher            io.Writer
-	// err is the first failure to write, and unread counts the bytes since a broken pipe.
+	// err is a failure to read or write, and unread counts the bytes since a broken pipe.
 	err    error
 	unread int
 }
@@ -81,7 +81,7 @@ func (o *output) copy(ended int) {
 	waits := []unix.PollFd{{Fd: int32(from), Events: unix.POLLIN}, {Fd: int32(ended), Events: unix.POLLIN}}
 	var batch batchMode
 	defer batch.set(false)
-	for left, over := maxBuffered, false; left > 0; {
+	for left, over, closed := maxBuffered, false, false; left > 0; {
 		n, err := readAvailable(from, buffer)
 		batch.set(n == len(buffer))
 		_, _ = o.watcher.Write(buffer[:n])
@@ -92,7 +92,15 @@ func (o *output) copy(ended int) {
 		case o.unread > unreadAllowance:
 			breakPipe(o.commandEnd.Name())
 			return
-		case err != nil && !errors.Is(err, unix.EAGAIN):
+		case errors.Is(err, unix.EIO), errors.Is(err, io.EOF):
+			// Linux can report a terminal as closed while its last bytes are
+			// still on their way. The next read waits for them.
+			if closed && n == 0 {
+				return
+			}
+			closed = true
+		case err != nil && !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
+			o.err = err
 			return
 		case over && err != nil:
 			left = 0
@@ -131,7 +139,8 @@ func (o *output) handOver() {
 	if cat, err := exec.LookPath("cat"); err == nil {
 		from := o.ownEnd.Fd()
 		_ = unix.SetNonblock(int(from), false)
-		// It gets no standard error, where it would complain when the terminal closes.
-		_, _ = syscall.ForkExec(cat, []string{"cat"}, &syscall.ProcAttr{Files: []uintptr{from, uintptr(o.to), ^uintptr(0)}})
+		// It reads to the end twice, as copy does. It gets no standard error,
+		// where it would complain when the terminal closes.
+		_, _ = syscall.ForkExec(cat, []string{"cat", "-", "-"}, &syscall.ProcAttr{Files: []uintptr{from, uintptr(o.to), ^uintptr(0)}})
 	}
 }
