@@ -39,6 +39,8 @@ test-slurm: build
 test-lab: build
 	.ci/lab/test
 
+# Cached findings name the files of the checkout that made them, so no other may share them.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/.lint-cache
 lint:
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	golangci-lint run ./...
