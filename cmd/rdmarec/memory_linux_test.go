@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -28,6 +31,32 @@ func TestSelectionMustFitTheAddressSpace(t *testing.T) {
 	f.memory, f.names.Counters = memoryUses["diagnose"], []string{"symbol_error"}
 	if err := f.fitInto(c, 1<<20); err == nil || !strings.HasPrefix(err.Error(), "the steps of 10 ports need about 1.25 MiB") {
 		t.Errorf("one counter is selected, and the steps take no memory: %v", err)
+	}
+}
+
+func TestReadingEndsBeforeTheAddressSpaceDoes(t *testing.T) {
+	var left atomic.Int64
+	watch := func() context.Context {
+		ctx, stop := cancelOnLowMemory(t.Context(), func() (int64, bool) { return left.Load(), true })
+		t.Cleanup(stop)
+		return ctx
+	}
+	left.Store(1 << 30)
+	ctx := watch()
+	if ctx.Err() != nil {
+		t.Fatalf("a GiB is left: %v", context.Cause(ctx))
+	}
+	left.Store(60 << 20)
+	if watch().Err() == nil {
+		t.Error("reading starts without room for the heap to grow")
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(time.Minute):
+		t.Fatal("reading goes on without room for the heap to grow")
+	}
+	if err := context.Cause(ctx); !strings.HasPrefix(err.Error(), "ulimit -v leaves only 60.0 MiB") {
+		t.Errorf("the cause is: %v", err)
 	}
 }
 

@@ -28,6 +28,8 @@ type readFlags struct {
 	during    when.Range
 	catalog   string
 	linkSpeed int64
+	// selects is set if the command has the flags of SELECT.
+	selects bool
 
 	memory   memoryUse
 	mostNeed int64
@@ -35,7 +37,7 @@ type readFlags struct {
 
 func (f *readFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.SortFlags, f.memory = false, memoryUses[cmd.Name()]
+	flags.SortFlags, f.selects, f.memory = false, true, memoryUses[cmd.Name()]
 	flags.StringArrayVar(&f.names.Hosts, "host", nil, "only hosts that match this `GLOB`, or a Slurm list such as node[0-15,20]; repeat for more; a leading ! excludes")
 	flags.StringArrayVar(&f.names.Devices, "device", nil, "only devices that match this `GLOB`")
 	flags.StringArrayVar(&f.names.Counters, "counter", nil, "only counters that match this `GLOB`")
@@ -77,6 +79,8 @@ func (f *readFlags) read(ctx context.Context, paths []string, answer func(contex
 	}
 	ctx, stop := cancelOnSignal(ctx)
 	defer stop()
+	ctx, stopWatching := cancelOnLowMemory(ctx, addressSpaceLeft)
+	defer stopWatching()
 
 	limitHeap(usualHeapBytes)
 	c, err := query.OpenSelected(ctx, f.selectionIn, paths...)

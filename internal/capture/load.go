@@ -48,7 +48,7 @@ func (s *Set) Refresh(ctx context.Context) (*Set, error) {
 	if s.sources, err = l.readSources(ctx, found.samples, before); err != nil {
 		return nil, err
 	}
-	return s.finish(l, found.marks)
+	return s.finish(ctx, l, found.marks)
 }
 
 func (l *loader) readSources(ctx context.Context, paths []string, before map[string]*source) (sources []*source, err error) {
@@ -63,9 +63,9 @@ func (l *loader) readSources(ctx context.Context, paths []string, before map[str
 }
 
 // finish makes a snapshot of the sources and some marks files.
-func (s *Set) finish(l *loader, marks []string) (*Set, error) {
+func (s *Set) finish(ctx context.Context, l *loader, marks []string) (*Set, error) {
 	slices.SortFunc(s.sources, func(a, b *source) int { return cmp.Compare(a.path, b.path) })
-	if err := s.assemble(l); err != nil {
+	if err := s.assemble(ctx, l); err != nil {
 		return nil, err
 	}
 	if len(s.Recordings) == 0 {
@@ -99,7 +99,7 @@ type loader struct {
 type recordingKey struct{ host, id string }
 
 // assemble sorts the sources into recordings and problems. It reads no file.
-func (s *Set) assemble(l *loader) error {
+func (s *Set) assemble(ctx context.Context, l *loader) error {
 	l.own, l.problems = map[recordingKey]map[int]*source{}, slices.Clone(s.unlisted)
 	for _, source := range s.sources {
 		damage := source.damage()
@@ -110,7 +110,7 @@ func (s *Set) assemble(l *loader) error {
 			l.addOwn(source)
 		}
 	}
-	if err := inParallel(context.Background(), slices.Collect(maps.Values(l.own)), l.sumUp); err != nil {
+	if err := inParallel(ctx, slices.Collect(maps.Values(l.own)), l.sumUp); err != nil {
 		return err
 	}
 	l.addForeign()

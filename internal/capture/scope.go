@@ -125,7 +125,7 @@ func LoadScope(ctx context.Context, paths []string, scope Scope) (*Set, error) {
 		return nil, err
 	}
 	s.sources = slices.Concat(s.sources, sources, rest)
-	return s.finish(l, found.marks)
+	return s.finish(ctx, l, found.marks)
 }
 
 func chainsOf(paths []string) (chains []*chain, others []string) {

@@ -53,7 +53,8 @@ func (s *Set) Sound() (*Set, error) {
 		return s, s.checkReadable()
 	}
 	sound := *s
-	return &sound, sound.assemble(new(loader))
+	// Other queries go on with this snapshot, so no caller may cut it short.
+	return &sound, sound.assemble(context.Background(), new(loader))
 }
 
 func (w *walker) verify(ctx context.Context) error {
