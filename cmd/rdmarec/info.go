@@ -24,8 +24,7 @@ func newInfoCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&all, "all", false, "list every host, however many there are")
 	cmd.Flags().BoolVar(&events, "events", false, "list the events and marks")
 	cmd.Flags().BoolVar(&quick, "quick", false, "read only the footers, and do not check the samples for damage")
-	reading.memory = memoryUses[cmd.Name()]
-	reading.addCatalog(cmd)
+	reading.addCommon(cmd)
 	format.AddFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {

@@ -37,7 +37,7 @@ type readFlags struct {
 
 func (f *readFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.SortFlags, f.selects, f.memory = false, true, memoryUses[cmd.Name()]
+	flags.SortFlags, f.selects = false, true
 	flags.StringArrayVar(&f.names.Hosts, "host", nil, "only hosts that match this `GLOB`, or a Slurm list such as node[0-15,20]; repeat for more; a leading ! excludes")
 	flags.StringArrayVar(&f.names.Devices, "device", nil, "only devices that match this `GLOB`")
 	flags.StringArrayVar(&f.names.Counters, "counter", nil, "only counters that match this `GLOB`")
@@ -51,10 +51,12 @@ func (f *readFlags) add(cmd *cobra.Command) {
 		f.linkSpeed, err = option.LinkSpeed(s)
 		return err
 	})
-	f.addCatalog(cmd)
+	f.addCommon(cmd)
 }
 
-func (f *readFlags) addCatalog(cmd *cobra.Command) {
+// addCommon sets up what every reading command has, also one that selects nothing.
+func (f *readFlags) addCommon(cmd *cobra.Command) {
+	f.memory = memoryUses[cmd.Name()]
 	cmd.Flags().StringVar(&f.catalog, "catalog", "", "your own table of counters' names and kinds, as a TSV or CSV `FILE`")
 }
 
