@@ -18,6 +18,9 @@ const (
 )
 
 // Config says what to record. Its zero value records every RDMA port, gently.
+//
+// Messages name a field by its flag of rdmarec record: --per-qp is PerQP,
+// --device is Devices, --sysfs is SysfsRoot, and --rate SOURCE=RATE is SourceIntervals.
 type Config struct {
 	// Sources names the ways to read: auto, uverbs, netlink, sysfs, cxi, ethtool,
 	// netdev and sim. The default, auto, stands for all but the last two.
@@ -102,7 +105,7 @@ func (c *Config) checkTimes() error {
 // checkHost guards the host column: one bad string makes other readers refuse the whole capture.
 func (c *Config) checkHost() error {
 	if !utf8.ValidString(c.Host) {
-		return usage.Errorf("Config.Host %q: want text in UTF-8", c.Host)
+		return usage.Errorf("--host %q: want text in UTF-8", c.Host)
 	}
 	return nil
 }

@@ -8,5 +8,5 @@
 // does not fit in memory is dropped, and counted.
 //
 // The package builds everywhere, but records only on Linux. Its errors and
-// warnings name the fields of [Config] that would cure them.
+// warnings name the flags that would cure them, which [Config] maps to its fields.
 package recorder

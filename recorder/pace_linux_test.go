@@ -162,8 +162,8 @@ func TestErrorsCanBeToldApart(t *testing.T) {
 		ErrNoDevice:      {SysfsRoot: t.TempDir()},
 		ErrTooLarge:      {Sources: sim, Sim: SimConfig{Devices: 256, Counters: 8191}, MaxSeries: 10_000},
 	} {
-		if _, err := Open(config); !errors.Is(err, want) || strings.Contains(err.Error(), "--") {
-			t.Errorf("got %v, want %v, and no flag", err, want)
+		if _, err := Open(config); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
 		}
 	}
 }

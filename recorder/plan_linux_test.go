@@ -62,7 +62,7 @@ func TestSlowReadsAndSlowValuesSlowTheStream(t *testing.T) {
 	slow := newFake("efa", "tx_bytes")
 	slow.value = func(string, uint64) (uint64, error) { time.Sleep(3 * time.Millisecond); return 0, nil }
 	tr := openTrial(t, Config{}, slow.as("netlink"))
-	if s := tr.Status().Streams[0]; s.IntervalNs < 2*s.UsualReadNs || s.IntervalNs > 5*s.UsualReadNs || s.IntervalNs%1e6 != 0 || !tr.warned("Config.SourceIntervals netlink=1kHz overrides") {
+	if s := tr.Status().Streams[0]; s.IntervalNs < 2*s.UsualReadNs || s.IntervalNs > 5*s.UsualReadNs || s.IntervalNs%1e6 != 0 || !tr.warned("--rate netlink=1kHz overrides") {
 		t.Errorf("got %+v and %q", s, tr.warnings)
 	}
 
@@ -120,18 +120,18 @@ func TestPortableCounterFollowsItsParts(t *testing.T) {
 func TestWrongUsage(t *testing.T) {
 	sim := []string{"sim"}
 	for words, config := range map[string]Config{
-		`unknown source "rdma"`:                  {Sources: []string{"rdma"}},
-		"Config.Items needs the source uverbs":   {Sources: sim, Items: "1"},
-		"Config.Enable needs the source netlink": {SysfsRoot: t.TempDir(), Enable: []string{"x"}},
-		"needs the source sim":                   {Sim: SimConfig{Devices: 2}},
-		`"fire"`:                                 {Sources: sim, Sim: SimConfig{Faults: []string{"fire"}}},
-		`"uid"`:                                  {PerQP: []string{"uid"}},
-		"which is not in use":                    {SourceIntervals: map[string]time.Duration{"netdev": time.Second}},
-		"cannot read every 1ns":                  {Interval: 1},
-		"is no folder":                           {SysfsRoot: t.TempDir() + "/none"},
-		`there is only "sim0/1"`:                 {Sources: sim, Devices: []string{"sim1"}},
-		`the nearest are "tx_bytes"`:             {Sources: sim, Counters: []string{"tx_byte"}},
-		"Config.CPUs 100000":                     {Sources: sim, CPUs: []int{100000}},
+		`unknown source "rdma"`:             {Sources: []string{"rdma"}},
+		"--items needs the source uverbs":   {Sources: sim, Items: "1"},
+		"--enable needs the source netlink": {SysfsRoot: t.TempDir(), Enable: []string{"x"}},
+		"needs the source sim":              {Sim: SimConfig{Devices: 2}},
+		`"fire"`:                            {Sources: sim, Sim: SimConfig{Faults: []string{"fire"}}},
+		`"uid"`:                             {PerQP: []string{"uid"}},
+		"which is not in use":               {SourceIntervals: map[string]time.Duration{"netdev": time.Second}},
+		"cannot read every 1ns":             {Interval: 1},
+		"is no folder":                      {SysfsRoot: t.TempDir() + "/none"},
+		`there is only "sim0/1"`:            {Sources: sim, Devices: []string{"sim1"}},
+		`the nearest are "tx_bytes"`:        {Sources: sim, Counters: []string{"tx_byte"}},
+		"--cpu 100000":                      {Sources: sim, CPUs: []int{100000}},
 	} {
 		if _, err := Open(config); !usage.Is(err) || !strings.Contains(err.Error(), words) {
 			t.Errorf("got %v, want wrong usage: %s", err, words)

@@ -49,13 +49,13 @@ func (s *setup) selectPorts() ([]source.Port, error) {
 	ports, err := s.findPorts()
 	ports = slices.DeleteFunc(ports, func(p source.Port) bool { return s.devices.Match(p.Device) && !s.devices.Selects(p) })
 	if err == nil && len(ports) == 0 {
-		err = classified{errors.New("no network interface is up: name one with Config.Devices"), ErrNoDevice}
+		err = classified{errors.New("no network interface is up: name one with --device"), ErrNoDevice}
 	}
 	return ports, err
 }
 
 func (s *setup) noPorts(cause error) error {
-	const cure = "use Config.Sources netdev for network interfaces, or Config.Sources sim for a simulated NIC"
+	const cure = "use --source netdev for network interfaces, or --source sim for a simulated NIC"
 	switch {
 	case cause != nil:
 		return fmt.Errorf("cannot list the devices (%w): %s", cause, cure)

@@ -84,7 +84,7 @@ func (r *Recorder) schedule() error {
 	config := &r.setup.config
 	if config.Realtime {
 		if err := sampler.CheckRealtime(); err != nil {
-			return fmt.Errorf("Config.Realtime needs CAP_SYS_NICE or a ulimit -r above 0 (%w): run as root, or drop it", err)
+			return fmt.Errorf("--realtime needs CAP_SYS_NICE or a ulimit -r above 0 (%w): run as root, or drop it", err)
 		}
 	}
 	if len(config.CPUs) == 0 {
@@ -148,7 +148,7 @@ func (r *Recorder) warnOfSpinning() {
 		}
 	}
 	if spinning >= cpus {
-		r.setup.planner.Warn("Config.Spin takes up to a CPU for each sampling thread (%d here), which may leave none of the %d for writing: expect missed reads", spinning, cpus)
+		r.setup.planner.Warn("--spin takes up to a CPU for each sampling thread (%d here), which may leave none of the %d for writing: expect missed reads", spinning, cpus)
 	}
 }
 
@@ -172,7 +172,7 @@ func (r *Recorder) describeRecording() (err error) {
 	}
 	if config.Host == "" {
 		if r.recording.Host, err = os.Hostname(); err != nil {
-			return fmt.Errorf("cannot tell this host's name (%w): give it with Config.Host", err)
+			return fmt.Errorf("cannot tell this host's name (%w): give it with --host", err)
 		}
 		r.recording.Host = source.AsText(r.recording.Host)
 	}

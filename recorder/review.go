@@ -39,11 +39,11 @@ func (s *setup) checkPlans(ports []follow.Opened) error {
 		reading["netlink"] = true
 	}
 	if len(reading) == 0 {
-		return errors.New("no counter is recorded by default here: name some with Config.Counters, from those that rdmarec list shows")
+		return errors.New("no counter is recorded by default here: name some with --counter, from those that rdmarec list shows")
 	}
 	for _, name := range s.config.Sources {
 		if name != auto && !reading[name] {
-			s.planner.Warn("nothing is read through %s: its counters come from a better source, or must be named with Config.Counters", name)
+			s.planner.Warn("nothing is read through %s: its counters come from a better source, or must be named with --counter", name)
 		}
 	}
 	return nil
@@ -90,7 +90,7 @@ func nothingOffered(ports []follow.Opened) error {
 		}
 		names = append(names, port.Port.Device)
 	}
-	return fmt.Errorf("no counter can be read on %s: rdmarec list says why; Config.Sources netdev reads network interfaces", strings.Join(names, ", "))
+	return fmt.Errorf("no counter can be read on %s: rdmarec list says why; --source netdev reads network interfaces", strings.Join(names, ", "))
 }
 
 // review warns of whatever in a port's plan the user would not expect.
@@ -103,7 +103,7 @@ func (s *setup) review(opened follow.Opened) {
 	case port.Class == source.QPSet:
 		// Sets are many, and may well be gone before they are opened.
 		if len(planned.Streams) > 0 && planned.Streams[0].Slowed != "" {
-			warn("%s: per-QP sets take long to read, so some are slowed: Config.SourceIntervals netlink=RATE overrides that", port.QPSet.Port)
+			warn("%s: per-QP sets take long to read, so some are slowed: --rate netlink=RATE overrides that", port.QPSet.Port)
 		}
 		return
 	}
@@ -121,7 +121,7 @@ func (s *setup) review(opened follow.Opened) {
 	}
 	for _, c := range planned.Offered {
 		if c.Off && s.planner.Counters.Named(c.Counter) {
-			warn("%s: %s is off: switch it on with Config.Enable %[2]s", port.Device, c.Counter)
+			warn("%s: %s is off: switch it on with --enable %[2]s", port.Device, c.Counter)
 		}
 	}
 	switch isPort := port.Class == source.RDMA && port.Number > 0; {
@@ -138,10 +138,10 @@ func (s *setup) warnOfNoBytes(port source.Port) {
 	switch countsNone := catalog.CountsNoBytes(port.Driver); {
 	case c.Items != "" || countsNone && c.names("netdev"):
 	case countsNone:
-		s.planner.Warn("%s yields no bytes, as %s counts none: Config.Sources auto,netdev adds those of its interface", port.Device, port.Driver)
+		s.planner.Warn("%s yields no bytes, as %s counts none: --source auto,netdev adds those of its interface", port.Device, port.Driver)
 	case !c.names(auto):
-		s.planner.Warn("%s yields no bytes through %s: try Config.Sources auto", port.Device, strings.Join(c.Sources, ","))
+		s.planner.Warn("%s yields no bytes through %s: try --source auto", port.Device, strings.Join(c.Sources, ","))
 	default:
-		s.planner.Warn("%s yields no bytes: in a container, share the host's network, or mount its /sys and add Config.SysfsRoot DIR", port.Device)
+		s.planner.Warn("%s yields no bytes: in a container, share the host's network, or mount its /sys and add --sysfs DIR", port.Device)
 	}
 }

@@ -74,7 +74,7 @@ func newSetup(config Config, registry []registration) (*setup, error) {
 func (s *setup) checkSysfsRoot() error {
 	if root := s.config.SysfsRoot; root != "" {
 		if info, err := os.Stat(root); err != nil || !info.IsDir() {
-			return usage.Errorf("Config.SysfsRoot %s is no folder: name the one that holds class/", root)
+			return usage.Errorf("--sysfs %s is no folder: name the one that holds class/", root)
 		}
 	}
 	return nil
@@ -118,23 +118,23 @@ func (s *setup) checkSources(registry []registration) error {
 		if _, exists := used[name]; !exists {
 			return usage.Errorf("a rate is given for %q, which is no source: choose from %s", name, strings.Join(known[1:], ", "))
 		} else if !used[name] {
-			return usage.Errorf("a rate is given for %s, which is not in use: add it to Config.Sources", name)
+			return usage.Errorf("a rate is given for %s, which is not in use: add it to --source", name)
 		}
 	}
 	for _, option := range []struct {
-		field, source string
-		given         bool
+		flag, source string
+		given        bool
 	}{
-		{"Config.Items", "uverbs", c.Items != ""},
-		{"Config.Enable", "netlink", len(c.Enable) > 0},
-		{"Config.PerQP", "netlink", len(c.PerQP) > 0},
-		{"Config.Sim.Devices", "sim", c.Sim.Devices != 0},
-		{"Config.Sim.Counters", "sim", c.Sim.Counters != 0},
-		{"Config.Sim.Faults", "sim", len(c.Sim.Faults) > 0},
-		{"Config.SimJob", "sim", c.SimJob != ""},
+		{"--items", "uverbs", c.Items != ""},
+		{"--enable", "netlink", len(c.Enable) > 0},
+		{"--per-qp", "netlink", len(c.PerQP) > 0},
+		{"--sim-devices", "sim", c.Sim.Devices != 0},
+		{"--sim-counters", "sim", c.Sim.Counters != 0},
+		{"--sim-fault", "sim", len(c.Sim.Faults) > 0},
+		{"--sim-job", "sim", c.SimJob != ""},
 	} {
 		if option.given && !used[option.source] {
-			return usage.Errorf("%s needs the source %s: add it to Config.Sources", option.field, option.source)
+			return usage.Errorf("%s needs the source %s: add it to --source", option.flag, option.source)
 		}
 	}
 	return nil

@@ -43,7 +43,7 @@ func pin(cpus []int) (unpin func(), _ error) {
 	for _, cpu := range cpus {
 		if cpu < 0 || !granted.IsSet(cpu) {
 			unpin()
-			return nil, usage.Errorf("Config.CPUs %d is offline, absent or outside this job's cpuset: choose another", cpu)
+			return nil, usage.Errorf("--cpu %d is offline, absent or outside this job's cpuset: choose another", cpu)
 		}
 	}
 	moveThreads(&wanted)

@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdmarec/rdmarec/cmd/internal/flagname"
 	"github.com/rdmarec/rdmarec/cmd/internal/show"
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
@@ -134,7 +133,7 @@ func (d sourceDefault) values() []any {
 func sourceCells(s recorder.SourceListing, d sourceDefault) []string {
 	switch {
 	case s.Err != nil:
-		return []string{s.Name, "-", "", "", "", "", flagname.In(s.Err.Error())}
+		return []string{s.Name, "-", "", "", "", "", s.Err.Error()}
 	case s.Counters == 0:
 		return []string{s.Name, "0", "", "", "", "", "none is selected: see --counters"}
 	}
@@ -154,7 +153,7 @@ func printPortRecords(out io.Writer, format table.Format, ports []recorder.PortL
 		for _, s := range sources {
 			var maxRate, why any
 			if s.Err != nil {
-				why = flagname.In(s.Err.Error())
+				why = s.Err.Error()
 			} else if s.MinInterval > 0 {
 				maxRate = 1 / s.MinInterval.Seconds()
 			}

@@ -17,7 +17,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rdmarec/rdmarec/cmd/internal/flagname"
 	"github.com/rdmarec/rdmarec/cmd/internal/option"
 	"github.com/rdmarec/rdmarec/internal/live"
 	"github.com/rdmarec/rdmarec/internal/usage"
@@ -135,7 +134,7 @@ func (w *watch) warn(message string) {
 	const most = 8
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.warnings = append(w.warnings[max(len(w.warnings)-most+1, 0):], errors.New(flagname.In(message)))
+	w.warnings = append(w.warnings[max(len(w.warnings)-most+1, 0):], errors.New(message))
 }
 
 func (w *watch) publish(v *live.View) {

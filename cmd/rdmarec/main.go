@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
-	"github.com/rdmarec/rdmarec/cmd/internal/flagname"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/internal/usage"
@@ -97,5 +96,5 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 
 // warn prints one line on standard error.
 func warn(message string) {
-	fmt.Fprintln(os.Stderr, "rdmarec:", text.Safe(flagname.In(message)))
+	fmt.Fprintln(os.Stderr, "rdmarec:", text.Safe(message))
 }

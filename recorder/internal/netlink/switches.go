@@ -48,7 +48,7 @@ func parseSetMask(words []string) (mask uint32, _ error) {
 		case "pid":
 			mask |= maskPID
 		default:
-			return 0, usage.Errorf("Config.PerQP takes pid, type or both, not %q", word)
+			return 0, usage.Errorf("--per-qp takes pid, type or both, not %q", word)
 		}
 	}
 	return mask, nil
@@ -83,7 +83,7 @@ func (s *Source) SwitchOn(ports []source.Port) error {
 		hasSets = hasSets || state.watchSets
 	}
 	if s.setMask != 0 && !hasSets {
-		return usage.Errorf("no selected port has per-QP counter sets: drop Config.PerQP")
+		return usage.Errorf("no selected port has per-QP counter sets: drop --per-qp")
 	}
 	return checkOptional(s.enable, optional)
 }
@@ -112,7 +112,7 @@ func (s *Source) enableCounters(a address, state *switches, entries []entry) err
 	}
 	err := s.setOptional(a, entries, names, true)
 	if errors.Is(err, unix.EPERM) {
-		return fmt.Errorf("%s: enabling %s needs CAP_NET_ADMIN: run as root, or drop Config.Enable", state.device, names[0])
+		return fmt.Errorf("%s: enabling %s needs CAP_NET_ADMIN: run as root, or drop --enable", state.device, names[0])
 	}
 	// After another error, some of them may be on.
 	state.enabled = append(state.enabled, names...)

@@ -103,7 +103,7 @@ func (p *Planner) pace(s *Stream) {
 
 // Override says how to have the stream's source read as often as was asked, whatever that costs.
 func (s *Stream) Override() string {
-	return fmt.Sprintf("Config.SourceIntervals %s=%s overrides that", s.Source, Rate(s.asked))
+	return fmt.Sprintf("--rate %s=%s overrides that", s.Source, Rate(s.asked))
 }
 
 // IsFixed reports whether the user has given this very source a rate, which is never slowed.

@@ -49,14 +49,14 @@ type Config struct {
 func New(options *source.Options, config Config) (*Source, error) {
 	devices, counters, faults := config.Devices, config.Counters, config.Faults
 	if devices < 0 || devices > mostDevices {
-		return nil, usage.Errorf("Config.Sim.Devices takes 1 to %d, not %d", mostDevices, devices)
+		return nil, usage.Errorf("--sim-devices takes 1 to %d, not %d", mostDevices, devices)
 	}
 	if counters < 0 || counters > mostCounters {
-		return nil, usage.Errorf("Config.Sim.Counters takes 1 to %d, not %d", mostCounters, counters)
+		return nil, usage.Errorf("--sim-counters takes 1 to %d, not %d", mostCounters, counters)
 	}
 	for _, fault := range faults {
 		if !slices.Contains([]string{pauses, halfSpeed, resets}, fault) {
-			return nil, usage.Errorf("Config.Sim.Faults takes %s, %s or %s, not %q", pauses, halfSpeed, resets, fault)
+			return nil, usage.Errorf("--sim-fault takes %s, %s or %s, not %q", pauses, halfSpeed, resets, fault)
 		}
 	}
 	s := &Source{clock: options.Clock, devices: cmp.Or(devices, 1), counters: cmp.Or(counters, len(named)), faults: faults}

@@ -25,7 +25,7 @@ func parseItems(list string) ([]uint64, error) {
 		first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 64)
 		last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 64)
 		if firstErr != nil || lastErr != nil || last < first {
-			return nil, usage.Errorf("Config.Items takes numbers and rising ranges, such as 0-14,128, not %q", word)
+			return nil, usage.Errorf("--items takes numbers and rising ranges, such as 0-14,128, not %q", word)
 		}
 		for i := range min(last-first, mostItems) + 1 {
 			items = append(items, first+i)

@@ -15,7 +15,7 @@ import (
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
 )
 
-var errUnsupported = errors.New("this kernel or driver lacks read_counters_ex: use Config.Sources auto, without Config.Items")
+var errUnsupported = errors.New("this kernel or driver lacks read_counters_ex: use --source auto, without --items")
 
 // The places of the outputs among a read's attributes.
 const (
@@ -57,7 +57,7 @@ func (r *reader) setUp(driver string) error {
 		return errUnsupported
 	}
 	if err := r.getContext(driver); err != nil {
-		return fmt.Errorf("its driver refuses a verbs context (%w): use Config.Sources auto, without Config.Items", err)
+		return fmt.Errorf("its driver refuses a verbs context (%w): use --source auto, without --items", err)
 	}
 	if err := r.create(); err != nil {
 		return fmt.Errorf("cannot create a counters object: %w", err)
@@ -118,7 +118,7 @@ func (r *reader) check(items []uint64) error {
 	case errors.Is(err, unix.EPROTONOSUPPORT):
 		return errUnsupported
 	case errors.Is(err, unix.EOPNOTSUPP):
-		return errors.New("its driver lacks read_counters_ex, or it is a virtual function: use Config.Sources auto, without Config.Items")
+		return errors.New("its driver lacks read_counters_ex, or it is a virtual function: use --source auto, without --items")
 	case errors.Is(err, unix.EINVAL):
 		// One unknown item fails the whole read, so look for the first.
 		if n := sort.Search(len(items), func(i int) bool { return try(i+1) != nil }); n < len(items) {

@@ -64,7 +64,7 @@ func (s *Source) whyNoItems(port source.Port) error {
 		}
 		r.Close()
 	}
-	return errors.New("no items are known for its driver: give them with Config.Items or Config.CatalogFile")
+	return errors.New("no items are known for its driver: give them with --items or --catalog")
 }
 
 func (s *Source) openItems(port source.Port, items []uint64) (source.Reader, error) {
