@@ -51,7 +51,7 @@ type BurstSummary struct {
 	Idle bool
 }
 
-// BurstOptions say what counts as one burst. With only a threshold, they find what [Capture.Bursts] does.
+// BurstOptions say what counts as one burst.
 type BurstOptions struct {
 	Threshold Threshold
 	// Step takes rates over windows of this length, as in a [Shape].
@@ -61,14 +61,9 @@ type BurstOptions struct {
 	Join, MinLength time.Duration
 }
 
-// Bursts yields every burst, those of each series in time order, and stops at
+// BurstsWith yields every burst, those of each series in time order, and stops at
 // yield's first error. It looks at the counters that the selection names, else
 // at the bytes of traffic, else at all counters.
-func (c *Capture) Bursts(ctx context.Context, selection Selection, threshold Threshold, yield func(Burst) error) ([]BurstSummary, error) {
-	return c.BurstsWith(ctx, selection, BurstOptions{Threshold: threshold}, yield)
-}
-
-// BurstsWith is like [Capture.Bursts], but can smooth the rates, join bursts and drop short ones.
 func (c *Capture) BurstsWith(ctx context.Context, selection Selection, options BurstOptions, yield func(Burst) error) ([]BurstSummary, error) {
 	if options.Join < 0 || options.Join > longestStep || options.MinLength < 0 {
 		return nil, usage.Errorf("the time between bursts and their least length must be from 0 to %.0fh", longestStep.Hours())

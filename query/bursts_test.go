@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
@@ -17,7 +17,7 @@ import (
 // burstsOf returns the bursts series by series.
 func burstsOf(t *testing.T, c *query.Capture, selection query.Selection, threshold query.Threshold) (bursts []query.Burst, summaries []query.BurstSummary) {
 	t.Helper()
-	summaries = must(c.Bursts(t.Context(), selection, threshold, func(b query.Burst) error {
+	summaries = must(c.BurstsWith(t.Context(), selection, query.BurstOptions{Threshold: threshold}, func(b query.Burst) error {
 		bursts = append(bursts, b)
 		return nil
 	}))(t)
@@ -95,7 +95,7 @@ func TestThresholds(t *testing.T) {
 	if _, s := burstsOf(t, linked, query.Selection{Counters: []string{"tx_bytes", "pauses"}}, bits); s[0].Count != 30 || !math.IsNaN(s[1].Threshold) {
 		t.Errorf("bits a second apply to packets: %+v", s)
 	}
-	if _, err := linkless.Bursts(t.Context(), query.Selection{}, query.Threshold{Kind: query.ShareOfFull, Value: 0.5}, nil); !usage.Is(err) {
+	if _, err := linkless.BurstsWith(t.Context(), query.Selection{}, query.BurstOptions{Threshold: query.Threshold{Kind: query.ShareOfFull, Value: 0.5}}, nil); !usage.Is(err) {
 		t.Errorf("a share of an unknown speed gives %v", err)
 	}
 }

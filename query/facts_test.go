@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -206,7 +206,7 @@ func TestErrorsCanBeTold(t *testing.T) {
 		query.ErrNoMatch: {Hosts: []string{"b"}}, query.ErrEmptyRange: {From: at(1), To: at(1)}, query.ErrNoPhase: {Phase: "x"},
 		query.ErrNoSamples: {From: at(time.Hour.Nanoseconds())}, query.ErrNoLinkSpeed: {},
 	} {
-		if _, err := c.Bursts(t.Context(), selection, query.Threshold{Kind: query.ShareOfFull, Value: 1}, nil); !errors.Is(err, want) || strings.Contains(err.Error(), "--") {
+		if _, err := c.BurstsWith(t.Context(), selection, query.BurstOptions{Threshold: query.Threshold{Kind: query.ShareOfFull, Value: 1}}, nil); !errors.Is(err, want) || strings.Contains(err.Error(), "--") {
 			t.Errorf("got %v, want %v", err, want)
 		}
 	}

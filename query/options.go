@@ -31,6 +31,8 @@ type Shape struct {
 	// ByRecording and ByLabels keep recordings apart: all, or those that differ in one of these labels.
 	ByRecording bool
 	ByLabels    []string
+	// Top keeps only some rows of a summary, which then holds just those, however many there are in all.
+	Top Top
 }
 
 func (s Shape) sums() bool { return s.SumDevices || s.SumHosts }

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -152,7 +152,7 @@ func withPhases(t *testing.T, counters int) *query.Capture {
 func TestTheTopOfManyPhases(t *testing.T) {
 	top := query.Top{Most: 3, Compare: func(a, b *query.Row) int { return cmp.Compare(b.Mean, a.Mean) }}
 	var got []string
-	for _, row := range must(withPhases(t, 20).SummarizeTop(t.Context(), query.Selection{}, query.Shape{ByPhase: true}, top))(t) {
+	for _, row := range must(withPhases(t, 20).Summarize(t.Context(), query.Selection{}, query.Shape{ByPhase: true, Top: top}))(t) {
 		got = append(got, fmt.Sprint(row.Device, " ", row.Phase, " ", row.Delta))
 	}
 	if want := []string{"a/1 p4999 4999", "a/1 p4998 4998", "a/1 p4997 4997"}; !slices.Equal(got, want) {

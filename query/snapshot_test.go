@@ -5,7 +5,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 	"github.com/rdmarec/rdmarec/query"
 )
 

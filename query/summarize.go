@@ -17,13 +17,6 @@ const (
 	seriesInPart, rowsInPart = 1 << 13, 1 << 16
 )
 
-// Summarize returns a row for each series, with the given percentiles (0 to 100).
-// Traffic, congestion and errors come first; within each, rows go by name and phase.
-// It refuses an answer of over 4 million rows.
-func (c *Capture) Summarize(ctx context.Context, selection Selection, shape Shape, percentiles ...float64) ([]Row, error) {
-	return c.SummarizeTop(ctx, selection, shape, Top{}, percentiles...)
-}
-
 // Top says which rows are wanted. The zero value wants all. Calls of its functions do not overlap.
 type Top struct {
 	// Keep, if set, is asked once for each row.
@@ -34,8 +27,10 @@ type Top struct {
 	Most int
 }
 
-// SummarizeTop is [Capture.Summarize] for some of the rows. It holds just those, however many there are in all.
-func (c *Capture) SummarizeTop(ctx context.Context, selection Selection, shape Shape, top Top, percentiles ...float64) ([]Row, error) {
+// Summarize returns a row for each series, with the given percentiles (0 to 100).
+// Traffic, congestion and errors come first; within each, rows go by name and phase.
+// It refuses an answer of over 4 million rows.
+func (c *Capture) Summarize(ctx context.Context, selection Selection, shape Shape, percentiles ...float64) ([]Row, error) {
 	for _, p := range percentiles {
 		if !(p >= 0 && p <= 100) {
 			return nil, usage.Errorf("%v is no percentile: use 0 to 100", p)
@@ -52,6 +47,7 @@ func (c *Capture) SummarizeTop(ctx context.Context, selection Selection, shape S
 	if series == 0 {
 		return nil, p.errNoTracks()
 	}
+	top := &shape.Top
 	// A long answer gets its room at once: growing would take over twice the memory.
 	room, wantsAll := 0, top.Most <= 0 || top.Most > mostRows/2
 	switch {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
-	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 )
 
 func working() *testDisk { return newTestDisk(func(string) error { return nil }) }

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
-	"github.com/rdmarec/rdmarec/internal/testenv"
+	"github.com/rdmarec/rdmarec/internal/testkit/testenv"
 )
 
 // checkSimSQL counts the rows of sim0's tx_bytes, those that break its formula,

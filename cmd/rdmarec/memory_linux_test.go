@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rdmarec/rdmarec/internal/fleettest"
+	"github.com/rdmarec/rdmarec/internal/testkit/fleettest"
 	"github.com/rdmarec/rdmarec/query"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rdmarec/rdmarec/internal/testenv"
+	"github.com/rdmarec/rdmarec/internal/testkit/testenv"
 )
 
 const deploy = "../../deploy"

@@ -67,7 +67,9 @@ func newQueryCommand() *cobra.Command {
 
 func summarize(ctx context.Context, c *query.Capture, selection query.Selection, summary *show.Summary) ([]query.Row, query.Coverage, error) {
 	defer showProgress(c)()
-	rows, err := c.SummarizeTop(ctx, selection, summary.Shape, summary.Wanted(), summary.Percentiles...)
+	shape := summary.Shape
+	shape.Top = summary.Wanted()
+	rows, err := c.Summarize(ctx, selection, shape, summary.Percentiles...)
 	if err != nil {
 		return nil, query.Coverage{}, err
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
-	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
 	"github.com/rdmarec/rdmarec/internal/publish"
+	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
 	"github.com/rdmarec/rdmarec/sink"

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/testenv"
+	"github.com/rdmarec/rdmarec/internal/testkit/testenv"
 	"github.com/rdmarec/rdmarec/schema"
 )
 

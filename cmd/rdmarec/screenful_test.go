@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rdmarec/rdmarec/internal/fleettest"
+	"github.com/rdmarec/rdmarec/internal/testkit/fleettest"
 )
 
 func TestDiffAndBurstsOfManyHostsFitAScreen(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/testenv"
+	"github.com/rdmarec/rdmarec/internal/testkit/testenv"
 )
 
 func TestEveryNICGivesTrueBytes(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
-	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 	"github.com/rdmarec/rdmarec/schema"
 )
 

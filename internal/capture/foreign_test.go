@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
-	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
-	"github.com/rdmarec/rdmarec/internal/testenv"
+	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
+	"github.com/rdmarec/rdmarec/internal/testkit/testenv"
 )
 
 func duckdb(t *testing.T, dir, sql string) {

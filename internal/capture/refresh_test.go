@@ -8,7 +8,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/internal/capture"
-	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 )
 
 // spoil overwrites a byte, and leaves the file's size and time as they were. Only a reader of that byte can tell.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
-	"github.com/rdmarec/rdmarec/internal/fleettest"
+	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
+	"github.com/rdmarec/rdmarec/internal/testkit/fleettest"
 	"github.com/rdmarec/rdmarec/query"
 )
 

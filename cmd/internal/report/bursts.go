@@ -45,7 +45,7 @@ func (r *report) readBursts(ctx context.Context) error {
 	list := &r.bursts
 	largest := query.LargestBursts{Most: mostBursts}
 	var highest query.Burst
-	_, err := r.capture.Bursts(ctx, r.selection, query.Threshold{}, func(b query.Burst) error {
+	_, err := r.capture.BurstsWith(ctx, r.selection, query.BurstOptions{}, func(b query.Burst) error {
 		// A host with a stray clock has its bursts outside the charts.
 		if lines[keyOf(b.Series)] == nil || !r.clamp(b.Start).Before(r.clamp(b.End)) {
 			return nil

@@ -10,9 +10,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
-	"github.com/rdmarec/rdmarec/internal/fleettest"
 	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
+	"github.com/rdmarec/rdmarec/internal/testkit/fleettest"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
 )

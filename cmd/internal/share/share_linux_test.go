@@ -21,7 +21,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rdmarec/rdmarec/internal/testenv"
+	"github.com/rdmarec/rdmarec/internal/testkit/testenv"
 	"github.com/rdmarec/rdmarec/internal/usage"
 )
 

@@ -3,12 +3,13 @@ package fleettest
 
 import (
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/capture/capturetest"
+	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 	"github.com/rdmarec/rdmarec/schema"
-	"github.com/rdmarec/rdmarec/sink"
 )
 
 // Epoch is when every fleet starts.
@@ -111,7 +112,7 @@ func (f Fleet) Write(t testing.TB) (dir string) {
 // Mark starts a phase at a time since the epoch.
 func Mark(t testing.TB, dir, name string, at time.Duration) {
 	t.Helper()
-	if err := sink.Mark(dir, name, Epoch.Add(at)); err != nil {
+	if err := capture.AppendMarks(dir, []capture.MarkLine{{Mark: schema.Mark{TimeNs: Epoch.Add(at).UnixNano(), Name: name}}}, math.MaxInt64); err != nil {
 		t.Fatal(err)
 	}
 }
