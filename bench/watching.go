@@ -12,14 +12,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
-	"golang.org/x/term"
 )
 
-// watching passes a log through a wrapper that looks for marks in it. Standard
-// output is a terminal there, and standard error a pipe. The baselines only
-// read the same bytes from the same kind of file.
+// watching passes a log through a wrapper that looks for marks in it. The
+// baseline only reads the same bytes from a pipe.
 func watching() {
 	var text bytes.Buffer
 	text.WriteString("#  size  count  type  redop  root  time  algbw  busbw  #wrong  time  algbw  busbw  #wrong\n")
@@ -31,38 +28,21 @@ func watching() {
 	file := filepath.Join(scratch, "log")
 	check(os.WriteFile(file, text.Bytes(), 0o666))
 
-	for _, c := range []struct {
-		what, redirect, baseline string
-		copies                   int
-		open                     func() (read, write *os.File, err error)
-	}{
-		{"output", "", "terminal", 16, openTerminal},
-		{"error", ">&2", "pipe", 64, os.Pipe},
-	} {
-		files := slices.Repeat([]string{file}, c.copies)
-		r := interleave(min(*runs, 3), func() result {
-			check(os.RemoveAll(recorded()))
-			// Two names for nowhere, since outputs that are the same file share the terminal.
-			args := []any{"sh", "-c", `"$@" >/dev/null 2>/dev/zero`, "sh", *rdmarec, "record", "--source", "sim", "-o", recorded(),
-				"--mark-results", "--mark-on", `Epoch (\d+)`, "--", "sh", "-c", `exec cat "$@" ` + c.redirect, "sh"}
-			return measure(append(args, slices.Repeat([]any{file}, c.copies)...)...)
-		}, func() result { return drain(c.open, files) })
-		speed := func(r result) float64 { return float64(c.copies*text.Len()) / r.seconds / 1e6 }
-		row("Watching a command's standard "+c.what, fmt.Sprintf("%.0f MB/s", speed(r[0])), fmt.Sprintf("a bare %s: %.0f MB/s", c.baseline, speed(r[1])),
-			fmt.Sprintf("%.2f×", speed(r[0])/speed(r[1])), "≥ 200 MB/s", speed(r[0]) >= 200)
-	}
-}
-
-func openTerminal() (read, write *os.File, err error) {
-	if read, write, err = pty.Open(); err == nil {
-		_, err = term.MakeRaw(int(write.Fd()))
-	}
-	return read, write, err
+	const copies = 64
+	r := interleave(min(*runs, 3), func() result {
+		check(os.RemoveAll(recorded()))
+		args := []any{"sh", "-c", `"$@" >/dev/null`, "sh", *rdmarec, "record", "--source", "sim", "-o", recorded(),
+			"--mark-results", "--mark-on", `Epoch (\d+)`, "--", "cat"}
+		return measure(append(args, slices.Repeat([]any{file}, copies)...)...)
+	}, func() result { return drain(slices.Repeat([]string{file}, copies)) })
+	speed := func(r result) float64 { return float64(copies*text.Len()) / r.seconds / 1e6 }
+	row("Watching a command's output through a pipe", fmt.Sprintf("%.0f MB/s", speed(r[0])), fmt.Sprintf("a bare pipe: %.0f MB/s", speed(r[1])),
+		fmt.Sprintf("%.2f×", speed(r[0])/speed(r[1])), "≥ 200 MB/s", speed(r[0]) >= 200)
 }
 
 // drain has cat write the files, and throws away what arrives.
-func drain(open func() (read, write *os.File, err error), files []string) result {
-	read, write, err := open()
+func drain(files []string) result {
+	read, write, err := os.Pipe()
 	check(err)
 	read, write = unpolled(read), unpolled(write)
 	defer read.Close()

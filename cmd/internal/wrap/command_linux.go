@@ -42,8 +42,7 @@ func (e *StartError) Status() int {
 // A Command is a program that was found, with its arguments.
 type Command struct {
 	// Watch, if set, is called for standard output and for standard error. All
-	// that the command prints there then passes through the wrapper, and is also
-	// written to the writer that Watch returns.
+	// that the command prints there is also written to the writer that it returns.
 	Watch func() io.Writer
 	// Terminating, if set, is called when the wrapper gets SIGTERM. It must not wait.
 	Terminating func()
@@ -71,6 +70,9 @@ func (c *Command) Run(env []string) (status int, err error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
+	if c.Watch != nil && needsLineBuffering() {
+		env = withLineBuffering(env)
+	}
 	ignored := ignoredSignals()
 	var outputs *outputs
 	relay := newRelay(func(sig syscall.Signal) {
@@ -89,7 +91,7 @@ func (c *Command) Run(env []string) (status int, err error) {
 	threads := plainThreads
 	if c.Watch != nil {
 		threads = watchingThreads
-		if outputs, err = openOutputs(c.Watch); err != nil {
+		if outputs, err = openOutputs(c.Watch, c.Warn); err != nil {
 			c.Warn("the command's output is not watched: " + err.Error())
 		}
 	}
@@ -102,7 +104,7 @@ func (c *Command) Run(env []string) (status int, err error) {
 	}
 	ended := relay.serve(pid)
 	if err := outputs.finish(relay.signals, ended.Signaled() || relay.askedToEnd); err != nil {
-		c.Warn("some of the command's output is lost: " + err.Error())
+		c.Warn(err.Error())
 	}
 	if ended.Signaled() {
 		return statusSignalled + int(ended.Signal()), nil

@@ -5,5 +5,6 @@
 // shell and pipelines work as without the wrapper. It gets each signal once,
 // whether that was sent to the wrapper or to the group.
 //
-// Only if [Command.Watch] is set does the output pass through the wrapper.
+// Watching the output does not change its kind. A file stays in place and is
+// followed; only a pipe stands in for a pipe, and a terminal for a terminal.
 package wrap

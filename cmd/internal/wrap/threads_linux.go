@@ -25,6 +25,6 @@ const (
 	runningThreads = 2
 	// One thread waits for the network poller, and one may wait for standard error.
 	plainThreads = runningThreads + 2
-	// Two copy the outputs, and one writes marks.
+	// Two watch the outputs, and one writes marks.
 	watchingThreads = plainThreads + 3
 )
