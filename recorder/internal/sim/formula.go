@@ -47,7 +47,8 @@ type device struct {
 	lag                       uint64
 	pauses, halfSpeed, resets bool
 	// job, if set, gives the bytes in place of the bursts.
-	job *job
+	job    *job
+	number int
 }
 
 // fill sets the values that the counters of these keys have at time t.
@@ -63,7 +64,7 @@ func (d device) fill(values []uint64, keys []int, t uint64) {
 	var now [namedCounters]uint64
 	now[txBytes], now[rxBytes] = 2*v+21*sending, 2*v+21*receiving
 	if d.job != nil {
-		now[txBytes], now[rxBytes] = d.job.bytes(t)
+		now[txBytes], now[rxBytes] = d.job.bytes(d.number, t)
 		sending, receiving = 0, 0
 	} else if d.halfSpeed {
 		now[txBytes], now[rxBytes] = now[txBytes]/2, now[rxBytes]/2

@@ -67,8 +67,14 @@ func New(options *source.Options, config Config) (*Source, error) {
 		return nil, usage.Errorf("a simulated job has faults of its own, such as late=2: give it no others")
 	}
 	var err error
-	s.job, err = parseJob(config.Job)
-	return s, err
+	if s.job, err = parseJob(config.Job); err != nil {
+		return nil, err
+	}
+	if gpus := s.job.GPUs; gpus > 1 && devices != 0 && devices != gpus {
+		return nil, usage.Errorf("a simulated job with gpus=%d has %d devices: leave out --sim-devices", gpus, gpus)
+	}
+	s.devices = cmp.Or(devices, s.job.GPUs)
+	return s, nil
 }
 
 // Find implements [source.Finder].
@@ -96,7 +102,7 @@ func (s *Source) Describe(port *source.Port) {
 func (s *Source) device(port source.Port) device {
 	has := func(fault string) bool { return port.Index == 0 && slices.Contains(s.faults, fault) }
 	if s.job != nil {
-		return device{job: s.job, halfSpeed: s.job.rank == s.job.Slow}
+		return device{job: s.job, number: int(port.Index), halfSpeed: s.job.rank == s.job.Slow}
 	}
 	return device{lag: uint64(port.Index) * deviceLag, pauses: has(pauses), halfSpeed: has(halfSpeed), resets: has(resets)}
 }
