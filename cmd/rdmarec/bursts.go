@@ -5,15 +5,14 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"regexp"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/option"
 	"github.com/rdmarec/rdmarec/cmd/internal/show"
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
+	"github.com/rdmarec/rdmarec/internal/units"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 )
@@ -40,9 +39,9 @@ func newBurstsCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&above, "above", "", "find the runs above this `RATE`: 300Gb/s, 80% of the link, or 1M a second (default half the link, or half the peak)")
 	flags.StringVar(&below, "below", "", "find the runs below this `RATE`")
-	flags.DurationVar(&options.Step, "step", 0, "take rates over windows of this `LENGTH`, such as 10ms")
-	flags.DurationVar(&options.Join, "join", 0, "join bursts that are at most this `LENGTH` apart")
-	flags.DurationVar(&options.MinLength, "min-length", 0, "leave out the bursts shorter than this `LENGTH`")
+	option.DurationVar(flags, &options.Step, "step", "take rates over windows of this `LENGTH`, such as 10ms")
+	option.DurationVar(flags, &options.Join, "join", "join bursts that are at most this `LENGTH` apart")
+	option.DurationVar(flags, &options.MinLength, "min-length", "leave out the bursts shorter than this `LENGTH`")
 	flags.BoolVar(&all, "all", false, "list every series in the table, also idle ones")
 	flags.IntVar(&top, "top", 10, "list the `N` largest in the table")
 	format.AddFlag(cmd)
@@ -51,14 +50,12 @@ func newBurstsCommand() *cobra.Command {
 		switch {
 		case flags.Changed("above") && flags.Changed("below"):
 			return usage.Errorf("give --above or --below, not both")
-		case options.Join < 0 || options.MinLength < 0:
-			return usage.Errorf("--join and --min-length need a time from 0 up, such as 5ms")
 		case top < 0:
 			return usage.Errorf("--top needs a number from 0 up")
 		case flags.Changed("above"):
-			options.Threshold, err = parseThreshold(above)
+			options.Threshold, err = parseThreshold("--above", above)
 		case flags.Changed("below"):
-			options.Threshold, err = parseThreshold(below)
+			options.Threshold, err = parseThreshold("--below", below)
 			options.Threshold.Below = true
 		}
 		if err != nil {
@@ -98,30 +95,15 @@ func printBursts(ctx context.Context, c *query.Capture, selection query.Selectio
 	return out.Close(covered, start, summaries)
 }
 
-var ratePattern = regexp.MustCompile(`^([0-9.]+(?:[eE][-+]?[0-9]+)?) ?(?:(%)|([kKMGT]?)(i?)(b|bit|B)?(?:/s|ps)?)$`)
-
-func parseThreshold(s string) (query.Threshold, error) {
-	errRate := usage.Errorf("%q is no rate: use one like 300Gb/s, 10GB/s, 80%% or 1.5M", s)
-	parts := ratePattern.FindStringSubmatch(strings.TrimSpace(s))
-	if parts == nil {
-		return query.Threshold{}, errRate
+func parseThreshold(flag, s string) (query.Threshold, error) {
+	if share, ok := units.Share(s); ok {
+		return query.Threshold{Kind: query.ShareOfFull, Value: share}, nil
 	}
-	percent, prefix, binary, unit := parts[2] != "", strings.ToUpper(parts[3]), parts[4] != "", parts[5]
-	value, err := strconv.ParseFloat(parts[1], 64)
-	base := 1000.0
-	if binary {
-		base = 1024
+	if bits, ok := units.Speed(s); ok {
+		return query.Threshold{Kind: query.BitsPerSecond, Value: bits}, nil
 	}
-	value *= math.Pow(base, float64(strings.Index(" KMGT", prefix)))
-	switch {
-	case err != nil || value > 1e30 || binary && prefix == "":
-		return query.Threshold{}, errRate
-	case percent:
-		return query.Threshold{Kind: query.ShareOfFull, Value: value / 100}, nil
-	case unit == "B":
-		return query.Threshold{Kind: query.BitsPerSecond, Value: value * 8}, nil
-	case unit != "":
-		return query.Threshold{Kind: query.BitsPerSecond, Value: value}, nil
+	if rate, ok := units.Frequency(s); ok {
+		return query.Threshold{Kind: query.UnitsPerSecond, Value: rate}, nil
 	}
-	return query.Threshold{Kind: query.UnitsPerSecond, Value: value}, nil
+	return query.Threshold{}, usage.Errorf("%s %q is no rate: use one like 300Gb/s, 10GB/s, 80%% or 1.5M", flag, s)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
+	"github.com/rdmarec/rdmarec/cmd/internal/option"
 	"github.com/rdmarec/rdmarec/cmd/internal/show"
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/internal/usage"
@@ -39,7 +40,7 @@ func newDiffCommand() *cobra.Command {
 	}
 	reading.add(cmd)
 	flags := cmd.Flags()
-	flags.DurationVar(&shape.Step, "step", 0, "take rates over windows of this `LENGTH`, such as 100ms")
+	option.DurationVar(flags, &shape.Step, "step", "take rates over windows of this `LENGTH`, such as 100ms")
 	flags.StringVar(&by, "by", "", "compare each `phase` with that of the same name")
 	flags.StringArrayVar(&failIf, "fail-if", nil,
 		"end with status 4 if this `RULE` holds: 'duration>+5%', 'step>+3%', 'tx_bytes.mean<-10%', 'tx_bytes.p99<300Gb/s', 'errors>0'; repeat for more")

@@ -197,7 +197,7 @@ type shapeFlags struct {
 
 func (f *shapeFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.DurationVar(&f.step, "step", 0, "take rates over windows of this `LENGTH`, such as 100ms")
+	option.DurationVar(flags, &f.step, "step", "take rates over windows of this `LENGTH`, such as 100ms")
 	flags.StringSliceVar(&f.sum, "sum", nil, "add up equal counters over a `LIST` of devices, hosts")
 	flags.StringSliceVar(&f.by, "by", nil, "keep apart by a `LIST` of phase, recording, label:KEY")
 }

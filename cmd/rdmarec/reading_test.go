@@ -164,7 +164,7 @@ func TestParseThreshold(t *testing.T) {
 		"80%": {Kind: query.ShareOfFull, Value: 0.8}, "1e6": {Kind: query.UnitsPerSecond, Value: 1e6},
 		"2k/s": {Kind: query.UnitsPerSecond, Value: 2000}, "0": {Kind: query.UnitsPerSecond},
 	} {
-		if got, err := parseThreshold(input); got != want || err != nil {
+		if got, err := parseThreshold("--above", input); got != want || err != nil {
 			t.Errorf("%q is %+v, %v; want %+v", input, got, err, want)
 		}
 	}
@@ -175,7 +175,7 @@ func FuzzParseThreshold(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, input string) {
-		if got, err := parseThreshold(input); err == nil && (got.Kind == query.DefaultThreshold || !(got.Value >= 0 && got.Value < 1e32)) {
+		if got, err := parseThreshold("--above", input); err == nil && (got.Kind == query.DefaultThreshold || !(got.Value >= 0 && got.Value < 1e32)) {
 			t.Errorf("%q is %+v", input, got)
 		}
 	})

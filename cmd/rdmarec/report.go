@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/option"
 	"github.com/rdmarec/rdmarec/cmd/internal/report"
 	"github.com/rdmarec/rdmarec/internal/publish"
 	"github.com/rdmarec/rdmarec/internal/usage"
@@ -31,7 +32,7 @@ func newReportCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the HTML `FILE` to write")
 	reading.add(cmd)
-	cmd.Flags().DurationVar(&step, "step", 0, "draw rates over windows of this `LENGTH`, such as 100ms")
+	option.DurationVar(cmd.Flags(), &step, "step", "draw rates over windows of this `LENGTH`, such as 100ms")
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if !slices.Contains([]string{".html", ".htm"}, strings.ToLower(filepath.Ext(output))) {

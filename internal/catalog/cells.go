@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/rdmarec/rdmarec/internal/units"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -60,6 +61,9 @@ func isBlank(cell string) bool {
 }
 
 func checkText(cell string) error {
+	if strings.ContainsRune(cell, unicode.ReplacementChar) {
+		return errors.New("it is not in UTF-8: save the file as CSV UTF-8")
+	}
 	if len(cell) > maxTextBytes || strings.ContainsFunc(cell, unicode.IsControl) {
 		return fmt.Errorf("write at most %d bytes of plain text on one line", maxTextBytes)
 	}
@@ -123,8 +127,8 @@ func (e *entry) parseUnit(cell string) error {
 }
 
 func (e *entry) parseRefresh(cell string) error {
-	refresh, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(cell), "")))
-	if err != nil || refresh < 0 || refresh > maxRefresh {
+	refresh, ok := units.Time(cell)
+	if !ok || refresh < 0 || refresh > maxRefresh {
 		return errors.New("write a time of up to 1h with its unit, such as 100ms or 0.5s")
 	}
 	e.refresh, e.hasRefresh = refresh, true

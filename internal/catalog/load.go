@@ -1,20 +1,19 @@
 package catalog
 
 import (
-	"bytes"
-	"encoding/binary"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/rdmarec/rdmarec/internal/usage"
 )
@@ -59,8 +58,15 @@ func readSmallFile(path string) ([]byte, error) {
 	return content, err
 }
 
+// microseconds is µs as a spreadsheet's plain CSV has it: with one byte for µ, which is no UTF-8.
+var microseconds = regexp.MustCompile(`(?m)(^|[^\pL_])\x{fffd}s\b`)
+
 func parse(content []byte) (*Catalog, error) {
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decode(content))
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content)
+	if err != nil {
+		return nil, err
+	}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(microseconds.ReplaceAllString(string(decoded), "${1}us"))
 	if strings.ContainsRune(text, 0) {
 		return nil, errors.New("not a text file: save it as CSV or TSV")
 	}
@@ -104,28 +110,6 @@ func (c *Catalog) add(e entry) error {
 	}
 	c.entries[e.name] = e
 	return nil
-}
-
-// decode reads the encodings that spreadsheets save: UTF-8, UTF-16 and Latin-1.
-func decode(content []byte) string {
-	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		if len(content) >= 2 && order.Uint16(content) == 0xfeff {
-			units := make([]uint16, len(content)/2-1)
-			for i := range units {
-				units[i] = order.Uint16(content[2+2*i:])
-			}
-			return string(utf16.Decode(units))
-		}
-	}
-	content = bytes.TrimPrefix(content, []byte("\ufeff"))
-	if utf8.Valid(content) {
-		return string(content)
-	}
-	runes := make([]rune, len(content))
-	for i, b := range content {
-		runes[i] = rune(b)
-	}
-	return string(runes)
 }
 
 // A userTable reads the rows below a header.

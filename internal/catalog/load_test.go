@@ -66,6 +66,7 @@ var badFiles = map[string]string{
 	"name,item\na,3\nb,3":            `line 3: line 2 already calls item 3 "a"`,
 	"name,item\na,3\na,4":            `line 3: line 2 says otherwise of "a"`,
 	"name,item\na,1\n\"b,2\nc,3\n":   "line 3: a stray quote",
+	"name\ncaf\xe9s":                 "save the file as CSV UTF-8",
 	"name\n\x1b[31mred":              "line 2: name",
 	strings.Repeat("x", 4<<20) + "x": "limit of 4 MiB",
 }

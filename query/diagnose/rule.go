@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/rdmarec/rdmarec/internal/selector"
+	"github.com/rdmarec/rdmarec/internal/units"
 	"github.com/rdmarec/rdmarec/internal/usage"
 )
 
@@ -54,7 +52,6 @@ var (
 	typography    = strings.NewReplacer("−", "-", "–", "-", "≥", ">=", "≤", "<=", "\u00a0", " ", "\u202f", " ")
 	rulePattern   = regexp.MustCompile(`^([^<>=]+?)\s*([<>])(=?)\s*([-+]?)\s*([^<>=]+)$`)
 	figurePattern = regexp.MustCompile(`^(.+)\.((?i:mean|avg|median|delta|min|max|p[0-9]+))$`)
-	numberPattern = regexp.MustCompile(`^((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(?:(%)|(?i:([kMGT]?)(i?))(B|(?i:bytes?)|b|(?i:bits?))?((?i:/s|/sec|ps))?)$`)
 )
 
 // ParseRule reads a figure, < or >, and a limit: duration>+5%, step>250ms, tx_bytes.mean<-10%,
@@ -87,7 +84,7 @@ func (r *Rule) parse() error {
 	case stepFigure, "steps", "step time", "step_time", "step-time":
 		r.figure = stepFigure
 	}
-	if !r.parseLimit(strings.Join(strings.Fields(parts[5]), " ")) {
+	if !r.parseLimit(strings.TrimSpace(parts[5])) {
 		return fmt.Errorf("%q is no limit: use one like +5%%, -2.5%%, 250ms, 300Gb/s, 20GB or 1000", parts[5])
 	}
 	if parts[4] == "-" {
@@ -101,40 +98,31 @@ func (r *Rule) parse() error {
 
 func (r *Rule) isTime() bool { return r.figure == durationFigure || r.figure == stepFigure }
 
-var spaceBeforeUnit = regexp.MustCompile(` ([^0-9.])`)
-
+// parseLimit takes the first kind of quantity that fits: 300G is a plain number, and 20GB no rate.
 func (r *Rule) parseLimit(s string) bool {
-	s = spaceBeforeUnit.ReplaceAllString(s, "$1")
-	// 5m is five minutes of a time, and ambiguous of anything else.
-	asTime := strings.NewReplacer("sec", "s", "min", "m").Replace(s)
-	if d, err := time.ParseDuration(asTime); err == nil && s != "0" && s[0] != '-' && s[0] != '+' {
-		r.limit, r.measure = d.Seconds(), seconds
-		return r.isTime() || !strings.HasSuffix(s, "m")
-	}
-	parts := numberPattern.FindStringSubmatch(s)
-	if parts == nil {
+	if strings.IndexAny(s, "+-") == 0 {
 		return false
 	}
-	number, err := strconv.ParseFloat(parts[1], 64)
-	prefix, unit, isRate, base := strings.ToUpper(parts[3]), parts[5], parts[6] != "", 1000.0
-	if parts[4] != "" {
-		base = 1024
+	if d, ok := units.Time(s); ok && s != "0" {
+		r.limit, r.measure = d.Seconds(), seconds
+		// 5m is five minutes of a time, and ambiguous of anything else.
+		return r.isTime() || !strings.HasSuffix(s, "m")
 	}
-	r.limit, r.prefixed = number*math.Pow(base, float64(strings.Index(" KMGT", prefix))), prefix != ""
-	if unit == "b" || strings.HasPrefix(strings.ToLower(unit), "bit") {
-		r.limit /= 8
+	for _, kind := range []struct {
+		measure measure
+		read    func(string) (float64, bool)
+	}{{share, units.Share}, {plain, units.Number}, {plainRate, units.Frequency}, {byteCount, units.Size}, {byteRate, units.Speed}} {
+		limit, ok := kind.read(s)
+		if !ok {
+			continue
+		}
+		if kind.measure == byteRate {
+			limit /= 8
+		}
+		r.limit, r.measure, r.prefixed = limit, kind.measure, strings.ContainsAny(strings.ToLower(s), "kmgt")
+		return true
 	}
-	switch {
-	case parts[2] != "":
-		r.limit, r.measure = number/100, share
-	case unit != "" && isRate:
-		r.measure = byteRate
-	case unit != "":
-		r.measure = byteCount
-	case isRate:
-		r.measure = plainRate
-	}
-	return err == nil && r.limit < 1e30 && (parts[4] == "" || prefix != "")
+	return false
 }
 
 // checkFigure checks that the statistic and the limit suit the figure, and fills in a statistic that was left out.

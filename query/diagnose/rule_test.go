@@ -58,7 +58,7 @@ func TestRules(t *testing.T) {
 	}{
 		{after: slower, want: map[string][]string{
 			"FAIL": {
-				"step>+5%", " Step time > 5 % ", "'step>+5%'", "step.p50≥+10%", "step.p99>+.5%", "step.median>109ms", "step>+9 ms", "duration>1.3 sec", "duration<1min",
+				"step>+5%", " Step time > 5 % ", "'step>+5%'", "step.p50≥+10%", "step.p99>+.5%", "step.median>109ms", "step>+9 ms", "duration>1.3 sec", "duration<1min", "duration<1d", "tx_bytes>4.7gb",
 				"tx_bytes.mean<-9%", "tx_bytes.mean<−9%", "tx_bytes<30Gb/s", "?x_bytes.AVG<3.7 GB/s", "tx_bytes.p99<161gbps", "tx_bytes>4.7GB", "tx_bytes>4.4GiB",
 				"errors>0", "ERRORS>32", "errors>+100%", "symbol_error>=33", "tx_paused_ns>1.3ms", "rx_ecn_marks.mean>0.9k/s",
 			},

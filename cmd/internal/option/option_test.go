@@ -47,14 +47,14 @@ func TestSizeOrAge(t *testing.T) {
 		size, age, err := SizeOrAge(s)
 		return fmt.Sprint(size, age), err
 	}, map[string]string{"1KiB": "1024 0s", "1G": "1073741824 0s", "30m": "0 30m0s", "2d": "0 48h0m0s"},
-		"", "10", "30M", "30 m", "0h", "all")
+		"", "10", "30M", "5.", "0h", "all")
 }
 
 func TestLinkSpeed(t *testing.T) {
 	check(t, LinkSpeed, map[string]int64{
 		"400Gb/s": 400e9, "400G": 400e9, "400 Gb/sec": 400e9, "400gbps": 400e9, "400mbit": 400e6, "100GbE": 100e9,
 		"2.5 Gbit/s": 2.5e9, "1.6T": 1.6e12, "50GB/s": 400e9, "25e9": 25e9,
-	}, "", "400", "0G", "-1G", "fast", "400GiB/s", "1e99G", "80%")
+	}, "", "400", "0G", "-1G", "fast", "1e99G", "80%")
 }
 
 func TestCPUs(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/option"
+	"github.com/rdmarec/rdmarec/internal/units"
 )
 
 // A Time is a moment as the user gave it. It serves as a flag's value.
@@ -28,13 +29,8 @@ var layouts = []string{
 // or one that [Format] wrote.
 func (t *Time) Set(s string) error {
 	trimmed := strings.TrimSpace(s)
-	length, plus := strings.CutPrefix(trimmed, "+")
-	offset, err := time.ParseDuration(length)
-	if err != nil {
-		offset, err = option.Duration(length) // which knows days, but not 0
-	}
-	if err == nil && offset >= 0 {
-		*t = Time{text: s, offset: offset, plus: plus}
+	if offset, ok := units.Time(trimmed); ok && offset >= 0 {
+		*t = Time{text: s, offset: offset, plus: strings.HasPrefix(trimmed, "+")}
 		return nil
 	}
 	spaced := strings.NewReplacer(" UTC", "Z", "T", " ").Replace(strings.ToUpper(trimmed))
