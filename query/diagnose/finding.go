@@ -87,7 +87,7 @@ type SetupEvidence struct {
 // An Event is something that happened on a host.
 type Event struct {
 	schema.Event
-	Host string
+	Host, Recording string
 }
 
 // GapEvidence says what the recordings of some hosts lack.

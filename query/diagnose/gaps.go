@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/lists"
-	"github.com/rdmarec/rdmarec/internal/peers"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -37,7 +36,7 @@ func (d *Diagnosis) aboutHosts(kind Kind, hosts []host) Finding {
 }
 
 // findGaps finds what the capture itself lacks.
-func (d *Diagnosis) findGaps(ports []*peers.Port) {
+func (d *Diagnosis) findGaps() {
 	hosts := hostsOf(d.Covered)
 	add := func(gap GapEvidence, with []host) {
 		if len(with) > 0 {
@@ -49,7 +48,7 @@ func (d *Diagnosis) findGaps(ports []*peers.Port) {
 	where := func(applies func(query.Recording) bool) []host {
 		return lists.Filter(hosts, func(h host) bool { return slices.ContainsFunc(h.recordings, applies) })
 	}
-	add(lostSamples(hosts, ports))
+	add(lostSamples(hosts, d.Ports))
 	// The first files may have been deleted to keep the capture small, which leaves no gap.
 	add(GapEvidence{Cause: MissingFiles}, where(func(r query.Recording) bool { return r.MissingFiles() > 0 && r.MissingFiles() >= r.Files[0].Number }))
 	add(GapEvidence{Cause: NoEnd}, where(func(r query.Recording) bool { return !r.Ended && !r.Foreign }))
@@ -58,10 +57,10 @@ func (d *Diagnosis) findGaps(ports []*peers.Port) {
 	}
 }
 
-func lostSamples(hosts []host, ports []*peers.Port) (GapEvidence, []host) {
+func lostSamples(hosts []host, ports []*PortSummary) (GapEvidence, []host) {
 	selected, lapsed := map[Port]bool{}, map[string]bool{}
 	for _, p := range ports {
-		selected[Port{p.Host, p.Device}] = true
+		selected[p.Name()] = true
 	}
 	gapped, _ := noted(ports, query.NoteGaps)
 	for _, p := range gapped {
@@ -78,7 +77,7 @@ func lostSamples(hosts []host, ports []*peers.Port) (GapEvidence, []host) {
 				}
 			}
 		}
-		if lapsed[h.name] || c.Dropped+c.Failed > 0 || c.Missed > c.Deadlines/20 {
+		if lapsed[h.name] || c.LacksSamples() {
 			with, gap.Counts = append(with, h), gap.Counts.Add(c)
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/rdmarec/rdmarec/query"
 )
 
-// findInJob adds the findings about the job's loop. The rows sum up the selection.
-func (d *Diagnosis) findInJob(ctx context.Context, c *query.Capture, selection query.Selection, rows []query.Row) (err error) {
-	moved := lists.Filter(rows, func(r query.Row) bool {
+// findInJob adds the findings about the job's loop.
+func (d *Diagnosis) findInJob(ctx context.Context, c *query.Capture, selection query.Selection) (err error) {
+	moved := lists.Filter(d.Rows, func(r query.Row) bool {
 		return r.IsTrouble() && r.Delta.Sign() > 0
 	})
 	// Each finding may take another read, so only the costliest get one.

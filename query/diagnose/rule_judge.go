@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/rdmarec/rdmarec/internal/lists"
-	"github.com/rdmarec/rdmarec/internal/peers"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -184,7 +183,7 @@ func (c *Comparison) doubtOf(r Rule, p Pair) error {
 // errorsFor adds up the error counters of each phase. Corrected bits are no errors: a healthy link has them too.
 func (c *Comparison) errorsFor(r Rule) ([]Measurement, error) {
 	counted := lists.Filter(c.Pairs, func(p Pair) bool {
-		return peers.CountsErrors(p.Series) && p.Kind != schema.Gauge && !p.Part
+		return p.Group == schema.Errors && !countsCorrections(p.Counter) && p.Kind != schema.Gauge && !p.Part
 	})
 	if len(counted) == 0 {
 		return nil, errors.New("no error counter was recorded, or selected")

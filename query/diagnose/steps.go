@@ -101,11 +101,23 @@ func (l *Loop) StepTime(percentile float64) time.Duration {
 	return lengths[min(max(int(math.Ceil(percentile/100*float64(len(lengths))))-1, 0), len(lengths)-1)]
 }
 
+// MeanStep returns the mean length of the steps, of their time on the network, and of their bytes. There must be some.
+func (l *Loop) MeanStep() (length, network time.Duration, bytes float64) {
+	for _, s := range l.Steps {
+		length, network, bytes = length+s.Length(), network+s.Network, bytes+float64(s.Bytes)
+	}
+	n := len(l.Steps)
+	return length / time.Duration(n), network / time.Duration(n), bytes / float64(n)
+}
+
 // Steps finds the job's loop in the selected ports and time. It reads their
 // bytes, whichever counters the selection names. Traffic with no loop is no error.
 //
 // Select all hosts of one job. A host that waits for one which is left out may look late itself.
 func Steps(ctx context.Context, c *query.Capture, selection query.Selection) (*Loop, error) {
+	if _, err := c.Coverage(selection); err != nil { // also a counter that matches nothing is refused
+		return nil, err
+	}
 	selection.Counters = nil
 	covered, err := coverDevices(c, selection)
 	if err != nil {

@@ -151,7 +151,7 @@ func (r *report) data() data {
 	}
 	for _, f := range r.findings {
 		places := append([]int{}, lists.Map(f.ports, func(p *port) int { return p.place })...)
-		d.Findings = append(d.Findings, findingData{strings.ToLower(f.Topic), places, verdict.Name(f.counter), f.step + 1, f.inStep})
+		d.Findings = append(d.Findings, findingData{strings.ToLower(f.Topic()), places, verdict.Name(f.counter), f.step + 1, f.inStep})
 		d.Counter = cmp.Or(d.Counter, verdict.Name(f.counter))
 	}
 	indexes, drawn := map[*line]int{}, map[string]bool{}

@@ -11,15 +11,9 @@ import (
 	"github.com/rdmarec/rdmarec/query/diagnose"
 )
 
-// A finding is one of the diagnosis, as the page shows it.
+// A finding is one of the diagnosis, with where the page shows it. Its exported methods serve the template.
 type finding struct {
-	Topic, Cost, Summary string
-	Details              []string
-	// Names lists all that it is about, if the summary cannot.
-	Names     []string
-	Simulated bool
-	// Flaw is set if it is about the capture itself.
-	Flaw bool
+	*diagnose.Finding
 	// Place is its index among the report's findings.
 	Place int
 
@@ -31,8 +25,24 @@ type finding struct {
 	inStep bool
 }
 
-// readFindings lays out the first few findings of each kind, and folds the rest away.
-func (r *report) readFindings() {
+func (f finding) Topic() string     { return capitalized(strings.ReplaceAll(string(f.Kind), "-", " ")) }
+func (f finding) Cost() string      { return verdict.Cost(f.Finding) }
+func (f finding) Summary() string   { return verdict.Summary(f.Finding) }
+func (f finding) Details() []string { return verdict.Details(f.Finding) }
+
+// Flaw reports whether it is about the capture itself.
+func (f finding) Flaw() bool { return f.Kind.IsAboutCapture() }
+
+// Names lists all that it is about, if the summary cannot.
+func (f finding) Names() []string {
+	if names := verdict.Names(f.Finding); len(names) > verdict.MostNamed {
+		return names
+	}
+	return nil
+}
+
+// layOutFindings shows the first few findings of each kind, and folds the rest away.
+func (r *report) layOutFindings() {
 	first, rest := verdict.Foremost(r.diagnosis.Findings, 3)
 	for _, f := range slices.Concat(first, rest) {
 		r.findings = append(r.findings, r.layOut(f))
@@ -41,15 +51,8 @@ func (r *report) readFindings() {
 }
 
 func (r *report) layOut(f *diagnose.Finding) finding {
-	shown := finding{
-		Topic: capitalized(strings.ReplaceAll(string(f.Kind), "-", " ")), Cost: verdict.Cost(f),
-		Summary: verdict.Summary(f), Details: verdict.Details(f), Simulated: f.Simulated, Place: len(r.findings), step: -1,
-		Flaw: f.Kind.IsAboutCapture(),
-	}
-	if names := verdict.Names(f); len(names) > verdict.MostNamed {
-		shown.Names = names
-	}
-	if shown.Flaw {
+	shown := finding{Finding: f, Place: len(r.findings), step: -1}
+	if shown.Flaw() {
 		return shown
 	}
 	shown.ports, shown.step, shown.inStep = r.portsOf(f), r.stepOf(f), f.Kind != diagnose.SlowLink

@@ -5,7 +5,6 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/internal/lists"
-	"github.com/rdmarec/rdmarec/internal/peers"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 	"github.com/rdmarec/rdmarec/schema"
@@ -13,7 +12,7 @@ import (
 
 // A port is a selected device of a host.
 type port struct {
-	*peers.Port
+	*diagnose.PortSummary
 	// place is its index among the report's ports.
 	place  int
 	series []*series
@@ -28,23 +27,26 @@ type series struct {
 	port *port
 }
 
-func (r *report) readPorts(rows []query.Row) {
+// layOutPorts gives each port of the diagnosis its rows among those to draw.
+func (r *report) layOutPorts(rows []query.Row) {
 	r.portsByName = map[diagnose.Port]*port{}
-	for i, found := range peers.Ports(r.covered, rows) {
-		p := &port{Port: found, place: i}
-		p.series = lists.Map(p.Rows, func(row *query.Row) *series { return &series{row, p} })
-		r.ports, r.portsByName[p.key()] = append(r.ports, p), p
+	for i, summary := range r.diagnosis.Ports {
+		p := &port{PortSummary: summary, place: i}
+		r.ports, r.portsByName[p.Name()] = append(r.ports, p), p
+	}
+	for i := range rows {
+		if p := r.portsByName[diagnose.Port{Host: rows[i].Host, Device: rows[i].Device}]; p != nil {
+			p.series = append(p.series, &series{&rows[i], p})
+		}
 	}
 }
 
-func (p *port) key() diagnose.Port { return diagnose.Port{Host: p.Host, Device: p.Device} }
-
-func (p *port) name() string { return verdict.PortName(p.key()) }
+func (p *port) name() string { return verdict.PortName(p.Name()) }
 
 // linkSpeed returns the speed that the port's rates are measured against, in bits a second.
 func (p *port) linkSpeed() int64 {
-	if i := slices.IndexFunc(p.series, (*series).IsThroughput); i >= 0 {
-		return p.series[i].LinkBitsPerSecond
+	if i := slices.IndexFunc(p.Rows, (*query.Row).IsThroughput); i >= 0 {
+		return p.Rows[i].LinkBitsPerSecond
 	}
 	return p.BitsPerSecond
 }

@@ -42,7 +42,7 @@ type report struct {
 }
 
 // Write reads the selected part of a capture and writes its report.
-// Unless step is 0, its charts have rates over windows of that length.
+// The selection's counters, and step unless it is 0, shape only the charts.
 func Write(ctx context.Context, w io.Writer, c *query.Capture, selection query.Selection, step time.Duration) error {
 	r, err := read(ctx, c, selection, query.Shape{Step: step})
 	if err != nil {
@@ -52,19 +52,15 @@ func Write(ctx context.Context, w io.Writer, c *query.Capture, selection query.S
 }
 
 func read(ctx context.Context, c *query.Capture, selection query.Selection, shape query.Shape) (*report, error) {
-	diagnosis, err := diagnose.Diagnose(ctx, c, selection)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := c.Summarize(ctx, selection, shape, percentiles()...)
-	if err != nil {
-		return nil, err
-	}
-	r := &report{capture: c, selection: selection, shape: shape, phases: c.Phases(), diagnosis: diagnosis}
-	r.covered = r.diagnosis.Covered
+	r := &report{capture: c, selection: selection, shape: shape, phases: c.Phases()}
 	r.origin, _ = c.Span()
-	r.readPorts(rows)
-	r.readFindings()
+	rows, err := r.diagnose(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.covered = r.diagnosis.Covered
+	r.layOutPorts(rows)
+	r.layOutFindings()
 	r.noteCaveats()
 	r.chooseLines()
 	if err := r.readLines(ctx); err != nil {
@@ -77,6 +73,28 @@ func read(ctx context.Context, c *query.Capture, selection query.Selection, shap
 		return nil, err
 	}
 	return r, r.readSteps(ctx)
+}
+
+// diagnose fills in the diagnosis, and returns the rows to draw. Unless the user shapes the charts, those are its own.
+func (r *report) diagnose(ctx context.Context) (rows []query.Row, err error) {
+	if len(r.selection.Counters) == 0 && r.shape.Step == 0 {
+		if r.diagnosis, err = diagnose.Diagnose(ctx, r.capture, r.selection, percentiles()...); err != nil {
+			return nil, err
+		}
+		return r.diagnosis.Rows, nil
+	}
+	if rows, err = r.capture.Summarize(ctx, r.selection, r.shape, percentiles()...); err != nil {
+		return nil, err
+	}
+	r.diagnosis, err = diagnose.Diagnose(ctx, r.capture, r.withAllCounters())
+	return rows, err
+}
+
+// withAllCounters returns the selection for what is judged, and not just drawn.
+func (r *report) withAllCounters() query.Selection {
+	selection := r.selection
+	selection.Counters = nil
+	return selection
 }
 
 // offset returns a time as the page has it: in seconds since the origin.

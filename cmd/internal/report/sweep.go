@@ -37,7 +37,7 @@ type sizeData struct {
 }
 
 func (r *report) readSweeps(ctx context.Context) error {
-	rows, err := diagnose.Sweep(ctx, r.capture, r.selection)
+	rows, err := diagnose.Sweep(ctx, r.capture, r.withAllCounters())
 	if errors.Is(err, diagnose.ErrNoResults) {
 		return nil
 	}

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -142,7 +141,7 @@ func (r *report) portTable() *table {
 	describe := func(p *port) []string {
 		cells := []string{verdict.Name(p.Driver), verdict.Name(p.LinkLayer)}
 		for _, f := range verdict.Facts {
-			cells = append(cells, f.Value(p.Port.Port))
+			cells = append(cells, f.Value(p.Port))
 		}
 		if p.Changed.IsZero() {
 			return append(cells, "")
@@ -159,29 +158,19 @@ func (r *report) portTable() *table {
 
 func (r *report) phaseTable() *table {
 	t := newTable("Phases", "Phase:prose", "First at:number", "Times:number", "Length in all:number")
-	for _, same := range lists.GroupBy(r.namedPhases(), func(p query.Phase) string { return p.Name }) {
-		var length time.Duration
-		for _, p := range same {
-			length += p.End.Sub(p.Start)
-		}
-		first := same[0]
-		t.add(&link{"", r.offset(first.Start), r.offset(first.End)}, verdict.Name(first.Name), r.since(first.Start), text.Count(int64(len(same))), text.Duration(length))
+	for _, total := range query.TotalPhases(r.namedPhases()) {
+		first := total.First
+		t.add(&link{"", r.offset(first.Start), r.offset(first.End)}, verdict.Name(first.Name), r.since(first.Start), text.Count(int64(total.Times)), text.Duration(total.Length))
 	}
 	return t
 }
 
 func (r *report) eventTable() *table {
 	t := newTable("Events", "Time", "Host", "Device", "Event", "Detail:prose")
-	var events []diagnose.Event
-	for _, recording := range r.covered.Recordings {
-		for _, e := range recording.Events {
-			if p := r.portsByName[diagnose.Port{Host: recording.Host, Device: e.Device}]; e.Device == "" || p != nil && p.QPSet == nil {
-				events = append(events, diagnose.Event{Event: e, Host: recording.Host})
-			}
+	for _, e := range diagnose.Events(r.covered) {
+		if p := r.portsByName[diagnose.Port{Host: e.Host, Device: e.Device}]; e.Device != "" && (p == nil || p.QPSet != nil) {
+			continue
 		}
-	}
-	slices.SortStableFunc(events, func(a, b diagnose.Event) int { return cmp.Compare(a.TimeNs, b.TimeNs) })
-	for _, e := range events {
 		if e.Kind == schema.ClockStepped && e.Detail == "" {
 			e.Detail = "by " + text.Duration(time.Duration(e.StepNs))
 		}

@@ -20,6 +20,7 @@ const loopMargin = 5 * time.Minute
 
 // job writes the phases, steps and findings, cut to the time that is shown.
 func (w *writer) job(ctx context.Context, pid int64, c *query.Capture, selection query.Selection, shown, recorded span, result *Result) error {
+	selection.Counters = nil // they choose only the tracks
 	if from := shown.start.Add(-loopMargin); from.After(recorded.start) {
 		selection.From = from
 	}

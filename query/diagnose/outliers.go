@@ -1,4 +1,4 @@
-package peers
+package diagnose
 
 import (
 	"cmp"
@@ -13,41 +13,33 @@ import (
 // fewestForUsual is the least number of ports among which two thirds can agree and one differ.
 const fewestForUsual = 3
 
-// An Outlier is one port, or many that are alike, with the counters in which they stand out.
-type Outlier struct {
-	Ports []*Port
-	// Contrasts has the sharpest first.
-	Contrasts []Contrast
-}
-
-// A Contrast is one counter on some ports, beside their peers. Its fields are those of diagnose.CounterEvidence.
-type Contrast struct {
-	Rows                []query.Row
-	Peers               int
-	PeerMedian, PeerMax float64
+// An outlier is one port, or many that are alike, with the counters in which they stand out, the sharpest first.
+type outlier struct {
+	ports    []*PortSummary
+	counters []CounterEvidence
 }
 
 // A reading is a counter of one port.
 type reading struct {
 	*query.Row
-	port *Port
+	port *PortSummary
 }
 
 // A split is one counter on the ports that stand out in it, and on the rest. Each list has the highest mean rate first.
 type split struct{ high, rest []reading }
 
-// Outliers returns the ports that stand out in congestion or in errors, the sharpest contrast first.
-func Outliers(ports []*Port, group schema.Group) ([]Outlier, Check) {
+// findOutliers finds the ports that stand out in congestion or in errors, the sharpest contrast first.
+func (d *Diagnosis) findOutliers(kind Kind, group schema.Group) {
 	var (
 		splits  []split
 		check   Check
 		reached = reaches{}
 	)
-	for _, kin := range groups(ports) {
+	for _, kin := range peerGroups(d.Ports) {
 		for _, same := range lists.GroupBy(readings(kin, group, reached), func(r reading) string { return r.Counter }) {
 			for _, r := range same {
-				if reached.raise(r.port, alone); len(same) > 1 {
-					reached.raise(r.port, compared)
+				if reached.raise(r.port, portAlone); len(same) > 1 {
+					reached.raise(r.port, portCompared)
 				}
 			}
 			s := splitUp(same)
@@ -65,22 +57,27 @@ func Outliers(ports []*Port, group schema.Group) ([]Outlier, Check) {
 			}
 		}
 	}
-	reached.count(ports, &check)
 	slices.SortStableFunc(splits, func(a, b split) int { return cmp.Compare(b.sharpness(), a.sharpness()) })
-	return gather(splits), check
+	outliers := gatherOutliers(splits)
+	for _, o := range outliers {
+		f := d.about(kind, o.ports)
+		f.Counters = o.counters
+		d.Findings = append(d.Findings, f)
+	}
+	d.addCheck(kind, check, reached, len(outliers))
 }
 
 // readings returns the counters that say something about their ports. Those that
 // stood still on a port with under 1% of the busiest port's traffic do not.
-func readings(kin []*Port, group schema.Group, reached reaches) (all []reading) {
-	busiest := slices.Max(lists.Map(kin, (*Port).traffic))
+func readings(kin []*PortSummary, group schema.Group, reached reaches) (all []reading) {
+	busiest := slices.Max(lists.Map(kin, (*PortSummary).traffic))
 	for _, p := range kin {
 		traffic := p.traffic()
 		for _, r := range p.Rows {
 			switch {
 			case !r.IsTrouble() || r.Group != group || !(r.Seconds > 0 && r.Mean >= 0):
 			case r.Mean == 0 && traffic < busiest/100:
-				reached.raise(p, idle)
+				reached.raise(p, portIdle)
 			default:
 				all = append(all, reading{r, p})
 			}
@@ -149,7 +146,7 @@ func standsOut(r reading, usual float64) bool {
 	switch {
 	case r.Unit != schema.Bytes && r.Full() > 0:
 		least = r.Full() / 1000 // a millisecond
-	case countsCorrections(r):
+	case countsCorrections(r.Counter):
 		factor, least = 1000, 1000
 	case r.Group == schema.Errors && usual == 0:
 		least = 1
@@ -161,12 +158,12 @@ func standsOut(r reading, usual float64) bool {
 }
 
 func countedErrors(r reading) bool {
-	return r.Group == schema.Errors && r.Delta.Sign() > 0 && !countsCorrections(r)
+	return r.Group == schema.Errors && r.Delta.Sign() > 0 && !countsCorrections(r.Counter)
 }
 
-// countsCorrections reports whether r counts what FEC put right, which sound links do too, at very different rates.
-func countsCorrections(r reading) bool {
-	return strings.Contains(r.Counter, "corrected") && !strings.Contains(r.Counter, "uncorrected")
+// countsCorrections reports whether a counter counts what FEC put right, which sound links do too, at very different rates.
+func countsCorrections(counter string) bool {
+	return strings.Contains(counter, "corrected") && !strings.Contains(counter, "uncorrected")
 }
 
 // sharpness is how many times the median of the rest the highest rate is, or 0 if there is no rest.
@@ -177,25 +174,25 @@ func (s split) sharpness() float64 {
 	return s.high[0].Mean / s.rest[len(s.rest)/2].Mean
 }
 
-// gather puts together the counters in which the same ports stand out.
-func gather(splits []split) (outliers []Outlier) {
+// gatherOutliers puts together the counters in which the same ports stand out.
+func gatherOutliers(splits []split) (outliers []outlier) {
 	for _, s := range splits {
 		for _, high := range apart(s.high) {
-			c := Contrast{Rows: lists.Map(high, func(r reading) query.Row { return *r.Row }), Peers: len(s.rest)}
+			c := CounterEvidence{Rows: lists.Map(high, func(r reading) query.Row { return *r.Row }), Peers: len(s.rest)}
 			if c.Peers > 0 {
 				c.PeerMedian, c.PeerMax = s.rest[c.Peers/2].Mean, s.rest[0].Mean
 			}
-			ports := lists.Map(high, func(r reading) *Port { return r.port })
-			i := slices.IndexFunc(outliers, func(o Outlier) bool { return sameSet(o.Ports, ports) })
+			ports := lists.Map(high, func(r reading) *PortSummary { return r.port })
+			i := slices.IndexFunc(outliers, func(o outlier) bool { return sameSet(o.ports, ports) })
 			if i < 0 {
-				i, outliers = len(outliers), append(outliers, Outlier{Ports: ports})
+				i, outliers = len(outliers), append(outliers, outlier{ports: ports})
 			}
-			outliers[i].Contrasts = append(outliers[i].Contrasts, c)
+			outliers[i].counters = append(outliers[i].counters, c)
 		}
 	}
 	return outliers
 }
 
-func sameSet(a, b []*Port) bool {
-	return len(a) == len(b) && !slices.ContainsFunc(a, func(p *Port) bool { return !slices.Contains(b, p) })
+func sameSet(a, b []*PortSummary) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(p *PortSummary) bool { return !slices.Contains(b, p) })
 }
