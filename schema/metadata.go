@@ -110,10 +110,6 @@ func (c Counts) Add(d Counts) Counts {
 	return Counts{c.Deadlines + d.Deadlines, c.Reads + d.Reads, c.Missed + d.Missed, c.Dropped + d.Dropped, c.Failed + d.Failed}
 }
 
-// LacksSamples reports whether more is missing than the odd deadline that a busy
-// host misses: a read was dropped or failed, or over 5% of the deadlines were missed.
-func (c Counts) LacksSamples() bool { return c.Dropped+c.Failed > 0 || c.Missed > c.Deadlines/20 }
-
 // Sub returns what c has counted since the earlier counts d.
 func (c Counts) Sub(d Counts) Counts {
 	return Counts{c.Deadlines - d.Deadlines, c.Reads - d.Reads, c.Missed - d.Missed, c.Dropped - d.Dropped, c.Failed - d.Failed}

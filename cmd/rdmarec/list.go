@@ -121,13 +121,19 @@ func (d sourceDefault) cells() []string {
 	return []string{fmt.Sprintf("%.2f%%", 100*d.busy), strings.Join(rates, ", ")}
 }
 
-// values returns the highest rate, the values a second and the busy share.
-func (d sourceDefault) values() []any {
-	var rate, values float64
-	for interval, counters := range d.counters {
-		rate, values = max(rate, 1/interval.Seconds()), values+float64(counters)/interval.Seconds()
+// highestRate and valuesPerSecond are 0 if nothing would be read.
+func (d sourceDefault) highestRate() (rate float64) {
+	for interval := range d.counters {
+		rate = max(rate, 1/interval.Seconds())
 	}
-	return []any{table.Known(rate), table.Known(values), table.Known(d.busy)}
+	return rate
+}
+
+func (d sourceDefault) valuesPerSecond() (values float64) {
+	for interval, counters := range d.counters {
+		values += float64(counters) / interval.Seconds()
+	}
+	return values
 }
 
 func sourceCells(s recorder.SourceListing, d sourceDefault) []string {
@@ -141,36 +147,62 @@ func sourceCells(s recorder.SourceListing, d sourceDefault) []string {
 	return slices.Concat(cells, d.cells(), []string{simulatedNote(s.Name)})
 }
 
-func printPortRecords(out io.Writer, format table.Format, ports []recorder.PortListing) error {
-	records := table.NewRecords(out, format, "device", "driver", "firmware", "guid", "state", "link_layer", "bits_per_second",
-		"width", "mtu", "interface", "pci_address", "pci_link", "source", "counters", "read_seconds", "max_rate", "error", "optional",
-		"default_rate", "default_values_per_second", "default_busy")
-	for _, p := range ports {
-		sources := p.Sources
-		if len(sources) == 0 {
-			sources = []recorder.SourceListing{{}}
-		}
-		for _, s := range sources {
-			var maxRate, why any
-			if s.Err != nil {
-				why = s.Err.Error()
-			} else if s.MinInterval > 0 {
-				maxRate = 1 / s.MinInterval.Seconds()
-			}
-			optional := map[string]string{}
-			for _, c := range p.Counters {
-				if c.Optional && c.Source == s.Name {
-					optional[c.Counter] = onOrOff(c)
-				}
-			}
-			source := []any{table.Known(s.Name), s.Counters, table.Known(s.ReadTime.Seconds()), maxRate, why, optional}
-			err := records.Write(slices.Concat([]any{p.Device}, show.PortValues(p.Port), source, defaultOf(p, s.Name).values())...)
-			if err != nil {
-				return err
-			}
+// A portSource is a row of list. A port that has no source gets one without a name.
+type portSource struct {
+	recorder.SourceListing
+	port     *recorder.PortListing
+	defaults sourceDefault
+}
+
+func (s portSource) maxRate() float64 {
+	if s.Err != nil || s.MinInterval <= 0 {
+		return 0
+	}
+	return 1 / s.MinInterval.Seconds()
+}
+
+func (s portSource) refusal() string {
+	if s.Err == nil {
+		return ""
+	}
+	return s.Err.Error()
+}
+
+func (s portSource) optionalCounters() map[string]string {
+	optional := map[string]string{}
+	for _, c := range s.port.Counters {
+		if c.Optional && c.Source == s.Name {
+			optional[c.Counter] = onOrOff(c)
 		}
 	}
-	return records.Close()
+	return optional
+}
+
+func printPortRecords(out io.Writer, format table.Format, ports []recorder.PortListing) error {
+	var rows []portSource
+	for _, p := range ports {
+		for _, s := range p.Sources {
+			rows = append(rows, portSource{s, &p, defaultOf(p, s.Name)})
+		}
+		if len(p.Sources) == 0 {
+			rows = append(rows, portSource{port: &p})
+		}
+	}
+	return slices.Concat(
+		table.Columns[portSource]{table.Name("device", func(s portSource) string { return s.port.Device })},
+		show.PortColumns("state", func(s portSource) schema.Port { return s.port.Port }),
+		table.Columns[portSource]{
+			table.Fact("source", func(s portSource) string { return s.Name }),
+			table.Field("counters", func(s portSource) int { return s.Counters }),
+			table.Fact("read_seconds", func(s portSource) time.Duration { return s.ReadTime }),
+			table.Fact("max_rate", portSource.maxRate),
+			table.Fact("error", portSource.refusal),
+			table.Field("optional", portSource.optionalCounters),
+			table.Fact("default_rate", func(s portSource) float64 { return s.defaults.highestRate() }),
+			table.Fact("default_values_per_second", func(s portSource) float64 { return s.defaults.valuesPerSecond() }),
+			table.Fact("default_busy", func(s portSource) float64 { return s.defaults.busy }),
+		},
+	).Write(out, format, rows)
 }
 
 func printCounterTable(out io.Writer, ports []recorder.PortListing) error {

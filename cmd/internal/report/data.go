@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/show"
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
 	"github.com/rdmarec/rdmarec/internal/lists"
@@ -146,7 +147,7 @@ func (r *report) data() data {
 	}
 	if phases := r.namedPhases(); len(phases) <= mostPhases {
 		for _, p := range phases {
-			d.Phases = append(d.Phases, phaseData{verdict.Shorten(p.Name, 60), r.offset(p.Start), r.offset(p.End)})
+			d.Phases = append(d.Phases, phaseData{text.Shorten(p.Name, 60), r.offset(p.Start), r.offset(p.End)})
 		}
 	}
 	for _, f := range r.findings {

@@ -72,18 +72,12 @@ func (r *report) page() page {
 	if phases := len(r.namedPhases()); phases > mostPhases {
 		r.note("The charts leave out the phases, as there are %s. Choose a part with --from and --to.", text.Count(int64(phases)))
 	}
-	unlabelled := r.covered
-	unlabelled.Simulated = false // the page has a label of its own
 	p := page{
-		Title: text.Counted(len(r.covered.Hosts), "host"), Headline: verdict.Shorten(show.Headline(unlabelled), 400),
+		Title: text.Shorten(show.Subject(r.covered), 250), Headline: show.Extent(r.covered),
 		Selection: r.describeSelection(), Version: version.String(), Notes: r.notes, Sweeps: r.sweeps,
 		Findings: r.findings[:r.unfolded], Folded: r.findings[r.unfolded:], Checks: verdict.Checks(r.diagnosis),
 		Tables: []*table{r.recordingTable(), r.portTable(), r.phaseTable(), r.eventTable()},
 	}
-	if len(r.covered.Hosts) == 1 {
-		p.Title = verdict.Name(r.covered.Hosts[0])
-	}
-	p.Headline = strings.TrimPrefix(p.Headline, p.Title+", ")
 	if r.covered.Simulated {
 		p.Simulated = "Simulated data"
 		if slices.ContainsFunc(r.ports, func(p *port) bool { return !p.Simulated() }) {

@@ -129,7 +129,7 @@ func words(all []string) string {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
-	return verdict.Shorten(strings.Join(quoted, " "), 1000)
+	return text.Shorten(strings.Join(quoted, " "), 1000)
 }
 
 // portTable has a row for the ports that have the same facts.

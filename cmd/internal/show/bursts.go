@@ -18,7 +18,7 @@ import (
 // Bursts prints bursts: every one as CSV or JSON, or a table of each series and of the largest.
 type Bursts struct {
 	w          io.Writer
-	records    *table.Records
+	records    *table.Stream[query.Burst]
 	below, all bool
 	largest    query.LargestBursts
 	// still holds the stalls in which nothing moved, until it is known whether their series ever did.
@@ -29,10 +29,58 @@ type Bursts struct {
 func NewBursts(w io.Writer, format table.Format, below bool, top int, all bool) *Bursts {
 	b := &Bursts{w: w, below: below, all: all, still: map[*query.Series]*query.LargestBursts{}, largest: query.LargestBursts{Most: top, ByLength: below}}
 	if format != table.Table {
-		b.records = table.NewRecords(w, format,
-			"host", "device", "counter", "unit", "start", "end", "seconds", "threshold", "peak", "mean", "delta", "phase", "moved", "near", "notes")
+		b.records = b.columns(query.Coverage{}, time.Time{}).Stream(w, format)
 	}
 	return b
+}
+
+// columns needs what is covered, and the capture's start, only for the table.
+func (b *Bursts) columns(covered query.Coverage, start time.Time) table.Columns[query.Burst] {
+	type burst = query.Burst
+	peak := ">peak"
+	if b.below {
+		peak = ">lowest"
+	}
+	return table.Columns[burst]{
+		table.Field("host", func(b burst) string { return b.Series.Host }).Shown("host", func(b burst) string { return hostCell(covered, b.Series.Host) }),
+		table.Name("device", func(b burst) string { return b.Series.Device }),
+		table.Name("counter", func(b burst) string { return b.Series.Counter }),
+		table.Fact("unit", func(b burst) string { return string(b.Series.Unit) }),
+		table.Figure("start", ">start", func(b burst) time.Time { return b.Start }, func(t time.Time) string { return fmt.Sprintf("%.4fs", t.Sub(start).Seconds()) }),
+		table.Field("end", func(b burst) time.Time { return b.End }),
+		table.Field("seconds", func(b burst) time.Duration { return b.End.Sub(b.Start) }).Shown(">length", burstLength),
+		table.Field("threshold", func(b burst) float64 { return b.Threshold }),
+		table.Field("peak", func(b burst) float64 { return b.Peak }).Shown(peak, func(b burst) string { return Rate(b.Series, b.Peak) }),
+		table.Field("mean", func(b burst) float64 { return b.Mean }),
+		table.Field("delta", func(b burst) any { return exact(b.Delta) }).Shown(">delta", func(b burst) string { return Delta(b.Series.Unit, b.Delta) }),
+		table.Name("phase", func(b burst) string { return b.Phase }),
+		table.Field("moved", func(b burst) []string { return countersOf(b.Moved) }),
+		table.Field("near", func(b burst) []string { return countersOf(b.Near) }),
+		table.Field("notes", burstNotes),
+	}
+}
+
+func burstLength(b query.Burst) string {
+	if b.Uncertain {
+		return "≤" + text.Duration(b.End.Sub(b.Start))
+	}
+	return text.Duration(b.End.Sub(b.Start))
+}
+
+func burstNotes(b query.Burst) []string {
+	var notes []query.Note
+	if b.Series.Simulated {
+		notes = append(notes, query.NoteSimulated)
+	}
+	if b.Uncertain {
+		notes = append(notes, query.NoteGaps)
+	}
+	return noteWords(notes)
+}
+
+func movements(b query.Burst) []string {
+	return append(lists.Map(b.Moved, func(m query.Movement) string { return m.Counter + " +" + Delta(m.Unit, m.Delta) }),
+		lists.Map(b.Near, func(m query.Movement) string { return m.Counter + " (near)" })...)
 }
 
 // Streams reports whether Add prints.
@@ -40,16 +88,8 @@ func (b *Bursts) Streams() bool { return b.records != nil }
 
 // Add takes a burst.
 func (b *Bursts) Add(burst query.Burst) error {
-	if s := burst.Series; b.Streams() {
-		var notes []query.Note
-		if s.Simulated {
-			notes = append(notes, query.NoteSimulated)
-		}
-		if burst.Uncertain {
-			notes = append(notes, query.NoteGaps)
-		}
-		return b.records.Write(s.Host, s.Device, s.Counter, table.Known(string(s.Unit)), burst.Start, burst.End, burst.End.Sub(burst.Start).Seconds(),
-			burst.Threshold, burst.Peak, burst.Mean, exact(burst.Delta), table.Known(burst.Phase), countersOf(burst.Moved), countersOf(burst.Near), noteWords(notes))
+	if b.Streams() {
+		return b.records.Add(burst)
 	}
 	into := &b.largest
 	if burst.Delta != nil && burst.Delta.Sign() == 0 {
@@ -122,9 +162,10 @@ func (b *Bursts) spreadTable(summaries []query.BurstSummary) *table.Text {
 	t := table.NewText("counter", ">series", ">fewest "+b.noun(), ">median", ">most", ">least of time", ">median", ">most")
 	counters := lists.GroupBy(summaries, func(s query.BurstSummary) string { return s.Series.Counter })
 	for _, alike := range counters[:min(len(counters), mostSpreadLines)] {
-		counts, shares := spreadOf(alike, func(s query.BurstSummary) float64 { return float64(s.Count) }), spreadOf(alike, func(s query.BurstSummary) float64 { return s.TimeShare })
-		t.Add(alike[0].Series.Counter, text.Count(int64(len(alike))), amount("", counts[0]), amount("", counts[1]), amount("", counts[2]),
-			percent(shares[0]), percent(shares[1]), percent(shares[2]))
+		counts := lists.SpreadOf(alike, func(s query.BurstSummary) float64 { return float64(s.Count) })
+		shares := lists.SpreadOf(alike, func(s query.BurstSummary) float64 { return s.TimeShare })
+		t.Add(alike[0].Series.Counter, text.Count(int64(len(alike))), amount("", counts.Least), amount("", counts.Median), amount("", counts.Most),
+			percent(shares.Least), percent(shares.Median), percent(shares.Most))
 	}
 	if more := len(counters) - mostSpreadLines; more > 0 {
 		t.Add(fmt.Sprintf("and %d more", more))
@@ -150,36 +191,7 @@ func (b *Bursts) seriesTable(covered query.Coverage, summaries []query.BurstSumm
 }
 
 func (b *Bursts) largestTable(covered query.Coverage, start time.Time) *table.Text {
-	peak := ">peak"
-	if b.below {
-		peak = ">lowest"
-	}
-	t := table.NewText("host", "device", "counter", ">start", ">length", peak, ">delta", "phase", "moved")
-	for _, burst := range b.largest.Bursts {
-		s := burst.Series
-		var moved []string
-		for _, m := range burst.Moved {
-			moved = append(moved, m.Counter+" +"+Delta(m.Unit, m.Delta))
-		}
-		for _, m := range burst.Near {
-			moved = append(moved, m.Counter+" (near)")
-		}
-		length := text.Duration(burst.End.Sub(burst.Start))
-		if burst.Uncertain {
-			length = "≤" + length
-		}
-		cells := []string{
-			hostCell(covered, s.Host), s.Device, s.Counter, fmt.Sprintf("%.4fs", burst.Start.Sub(start).Seconds()),
-			length, Rate(s, burst.Peak), Delta(s.Unit, burst.Delta), burst.Phase,
-		}
-		if len(moved) == 0 {
-			t.Add(cells...)
-		}
-		for _, m := range moved {
-			t.Add(append(cells, m)...)
-			clear(cells)
-		}
-	}
+	t := b.columns(covered, start).TextWithLines(b.largest.Bursts, "moved", movements)
 	t.Fit(tableWidth, "delta")
 	return t
 }

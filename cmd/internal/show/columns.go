@@ -8,52 +8,44 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
 )
 
-// A column is a column of query's rows.
-type column struct {
-	key string
-	// value is for programs, and cell for people.
-	value func(*query.Row) any
-	cell  func(*query.Row) string
+// A rowColumn is a column of query's rows, by which they can be sorted.
+type rowColumn struct {
+	table.Column[*query.Row]
 	// compare puts names in rising order, and numbers in falling order with the unknown last.
 	compare func(a, b *query.Row) int
-	numeric bool
 }
 
-func nameColumn(key string, name func(*query.Row) string) column {
-	return column{
-		key: key, value: func(r *query.Row) any { return table.Known(name(r)) }, cell: name,
-		compare: func(a, b *query.Row) int { return cmp.Compare(name(a), name(b)) },
+func nameColumn(key string, name func(*query.Row) string) rowColumn {
+	return rowColumn{
+		table.Name(key, name).Shown(key, func(r *query.Row) string { return cmp.Or(name(r), unknown) }),
+		func(a, b *query.Row) int { return cmp.Compare(name(a), name(b)) },
 	}
 }
 
-func numberColumn(key string, number func(*query.Row) float64, cell func(*query.Row, float64) string) column {
-	return column{
-		key: key, value: func(r *query.Row) any { return number(r) }, cell: func(r *query.Row) string { return cell(r, number(r)) },
-		compare: func(a, b *query.Row) int { return cmp.Compare(number(b), number(a)) }, numeric: true,
+func numberColumn[N int64 | float64](key string, number func(*query.Row) N, format func(N) string) rowColumn {
+	return rowColumn{table.Figure(key, ">"+key, number, format), func(a, b *query.Row) int { return cmp.Compare(number(b), number(a)) }}
+}
+
+func rateColumn(key string, rate func(*query.Row) float64) rowColumn {
+	c := numberColumn(key, rate, nil)
+	c.Cell = func(r *query.Row) string { return Rate(&r.Series, rate(r)) }
+	return c
+}
+
+func siSeconds(seconds float64) string {
+	if math.IsNaN(seconds) {
+		return unknown
 	}
+	return text.SI(seconds, "s")
 }
 
-func rateColumn(key string, rate func(*query.Row) float64) column {
-	return numberColumn(key, rate, func(r *query.Row, x float64) string { return Rate(&r.Series, x) })
-}
-
-func secondsColumn(key string, seconds func(*query.Row) float64) column {
-	return numberColumn(key, seconds, func(_ *query.Row, x float64) string {
-		if math.IsNaN(x) {
-			return unknown
-		}
-		return text.SI(x, "s")
-	})
-}
-
-var deltaColumn = column{
-	key: "delta", numeric: true,
-	value: func(r *query.Row) any { return exact(r.Delta) },
-	cell:  func(r *query.Row) string { return Delta(r.Unit, r.Delta) },
-	compare: func(a, b *query.Row) int {
+var deltaColumn = rowColumn{
+	table.Field("delta", exactDelta).Shown(">delta", func(r *query.Row) string { return Delta(r.Unit, r.Delta) }),
+	func(a, b *query.Row) int {
 		switch {
 		case a.Delta == b.Delta:
 			return 0
@@ -66,13 +58,21 @@ var deltaColumn = column{
 	},
 }
 
+func withoutOrder(columns []rowColumn) table.Columns[*query.Row] {
+	return lists.Map(columns, func(c rowColumn) table.Column[*query.Row] { return c.Column })
+}
+
+func keysOf(columns []rowColumn) []string {
+	return lists.Map(columns, func(c rowColumn) string { return c.Key })
+}
+
 func percentileKey(p float64) string {
 	return "p" + strings.ReplaceAll(strconv.FormatFloat(p, 'f', -1, 64), ".", "_")
 }
 
 // nameColumns are those that tell rows apart.
-func nameColumns(shape query.Shape) []column {
-	columns := []column{
+func nameColumns(shape query.Shape) []rowColumn {
+	columns := []rowColumn{
 		nameColumn("host", func(r *query.Row) string { return r.Host }),
 		nameColumn("device", func(r *query.Row) string { return r.Device }),
 		nameColumn("counter", func(r *query.Row) string { return r.Counter }),
@@ -89,12 +89,12 @@ func nameColumns(shape query.Shape) []column {
 	return columns
 }
 
-func valueColumns(percentiles []float64) []column {
-	columns := []column{
+func valueColumns(percentiles []float64) []rowColumn {
+	columns := []rowColumn{
 		nameColumn("kind", func(r *query.Row) string { return string(r.Kind) }),
 		nameColumn("unit", func(r *query.Row) string { return string(r.Unit) }),
-		numberColumn("samples", func(r *query.Row) float64 { return float64(r.Samples) }, func(r *query.Row, _ float64) string { return text.Count(r.Samples) }),
-		secondsColumn("seconds", func(r *query.Row) float64 { return r.Seconds }),
+		numberColumn("samples", func(r *query.Row) int64 { return r.Samples }, text.Count),
+		numberColumn("seconds", func(r *query.Row) float64 { return r.Seconds }, siSeconds),
 		deltaColumn,
 		rateColumn("min", func(r *query.Row) float64 { return r.Min }),
 		rateColumn("mean", func(r *query.Row) float64 { return r.Mean }),
@@ -104,7 +104,7 @@ func valueColumns(percentiles []float64) []column {
 	}
 	return append(columns,
 		rateColumn("max", func(r *query.Row) float64 { return r.Max }),
-		secondsColumn("active_seconds", func(r *query.Row) float64 { return r.ActiveSeconds }),
+		numberColumn("active_seconds", func(r *query.Row) float64 { return r.ActiveSeconds }, siSeconds),
 		rateColumn("active_mean", func(r *query.Row) float64 { return r.ActiveMean }),
 	)
 }

@@ -60,24 +60,37 @@ func (d *Diff) Print(w io.Writer, c *diagnose.Comparison) error {
 	if d.Format == table.Table {
 		return d.printTable(w, c)
 	}
-	keys := []string{"host", "device", "counter", "kind", "unit",
-		"mean_before", "mean_after", "mean_change", "p99_before", "p99_after", "p99_change",
-		"delta_before", "delta_after", "delta_change", "moved_only", "recorded_only", "notes",
-		"mean_change_per_host", "p99_change_per_host", "delta_change_per_host"}
+	return d.columns().Write(w, d.Format, c.Pairs)
+}
+
+func (d *Diff) columns() table.Columns[diagnose.Pair] {
+	type pair = diagnose.Pair
+	columns := table.Columns[pair]{
+		table.Fact("host", func(p pair) string { return p.Host }),
+		table.Field("device", func(p pair) string { return p.Device }),
+		table.Field("counter", func(p pair) string { return p.Counter }),
+		table.Field("kind", func(p pair) string { return string(p.Kind) }),
+		table.Fact("unit", func(p pair) string { return string(p.Unit) }),
+		table.Field("mean_before", func(p pair) float64 { return p.Mean.Before }),
+		table.Field("mean_after", func(p pair) float64 { return p.Mean.After }),
+		table.Field("mean_change", func(p pair) float64 { return p.Mean.Change }),
+		table.Field("p99_before", func(p pair) float64 { return p.P99.Before }),
+		table.Field("p99_after", func(p pair) float64 { return p.P99.After }),
+		table.Field("p99_change", func(p pair) float64 { return p.P99.Change }),
+		table.Field("delta_before", func(p pair) any { return exactDelta(p.Before) }),
+		table.Field("delta_after", func(p pair) any { return exactDelta(p.After) }),
+		table.Field("delta_change", func(p pair) float64 { return p.Delta.Change }),
+		table.Fact("moved_only", func(p pair) string { return p.MovedOnly }),
+		table.Fact("recorded_only", recordedOnly),
+		table.Field("notes", func(p pair) []string { return noteWords(notesOfPair(p)) }),
+		table.Field("mean_change_per_host", func(p pair) float64 { return p.Mean.ChangePerHost }),
+		table.Field("p99_change_per_host", func(p pair) float64 { return p.P99.ChangePerHost }),
+		table.Field("delta_change_per_host", func(p pair) float64 { return p.Delta.ChangePerHost }),
+	}
 	if d.ByPhase {
-		keys = append(keys, "phase")
+		columns = append(columns, table.Fact("phase", pair.Phase))
 	}
-	records := table.NewRecords(w, d.Format, keys...)
-	for _, p := range c.Pairs {
-		values := []any{table.Known(p.Host), p.Device, p.Counter, string(p.Kind), table.Known(string(p.Unit)),
-			p.Mean.Before, p.Mean.After, p.Mean.Change, p.P99.Before, p.P99.After, p.P99.Change,
-			exactDelta(p.Before), exactDelta(p.After), p.Delta.Change, table.Known(p.MovedOnly), table.Known(recordedOnly(p)), noteWords(notesOfPair(p)),
-			p.Mean.ChangePerHost, p.P99.ChangePerHost, p.Delta.ChangePerHost, table.Known(p.Phase())}
-		if err := records.Write(values[:len(keys)]...); err != nil {
-			return err
-		}
-	}
-	return records.Close()
+	return columns
 }
 
 func (d *Diff) printTable(w io.Writer, c *diagnose.Comparison) error {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -55,24 +54,14 @@ func changeSpreadTable(pairs []diagnose.Pair) *table.Text {
 	t := table.NewText("counter", ">series", ">median before", ">median after", ">least change", ">median", ">most")
 	counters := lists.GroupBy(pairs, func(p diagnose.Pair) string { return p.Counter })
 	for _, alike := range counters[:min(len(counters), mostSpreadLines)] {
-		s, changes := &alike[0].Series, spreadOf(alike, func(p diagnose.Pair) float64 { return p.Mean.ChangePerHost })
-		before, after := spreadOf(alike, func(p diagnose.Pair) float64 { return p.Mean.Before }), spreadOf(alike, func(p diagnose.Pair) float64 { return p.Mean.After })
-		t.Add(s.Counter, text.Count(int64(len(alike))), Rate(s, before[1]), Rate(s, after[1]), changeCell(changes[0]), changeCell(changes[1]), changeCell(changes[2]))
+		s, changes := &alike[0].Series, lists.SpreadOf(alike, func(p diagnose.Pair) float64 { return p.Mean.ChangePerHost })
+		before, after := lists.SpreadOf(alike, func(p diagnose.Pair) float64 { return p.Mean.Before }), lists.SpreadOf(alike, func(p diagnose.Pair) float64 { return p.Mean.After })
+		t.Add(s.Counter, text.Count(int64(len(alike))), Rate(s, before.Median), Rate(s, after.Median), changeCell(changes.Least), changeCell(changes.Median), changeCell(changes.Most))
 	}
 	if more := len(counters) - mostSpreadLines; more > 0 {
 		t.Add(fmt.Sprintf("and %d more", more))
 	}
 	return t
-}
-
-// spreadOf returns the least, the median and the greatest of the values that are known.
-func spreadOf[T any](items []T, valueOf func(T) float64) [3]float64 {
-	values := slices.DeleteFunc(lists.Map(items, valueOf), math.IsNaN)
-	if len(values) == 0 {
-		return [3]float64{math.NaN(), math.NaN(), math.NaN()}
-	}
-	slices.Sort(values)
-	return [3]float64{values[0], values[(len(values)-1)/2], values[len(values)-1]}
 }
 
 // Verdict says in a line whether a run passed its rules. If it did not, it names just those that it failed.

@@ -9,44 +9,35 @@ import (
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
 	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/query/diagnose"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
 // Events prints a capture's events and marks in time order.
 func Events(w io.Writer, format table.Format, c *query.Capture) error {
-	type event struct {
-		schema.Event
-		host, recording string
-	}
-	var events []event
+	type event = diagnose.Event
 	covered := wholeOf(c)
-	for _, r := range covered.Recordings {
-		for _, e := range r.Events {
-			events = append(events, event{e, r.Host, r.ID})
-		}
-	}
+	events := diagnose.Events(covered)
 	for _, m := range c.Marks() {
 		events = append(events, event{Event: schema.Event{TimeNs: m.TimeNs, Kind: "mark", Detail: m.Name}})
 	}
 	slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.TimeNs, b.TimeNs) })
 
-	if format == table.Table {
-		t := table.NewText("time", "host", "device", "kind", "detail")
-		for _, e := range events {
-			t.Add(when.Format(time.Unix(0, e.TimeNs), 3), hostCell(covered, e.host), e.Device, string(e.Kind), e.Detail)
-		}
-		var footer []string
-		if len(events) == 0 {
-			footer = []string{"There is no event or mark."}
-		}
-		return printPage(w, Headline(covered), []*table.Text{t}, footer)
+	columns := table.Columns[event]{
+		table.Figure("time", "time", func(e event) time.Time { return time.Unix(0, e.TimeNs) }, func(t time.Time) string { return when.Format(t, 3) }),
+		table.Fact("host", func(e event) string { return e.Host }).Shown("host", func(e event) string { return hostCell(covered, e.Host) }),
+		table.Fact("recording", func(e event) string { return e.Recording }),
+		table.Name("device", func(e event) string { return e.Device }),
+		table.Name("kind", func(e event) string { return string(e.Kind) }),
+		table.Name("detail", func(e event) string { return e.Detail }),
+		table.Fact("step_seconds", func(e event) time.Duration { return time.Duration(e.StepNs) }),
 	}
-	records := table.NewRecords(w, format, "time", "host", "recording", "device", "kind", "detail", "step_seconds")
-	for _, e := range events {
-		err := records.Write(time.Unix(0, e.TimeNs), table.Known(e.host), table.Known(e.recording), table.Known(e.Device), string(e.Kind), table.Known(e.Detail), table.Known(float64(e.StepNs)/1e9))
-		if err != nil {
-			return err
-		}
+	if format != table.Table {
+		return columns.Write(w, format, events)
 	}
-	return records.Close()
+	var footer []string
+	if len(events) == 0 {
+		footer = []string{"There is no event or mark."}
+	}
+	return printPage(w, Headline(covered), []*table.Text{columns.Text(events)}, footer)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -27,16 +26,12 @@ const (
 // spreadOfRows has a line for each counter: how its mean rate differs from port to port.
 func spreadOfRows(shape query.Shape, rows []query.Row) (t *table.Text, groups int) {
 	names := nameColumns(shape)[2:]
-	names = slices.DeleteFunc(names, func(c column) bool { return c.key == "recording" })
+	names = slices.DeleteFunc(names, func(c rowColumn) bool { return c.Key == "recording" })
 	t = table.NewText(append(keysOf(names), ">rows", ">lowest", "at", ">median", ">highest", "at", "notes")...)
 	cellsOf := func(r *query.Row) []string {
-		return lists.Map(names, func(c column) string { return cmp.Or(c.cell(r), unknown) })
+		return lists.Map(names, func(c rowColumn) string { return c.Cell(r) })
 	}
-	places := make([]*query.Row, len(rows))
-	for i := range rows {
-		places[i] = &rows[i]
-	}
-	alike := lists.GroupBy(places, func(r *query.Row) string { return fmt.Sprintf("%q %s %s", cellsOf(r), r.Kind, r.Unit) })
+	alike := lists.GroupBy(lists.Pointers(rows), func(r *query.Row) string { return fmt.Sprintf("%q %s %s", cellsOf(r), r.Kind, r.Unit) })
 	for _, same := range alike[:min(len(alike), screenRows)] {
 		cells, notes := append(cellsOf(same[0]), text.Count(int64(len(same)))), map[query.Note]int{}
 		for _, r := range same {
@@ -45,12 +40,12 @@ func spreadOfRows(shape query.Shape, rows []query.Row) (t *table.Text, groups in
 			}
 		}
 		delete(notes, query.NoteSimulated) // the headline says so
-		same = slices.DeleteFunc(same, func(r *query.Row) bool { return math.IsNaN(r.Mean) })
-		if slices.SortStableFunc(same, func(a, b *query.Row) int { return cmp.Compare(a.Mean, b.Mean) }); len(same) == 0 {
-			cells = append(cells, unknown, "", unknown, unknown, "")
+		if spread, known := lists.SpreadBy(same, func(r *query.Row) float64 { return r.Mean }); known {
+			mean := func(r *query.Row) string { return Rate(&r.Series, r.Mean) }
+			at := func(r *query.Row) string { return r.Host + " " + r.Device }
+			cells = append(cells, mean(spread.Least), at(spread.Least), mean(spread.Median), mean(spread.Most), at(spread.Most))
 		} else {
-			low, middle, high := same[0], same[len(same)/2], same[len(same)-1]
-			cells = append(cells, Rate(&low.Series, low.Mean), low.Host+" "+low.Device, Rate(&middle.Series, middle.Mean), Rate(&high.Series, high.Mean), high.Host+" "+high.Device)
+			cells = append(cells, unknown, "", unknown, unknown, "")
 		}
 		counted := lists.Map(slices.Sorted(maps.Keys(notes)), func(note query.Note) string { return text.Count(int64(notes[note])) + " " + string(note) })
 		t.Add(append(cells, strings.Join(counted, ", "))...)
@@ -87,10 +82,9 @@ func fleetTables(covered query.Coverage) []*table.Text {
 
 func spreadOfRecordings(recordings []query.Recording) *table.Text {
 	t := table.NewText("recordings", ">least", "on", ">median", ">most", "on")
-	recordings = slices.Clone(recordings)
 	add := func(name string, of func(query.Recording) int64, cell func(int64) string) {
-		slices.SortStableFunc(recordings, func(a, b query.Recording) int { return cmp.Compare(of(a), of(b)) })
-		low, middle, high := recordings[0], recordings[len(recordings)/2], recordings[len(recordings)-1]
+		spread, _ := lists.SpreadBy(recordings, of)
+		low, middle, high := spread.Least, spread.Median, spread.Most
 		unlessUsual := func(r query.Recording) string {
 			if cell(of(r)) == cell(of(middle)) {
 				return ""
@@ -134,16 +128,7 @@ func kindsTable[T any](items []T, describe func(T) (host string, cells []string)
 
 // worstStreams lists those that missed the largest share of their deadlines, if any did.
 func worstStreams(covered query.Coverage) *table.Text {
-	var worst []query.Recording
-	for _, r := range covered.Recordings {
-		for i, s := range r.Streams {
-			if one := r; s.Reads < s.Deadlines {
-				one.Streams = r.Streams[i : i+1]
-				worst = append(worst, one)
-			}
-		}
-	}
-	met := func(r query.Recording) float64 { return float64(r.Streams[0].Reads) / float64(r.Streams[0].Deadlines) }
-	slices.SortStableFunc(worst, func(a, b query.Recording) int { return cmp.Compare(met(a), met(b)) })
+	worst := lists.Filter(streamsOf(covered.Recordings), func(s stream) bool { return s.Reads < s.Deadlines })
+	slices.SortStableFunc(worst, func(a, b stream) int { return cmp.Compare(a.ShareMet(), b.ShareMet()) })
 	return streamsTable(covered, worst[:min(len(worst), fewRows)])
 }

@@ -21,12 +21,12 @@ import (
 func Info(w io.Writer, format table.Format, c *query.Capture, all bool) error {
 	covered := wholeOf(c)
 	if format != table.Table {
-		return printStreams(w, format, covered.Recordings)
+		return streamColumns(covered).Write(w, format, streamsOf(covered.Recordings))
 	}
 	var tables []*table.Text
 	var footer []string
 	if all || len(covered.Hosts) <= mostListedHosts {
-		tables = append(tables, recordingsTable(covered), detailsTable(covered), portsTable(covered), streamsTable(covered, covered.Recordings), phasesTable(c, math.MaxInt))
+		tables = append(tables, recordingsTable(covered), detailsTable(covered), portsTable(covered), streamsTable(covered, streamsOf(covered.Recordings)), phasesTable(c, math.MaxInt))
 	} else {
 		tables, footer = append(fleetTables(covered), phasesTable(c, fewRows)), []string{"--all lists every recording, port, stream and phase."}
 	}
@@ -154,90 +154,21 @@ func portsTable(covered query.Coverage) *table.Text {
 	return t
 }
 
-func seriesByStream(r query.Recording) map[int]int {
-	counts := map[int]int{}
-	for _, s := range r.Series {
-		counts[s.Stream]++
-	}
-	return counts
-}
-
-func streamsTable(covered query.Coverage, recordings []query.Recording) *table.Text {
-	t := table.NewText("host", "recording", "device", "source", ">series", ">interval", ">a read", ">deadlines", ">met", ">missed", ">dropped", ">failed")
-	for _, r := range recordings {
-		series := seriesByStream(r)
-		for _, s := range r.Streams {
-			t.Add(hostCell(covered, r.Host), recordingCell(covered, r), s.Device, s.Source, text.Count(int64(series[s.ID])),
-				text.Duration(time.Duration(s.IntervalNs)), text.Duration(time.Duration(s.UsualReadNs)), text.Count(s.Deadlines),
-				percent(float64(s.Reads)/float64(s.Deadlines)), text.Count(s.Missed), text.Count(s.Dropped), text.Count(s.Failed))
-		}
-	}
-	t.Fit(tableWidth, "series", "a read", "deadlines")
-	return t
-}
-
 func phasesTable(c *query.Capture, most int) *table.Text {
 	t := table.NewText("phase", ">first at", ">times", ">length")
 	if len(c.Marks()) == 0 {
 		return t
 	}
 	start, _ := c.Span()
-	var firsts []query.Phase
-	times, lengths := map[string]int64{}, map[string]time.Duration{}
-	for _, p := range c.Phases() {
-		if times[p.Name]++; times[p.Name] == 1 {
-			firsts = append(firsts, p)
-		}
-		lengths[p.Name] += p.End.Sub(p.Start)
+	totals := query.TotalPhases(c.Phases())
+	for _, p := range totals[:min(len(totals), most)] {
+		t.Add(cmp.Or(p.First.Name, unknown), Offset(p.First.Start.Sub(start)), text.Count(int64(p.Times)), text.Duration(p.Length))
 	}
-	for _, p := range firsts[:min(len(firsts), most)] {
-		t.Add(cmp.Or(p.Name, unknown), offset(p.Start.Sub(start)), text.Count(times[p.Name]), text.Duration(lengths[p.Name]))
-	}
-	if len(firsts) > most {
-		t.Add(text.Counted(len(firsts)-most, "more phase"))
+	if len(totals) > most {
+		t.Add(text.Counted(len(totals)-most, "more phase"))
 	}
 	return t
 }
 
-// offset writes a time since the capture's start as --from takes it.
-func offset(d time.Duration) string { return fmt.Sprintf("%.3fs", d.Seconds()) }
-
-func printStreams(w io.Writer, format table.Format, recordings []query.Recording) error {
-	records := table.NewRecords(w, format,
-		"host", "recording", "start", "end", "state", "files", "unfinished_files", "missing_files", "bytes", "samples",
-		"command", "labels", "kernel", "version",
-		"device", "source", "series", "interval_seconds", "read_seconds", "deadlines", "reads", "missed", "dropped", "failed",
-		"driver", "firmware", "guid", "port_state", "link_layer", "bits_per_second", "width", "mtu", "interface", "pci_address", "pci_link")
-	for _, r := range recordings {
-		recording := []any{
-			r.Host, table.Known(r.ID), r.Start, r.End, stateOf(r), len(r.Files), unfinishedFiles(r), r.MissingFiles(), sizeOf(r), r.Samples,
-			r.Command, r.Labels, table.Known(r.Kernel), table.Known(r.Version),
-		}
-		series := seriesByStream(r)
-		for _, s := range r.Streams {
-			var port schema.Port
-			if i := slices.IndexFunc(r.Ports, func(p schema.Port) bool { return p.Device == s.Device }); i >= 0 {
-				port = r.Ports[i]
-			}
-			stream := []any{s.Device, s.Source, series[s.ID], float64(s.IntervalNs) / 1e9, float64(s.UsualReadNs) / 1e9, s.Deadlines, s.Reads, s.Missed, s.Dropped, s.Failed}
-			if err := records.Write(slices.Concat(recording, stream, PortValues(port))...); err != nil {
-				return err
-			}
-		}
-		if len(r.Streams) == 0 {
-			stream := []any{2: len(r.Series), 9: nil}
-			if err := records.Write(slices.Concat(recording, stream, PortValues(schema.Port{}))...); err != nil {
-				return err
-			}
-		}
-	}
-	return records.Close()
-}
-
-// PortValues returns a port's facts as cells of CSV or JSON, from driver to pci_link.
-func PortValues(p schema.Port) []any {
-	return []any{
-		table.Known(p.Driver), table.Known(p.Firmware), table.Known(p.GUID), table.Known(p.State), table.Known(p.LinkLayer), table.Known(p.BitsPerSecond),
-		table.Known(p.Width), table.Known(p.MTU), table.Known(p.Interface), table.Known(p.PCIAddress), table.Known(p.PCILink),
-	}
-}
+// Offset writes a time since the capture's start as --from takes it.
+func Offset(d time.Duration) string { return fmt.Sprintf("%.3fs", d.Seconds()) }

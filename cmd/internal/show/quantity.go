@@ -3,7 +3,6 @@ package show
 
 import (
 	"encoding/json"
-	"fmt"
 	"math"
 	"math/big"
 	"strconv"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
-	"github.com/rdmarec/rdmarec/cmd/internal/when"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -80,25 +78,6 @@ func exact(delta *big.Int) any {
 		return nil
 	}
 	return json.Number(delta.String())
-}
-
-// Headline says in a line what an answer covers.
-func Headline(c query.Coverage) string {
-	hosts := text.Counted(len(c.Hosts), "host")
-	if len(c.Hosts) == 1 {
-		hosts = text.Safe(c.Hosts[0])
-	}
-	parts := []string{hosts, text.Counted(len(c.Recordings), "recording")}
-	if c.Simulated {
-		parts[0] = "simulated: " + hosts
-	}
-	if !c.Start.IsZero() {
-		parts = append(parts, fmt.Sprintf("%s from %s", text.Duration(c.End.Sub(c.Start)), when.Format(c.Start, 0)))
-	}
-	if c.Counts.Deadlines > 0 {
-		parts = append(parts, text.Percent(float64(c.Counts.Reads)/float64(c.Counts.Deadlines))+" of deadlines met")
-	}
-	return strings.Join(parts, ", ")
 }
 
 // hostCell is empty, and so its column left out, where the headline names the only host.

@@ -1,7 +1,6 @@
 package show
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
@@ -30,16 +30,8 @@ type Summary struct {
 	hidden int
 }
 
-func (s *Summary) columns() []column {
+func (s *Summary) columns() []rowColumn {
 	return append(nameColumns(s.Shape), valueColumns(s.Percentiles)...)
-}
-
-func keysOf(columns []column) []string {
-	var keys []string
-	for _, c := range columns {
-		keys = append(keys, c.key)
-	}
-	return keys
 }
 
 // Check settles which column to sort by, and fails if there is no such column.
@@ -69,7 +61,7 @@ func (s *Summary) Wanted() query.Top {
 		}
 	}
 	for _, c := range s.columns() {
-		if c.key == s.Sort {
+		if c.Key == s.Sort {
 			top.Compare = c.compare
 		}
 	}
@@ -84,18 +76,8 @@ func (s *Summary) Print(w io.Writer, covered query.Coverage, rows []query.Row) e
 	if s.Format == table.Table {
 		return s.printTable(w, covered, rows)
 	}
-	columns := s.columns()
-	records := table.NewRecords(w, s.Format, append(keysOf(columns), "notes")...)
-	for i := range rows {
-		var values []any
-		for _, c := range columns {
-			values = append(values, c.value(&rows[i]))
-		}
-		if err := records.Write(append(values, noteWords(rows[i].Notes))...); err != nil {
-			return err
-		}
-	}
-	return records.Close()
+	notes := table.Field("notes", func(r *query.Row) []string { return noteWords(r.Notes) })
+	return append(withoutOrder(s.columns()), notes).Write(w, s.Format, lists.Pointers(rows))
 }
 
 func (s *Summary) printSpread(w io.Writer, covered query.Coverage, rows []query.Row) error {
@@ -141,27 +123,10 @@ func (s *Summary) table(covered query.Coverage, rows []query.Row, notes *noteCol
 			shown = append(shown, percentileKey(p))
 		}
 	}
-	columns := append(nameColumns(s.Shape), slices.DeleteFunc(valueColumns(s.Percentiles), func(c column) bool { return !slices.Contains(shown, c.key) })...)
-	columns = slices.Insert(columns, slices.Index(keysOf(columns), "mean")+1, column{key: "of link", numeric: true, cell: shareOfLink})
-	headings := keysOf(columns)
-	for i, c := range columns {
-		if c.numeric {
-			headings[i] = ">" + c.key
-		}
-	}
-	t := table.NewText(append(headings, "notes")...)
-	for i := range rows {
-		cells := []string{hostCell(covered, rows[i].Host)}
-		for _, c := range columns[1:] {
-			cell := c.cell(&rows[i])
-			if !c.numeric {
-				cell = cmp.Or(cell, unknown)
-			}
-			cells = append(cells, cell)
-		}
-		t.Add(append(cells, notes.cell(rows[i].Notes))...)
-	}
-	return t
+	columns := append(nameColumns(s.Shape), lists.Filter(valueColumns(s.Percentiles), func(c rowColumn) bool { return slices.Contains(shown, c.Key) })...)
+	all := slices.Insert(withoutOrder(columns), slices.Index(keysOf(columns), "mean")+1, table.Remark(">of link", shareOfLink))
+	all[0].Cell = func(r *query.Row) string { return hostCell(covered, r.Host) }
+	return append(all, table.Remark("notes", func(r *query.Row) string { return notes.cell(r.Notes) })).Text(lists.Pointers(rows))
 }
 
 func shareOfLink(r *query.Row) string {

@@ -1,5 +1,6 @@
 // Package table prints rows: as aligned [Text] for people, or as CSV or JSON
-// [Records] for programs. Whatever a cell holds, it stays text.
+// [Records] for programs. One list of [Columns] defines all three.
+// Whatever a cell holds, it stays text.
 package table
 
 import (

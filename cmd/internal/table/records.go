@@ -41,8 +41,8 @@ func NewRecords(w io.Writer, format Format, keys ...string) *Records {
 }
 
 // Write adds a row with a value for each key: a string, bool, int, int64, uint64,
-// float64, json.Number, time.Time, []string or map[string]string. Nil, NaN and
-// the zero time are null. CSV joins lists and maps with semicolons. As the last
+// float64, json.Number, time.Time, time.Duration (in seconds), []string or
+// map[string]string. Nil, NaN and the zero time are null. CSV joins lists and maps with semicolons. As the last
 // value of a CSV row, a []float64 fills all the columns that are left.
 func (r *Records) Write(values ...any) error {
 	line := r.line[:0]
@@ -106,6 +106,8 @@ func (r *Records) appendValue(line []byte, value any) []byte {
 			line = append(r.appendFloat(line, x), ',')
 		}
 		return line[:len(line)-1]
+	case time.Duration:
+		return r.appendFloat(line, v.Seconds())
 	case time.Time:
 		if !v.IsZero() {
 			return r.appendText(line, v.UTC().Format(timeLayout))

@@ -3,6 +3,7 @@ package table
 import (
 	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"math"
 	"strings"
 	"testing"
@@ -52,6 +53,39 @@ func TestRecords(t *testing.T) {
 	}
 	if got := records(t, JSON, keys); got != "[]\n" {
 		t.Errorf("no rows give %q", got)
+	}
+}
+
+func TestColumnsServeEveryFormat(t *testing.T) {
+	type lap struct {
+		runner string
+		length time.Duration
+	}
+	columns := Columns[lap]{
+		Name("runner", func(l lap) string { return l.runner }),
+		Figure("seconds", ">length", func(l lap) time.Duration { return l.length }, time.Duration.String),
+		Fact("minutes", func(l lap) int { return int(l.length.Minutes()) }),
+		Remark("remark", func(lap) string { return "ok" }),
+	}
+	laps := []lap{{"a", 90 * time.Second}, {"", 1500 * time.Millisecond}}
+	var out strings.Builder
+	err := errors.Join(columns.Text(laps).Print(&out), columns[:1].TextWithLines(laps[:1], "said", func(lap) []string { return []string{"x", "y"} }).Print(&out), columns.Write(&out, CSV, laps), columns.Write(&out, JSON, laps))
+	const want = `runner  length  remark
+a        1m30s  ok
+          1.5s  ok
+runner  said
+a       x
+        y
+runner,seconds,minutes
+a,90,1
+,1.5,
+[
+{"runner":"a","seconds":90,"minutes":1},
+{"runner":null,"seconds":1.5,"minutes":null}
+]
+`
+	if err != nil || out.String() != want {
+		t.Errorf("got %v and\n%s\nwant\n%s", err, &out, want)
 	}
 }
 

@@ -20,3 +20,11 @@ func Safe(s string) string {
 	}
 	return out.String()
 }
+
+// Shorten makes text safe to print, and cuts it after the most characters.
+func Shorten(s string, most int) string {
+	if runes := []rune(s); len(runes) > most {
+		s = string(runes[:most]) + "…"
+	}
+	return Safe(s)
+}

@@ -163,7 +163,7 @@ func (c *choices) details(v *live.View, now time.Time, width int) []line {
 	counters := table.NewText("PORT", "COUNTER", ">MEAN", ">PEAK", ">IN A MINUTE", "GROUP")
 	for _, h := range v.Hosts {
 		for _, p := range c.portsOf(h) {
-			device := verdict.Shorten(p.Device, longestName)
+			device := text.Shorten(p.Device, longestName)
 			if c.opened.device != "" {
 				lines, device = append(wrap(faint, facts(p.Port), width), line{}), ""
 			}
@@ -173,7 +173,7 @@ func (c *choices) details(v *live.View, now time.Time, width int) []line {
 				case s.Minute.Increase == 0 && !s.Minute.Saturated && (s.Kind != schema.Gauge || s.Minute.Mean == 0):
 					still++
 				default:
-					counters.Add(device, verdict.Shorten(s.Counter, 48), show.Rate(&s.Series, s.Window.Mean), show.Rate(&s.Series, s.Window.Peak), increase(s), string(s.Group))
+					counters.Add(device, text.Shorten(s.Counter, 48), show.Rate(&s.Series, s.Window.Mean), show.Rate(&s.Series, s.Window.Peak), increase(s), string(s.Group))
 				}
 			}
 		}

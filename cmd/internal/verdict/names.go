@@ -12,18 +12,10 @@ import (
 )
 
 // Name makes a name from a capture fit to show.
-func Name(name string) string { return Shorten(name, 200) }
+func Name(name string) string { return text.Shorten(name, 200) }
 
 // PortName writes a port as "node1 mlx5_0/1".
 func PortName(p diagnose.Port) string { return Name(p.Host) + " " + Name(p.Device) }
-
-// Shorten makes text safe to print, and cuts it after the most characters.
-func Shorten(s string, most int) string {
-	if runes := []rune(s); len(runes) > most {
-		s = string(runes[:most]) + "…"
-	}
-	return text.Safe(s)
-}
 
 // MostNamed is the longest list that [Some] writes in full.
 const MostNamed = 5

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/show"
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
@@ -40,19 +41,23 @@ func Cost(f *diagnose.Finding) string {
 	return text.Percent(f.Cost)
 }
 
+var findingColumns = table.Columns[*diagnose.Finding]{
+	table.Name("kind", func(f *diagnose.Finding) string { return string(f.Kind) }),
+	table.Field("hosts", func(f *diagnose.Finding) []string { return f.Hosts }),
+	table.Field("devices", func(f *diagnose.Finding) []string { return f.Devices }),
+	table.Field("start", func(f *diagnose.Finding) time.Time { return f.Start }),
+	table.Field("end", func(f *diagnose.Finding) time.Time { return f.End }),
+	table.Field("cost", func(f *diagnose.Finding) float64 { return f.Cost }).Shown(">cost", Cost),
+	table.Field("summary", Summary),
+	table.Field("simulated", func(f *diagnose.Finding) bool { return f.Simulated }),
+}
+
 // Print prints a diagnosis. Unless all is set, a table keeps to about a screenful.
 func Print(w io.Writer, format table.Format, d *diagnose.Diagnosis, all bool) error {
 	if format == table.Table {
 		return printTable(w, d, all)
 	}
-	records := table.NewRecords(w, format, "kind", "hosts", "devices", "start", "end", "cost", "summary", "simulated")
-	for i := range d.Findings {
-		f := &d.Findings[i]
-		if err := records.Write(string(f.Kind), f.Hosts, f.Devices, f.Start, f.End, f.Cost, Summary(f), f.Simulated); err != nil {
-			return err
-		}
-	}
-	return records.Close()
+	return findingColumns.Write(w, format, lists.Pointers(d.Findings))
 }
 
 func printTable(w io.Writer, d *diagnose.Diagnosis, all bool) error {
@@ -66,8 +71,8 @@ func printTable(w io.Writer, d *diagnose.Diagnosis, all bool) error {
 	if len(first) == 0 {
 		fmt.Fprintln(out, "No findings.")
 	}
-	findings, shortened := table.NewText("kind", ">cost", "finding"), false
-	for _, f := range first {
+	shortened := false
+	findings := findingColumns.TextWithLines(first, "finding", func(f *diagnose.Finding) []string {
 		said := sentences(f)
 		if names := Names(f); len(names) > MostNamed && all {
 			said = append(said, "All of them: "+strings.Join(names, ", ")+".")
@@ -78,8 +83,8 @@ func printTable(w io.Writer, d *diagnose.Diagnosis, all bool) error {
 		if f.Simulated && slices.ContainsFunc(d.Findings, func(f diagnose.Finding) bool { return !f.Simulated }) {
 			said[0] += " (simulated)"
 		}
-		addWrapped(findings, []string{string(f.Kind), Cost(f)}, said...)
-	}
+		return wrapped(said...)
+	})
 	if err := findings.Print(out); err != nil {
 		return err
 	}
@@ -90,10 +95,8 @@ func printTable(w io.Writer, d *diagnose.Diagnosis, all bool) error {
 		fmt.Fprintln(out, "\n--all shows every name, and all the evidence.")
 	}
 	fmt.Fprintln(out)
-	checks := table.NewText("checked", "result")
-	for _, c := range Checks(d) {
-		addWrapped(checks, []string{c.Topic}, c.Sentence)
-	}
+	topic := table.Columns[Check]{table.Remark("checked", func(c Check) string { return c.Topic })}
+	checks := topic.TextWithLines(Checks(d), "result", func(c Check) []string { return wrapped(c.Sentence) })
 	return cmp.Or(checks.Print(out), out.Flush())
 }
 
@@ -105,22 +108,18 @@ func Names(f *diagnose.Finding) []string {
 	return lists.Map(f.Hosts, Name)
 }
 
-// addWrapped adds a row whose last cell is sentences, on as many lines as they need.
-func addWrapped(t *table.Text, cells []string, sentences ...string) {
+// wrapped breaks sentences into the lines of a table's last column.
+func wrapped(sentences ...string) (lines []string) {
 	const room = tableWidth - len("congestion  99.9%  ")
-	add := func(line string) {
-		t.Add(append(cells, line)...)
-		cells = make([]string, len(cells))
-	}
 	for _, sentence := range sentences {
 		line := ""
 		for word := range strings.SplitSeq(sentence, " ") {
 			if line != "" && len(line)+1+len(word) > room {
-				add(line)
-				line = ""
+				lines, line = append(lines, line), ""
 			}
 			line = strings.TrimPrefix(line+" "+word, " ")
 		}
-		add(line)
+		lines = append(lines, line)
 	}
+	return lines
 }

@@ -27,9 +27,9 @@ type Steps struct {
 func (s Steps) Print(w io.Writer, covered query.Coverage, origin time.Time, l *diagnose.Loop) error {
 	switch {
 	case s.Format != table.Table && s.ByHost:
-		return hostRecords(w, s.Format, l)
+		return hostColumns(l).Write(w, s.Format, l.Hosts)
 	case s.Format != table.Table:
-		return stepRecords(w, s.Format, l)
+		return stepColumns(l, origin).Write(w, s.Format, numbered(l.Steps))
 	}
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "%s\n\n", show.Headline(covered))
@@ -50,58 +50,67 @@ func (s Steps) Print(w io.Writer, covered query.Coverage, origin time.Time, l *d
 	return cmp.Or(err, out.Flush())
 }
 
-func stepRecords(w io.Writer, format table.Format, l *diagnose.Loop) error {
-	records := table.NewRecords(w, format, "step", "start", "end", "seconds", "network_seconds", "bytes", "last_host", "wait_seconds", "simulated")
-	for i, s := range l.Steps {
-		err := records.Write(i+1, s.Start, s.End, s.Length().Seconds(), s.Network.Seconds(), s.Bytes, table.Known(s.LastHost), table.Known(s.Wait.Seconds()), l.Simulated)
-		if err != nil {
-			return err
-		}
-	}
-	return records.Close()
+// A numberedStep knows its place in the loop, counted from 1.
+type numberedStep struct {
+	*diagnose.Step
+	number int
 }
 
-func hostRecords(w io.Writer, format table.Format, l *diagnose.Loop) error {
-	records := table.NewRecords(w, format, "host", "late_seconds", "last_steps", "wait_seconds", "tx_rate", "rx_rate", "clock_offset_seconds", "simulated")
-	for _, h := range l.Hosts {
-		if err := records.Write(h.Name, h.Late.Seconds(), h.Last, h.Wait.Seconds(), h.TxRate, h.RxRate, h.ClockOffset.Seconds(), l.Simulated); err != nil {
-			return err
-		}
+func numbered(steps []diagnose.Step) []numberedStep {
+	all := make([]numberedStep, len(steps))
+	for i := range steps {
+		all[i] = numberedStep{&steps[i], i + 1}
 	}
-	return records.Close()
+	return all
+}
+
+func stepColumns(l *diagnose.Loop, origin time.Time) table.Columns[numberedStep] {
+	type step = numberedStep
+	return table.Columns[step]{
+		table.Figure("step", ">step", func(s step) int { return s.number }, strconv.Itoa),
+		table.Figure("start", ">start", func(s step) time.Time { return s.Start }, func(t time.Time) string { return show.Offset(t.Sub(origin)) }),
+		table.Field("end", func(s step) time.Time { return s.End }),
+		table.Figure("seconds", ">length", step.Length, text.Duration),
+		table.Field("network_seconds", func(s step) time.Duration { return s.Network }).Shown(">on network", func(s step) string { return share(s.Network, s.Length()) }),
+		table.Figure("bytes", ">sent", func(s step) int64 { return s.Bytes }, func(bytes int64) string { return text.SI(float64(bytes), "B") }),
+		table.Fact("last_host", func(s step) string { return s.LastHost }).Shown("last host", func(s step) string { return s.LastHost }),
+		table.Fact("wait_seconds", func(s step) time.Duration { return s.Wait }).Shown(">others waited", func(s step) string { return durationIfAny(s.Wait) }),
+		table.Field("simulated", func(step) bool { return l.Simulated }),
+	}
+}
+
+func hostColumns(l *diagnose.Loop) table.Columns[diagnose.Host] {
+	type host = diagnose.Host
+	return table.Columns[host]{
+		table.Name("host", func(h host) string { return h.Name }),
+		table.Figure("late_seconds", ">joins", func(h host) time.Duration { return h.Late }, func(d time.Duration) string { return cmp.Or(signed(d), "0") }),
+		table.Figure("last_steps", ">last in", func(h host) int { return h.Last }, func(n int) string { return text.Counted(n, "step") }),
+		table.Figure("wait_seconds", ">others waited", func(h host) time.Duration { return h.Wait }, durationIfAny),
+		table.Figure("tx_rate", ">sends at", func(h host) float64 { return h.TxRate }, bitRate),
+		table.Figure("rx_rate", ">receives at", func(h host) float64 { return h.RxRate }, bitRate),
+		table.Figure("clock_offset_seconds", ">clock", func(h host) time.Duration { return h.ClockOffset }, signed),
+		table.Field("simulated", func(host) bool { return l.Simulated }),
+	}
 }
 
 func loopTable(l *diagnose.Loop) *table.Text {
-	var all, network time.Duration
-	var bytes float64
-	for _, s := range l.Steps {
-		all, network, bytes = all+s.Length(), network+s.Network, bytes+float64(s.Bytes)
-	}
+	length, network, bytes := l.MeanStep()
 	t := table.NewText(">steps", ">hosts", ">shortest", ">median", ">p90", ">longest", ">on network", ">sent a step")
 	t.Add(text.Count(int64(len(l.Steps))), text.Count(int64(len(l.Hosts))),
 		text.Duration(l.StepTime(0)), text.Duration(l.StepTime(50)), text.Duration(l.StepTime(90)), text.Duration(l.StepTime(100)),
-		text.Percent(network.Seconds()/all.Seconds()), text.SI(bytes/float64(len(l.Steps)), "B"))
+		share(network, length), text.SI(bytes, "B"))
 	return t
 }
 
 func (s Steps) stepTable(l *diagnose.Loop, origin time.Time) (t *table.Text, footer string) {
 	const slowest = 5
-	order := make([]int, len(l.Steps))
-	for i := range order {
-		order[i] = i
-	}
+	steps := numbered(l.Steps)
 	footer = "Starts count from the capture's start, as --from does."
-	if !s.All && len(order) > slowest {
-		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(l.Steps[b].Length(), l.Steps[a].Length()) })
-		order, footer = order[:slowest], "These are the slowest steps; --all lists every one.\n"+footer
+	if !s.All && len(steps) > slowest {
+		slices.SortStableFunc(steps, func(a, b numberedStep) int { return cmp.Compare(b.Length(), a.Length()) })
+		steps, footer = steps[:slowest], "These are the slowest steps; --all lists every one.\n"+footer
 	}
-	t = table.NewText(">step", ">start", ">length", ">on network", ">sent", "last host", ">others waited")
-	for _, i := range order {
-		step := l.Steps[i]
-		t.Add(strconv.Itoa(i+1), fmt.Sprintf("%.3fs", step.Start.Sub(origin).Seconds()), text.Duration(step.Length()),
-			text.Percent(step.Network.Seconds()/step.Length().Seconds()), text.SI(float64(step.Bytes), "B"), step.LastHost, durationIfAny(step.Wait))
-	}
-	return t, footer
+	return stepColumns(l, origin).Text(steps), footer
 }
 
 func (s Steps) hostTable(l *diagnose.Loop) (t *table.Text, footer string) {
@@ -112,12 +121,10 @@ func (s Steps) hostTable(l *diagnose.Loop) (t *table.Text, footer string) {
 		slices.SortStableFunc(hosts, func(a, b diagnose.Host) int { return cmp.Or(cmp.Compare(b.Wait, a.Wait), cmp.Compare(b.Late, a.Late)) })
 		hosts, footer = hosts[:most], "The others waited longest for these hosts; --all lists every one.\n"+footer
 	}
-	t = table.NewText("host", ">joins", ">last in", ">others waited", ">sends at", ">receives at", ">clock")
-	for _, h := range hosts {
-		t.Add(h.Name, cmp.Or(signed(h.Late), "0"), text.Counted(h.Last, "step"), durationIfAny(h.Wait), bitRate(h.TxRate), bitRate(h.RxRate), signed(h.ClockOffset))
-	}
-	return t, footer
+	return hostColumns(l).Text(hosts), footer
 }
+
+func share(part, whole time.Duration) string { return text.Percent(part.Seconds() / whole.Seconds()) }
 
 func bitRate(bytesPerSecond float64) string {
 	if bytesPerSecond > 0 {

@@ -134,7 +134,7 @@ func gap(f *diagnose.Finding) string {
 
 func unreadable(problems []error) []string {
 	const most = 20
-	all := lists.Map(problems[:min(len(problems), most)], func(err error) string { return Shorten(err.Error(), 1000) })
+	all := lists.Map(problems[:min(len(problems), most)], func(err error) string { return text.Shorten(err.Error(), 1000) })
 	all[0] = fmt.Sprintf("Part of the capture could not be read, and is left out (%s): %s", text.Counted(len(problems), "problem"), all[0])
 	if len(problems) > most {
 		all = append(all, fmt.Sprintf("rdmarec info names %d more.", len(problems)-most))
