@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -128,7 +129,7 @@ func record(seconds float64, args ...any) func() result {
 	}
 }
 
-func load(dir string) (*capture.Recording, schema.Counts) {
+func load(dir string) (*samples.Recording, schema.Counts) {
 	recording := must(capture.Load(context.Background(), []string{dir})).Recordings[0]
 	var counts schema.Counts
 	for _, stream := range recording.Streams {

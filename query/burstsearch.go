@@ -7,7 +7,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
 	"github.com/rdmarec/rdmarec/query/internal/scan"
@@ -51,7 +51,7 @@ type burstTotals struct {
 }
 
 type recordedPort struct {
-	recording *capture.Recording
+	recording *samples.Recording
 	device    string
 }
 

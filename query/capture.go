@@ -15,6 +15,7 @@ import (
 	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/internal/catalog"
 	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -23,7 +24,7 @@ import (
 // any calls of [Capture.UseCatalog] and [Capture.UseLinkSpeed].
 type Capture struct {
 	// set is replaced only to leave out files that prove to be damaged.
-	set *capture.Set
+	set *samples.Set
 	mu  sync.Mutex
 
 	catalog           *catalog.Catalog
@@ -56,9 +57,9 @@ func (c *Capture) Refresh(ctx context.Context) (*Capture, error) {
 	return newer, nil
 }
 
-func newCapture(set *capture.Set) *Capture { return &Capture{set: set, completed: new(sync.Map)} }
+func newCapture(set *samples.Set) *Capture { return &Capture{set: set, completed: new(sync.Map)} }
 
-func (c *Capture) snapshot() *capture.Set {
+func (c *Capture) snapshot() *samples.Set {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.set
@@ -93,18 +94,19 @@ func (c *Capture) UseCatalog(path string) error {
 
 // Verify checks every byte. The methods that read samples check just what they need.
 func (c *Capture) Verify(ctx context.Context) error {
-	_, err := c.verify(ctx, c.snapshot(), capture.All)
+	_, err := c.verify(ctx, c.snapshot(), samples.All)
 	return err
 }
 
 // verify returns the set without the files that are damaged.
-func (c *Capture) verify(ctx context.Context, set *capture.Set, selectionOf func(*capture.Recording) capture.Selection) (*capture.Set, error) {
+func (c *Capture) verify(ctx context.Context, set *samples.Set, selectionOf func(*samples.Recording) samples.Selection) (*samples.Set, error) {
 	c.samplesRead.Store(0)
 	sound, err := set.Verify(ctx, selectionOf)
 	if sound != set {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.set, _ = c.set.Sound() // another query may have found more; an error would repeat err
+		// Another query may have found more. An error would repeat err.
+		c.set, _ = c.set.Verify(context.Background(), func(*samples.Recording) samples.Selection { return samples.Selection{} })
 	}
 	return sound, err
 }
@@ -133,7 +135,7 @@ func (c *Capture) Span() (start, end time.Time) {
 	return times(c.snapshot().Span())
 }
 
-func times(span capture.Span) (start, end time.Time) {
+func times(span samples.Span) (start, end time.Time) {
 	if span.Rows == 0 {
 		return time.Time{}, time.Time{}
 	}
@@ -167,7 +169,7 @@ type Recording struct {
 
 // MissingFiles counts the files that must have come before the last one, and are not there.
 func (r *Recording) MissingFiles() int {
-	if r.Foreign || len(r.Files) == 0 {
+	if len(r.Files) == 0 {
 		return 0
 	}
 	return r.Files[len(r.Files)-1].Number - len(r.Files) - r.skipped
@@ -193,7 +195,7 @@ func (c *Capture) Recordings() []Recording {
 }
 
 // describe shares the series of the last of the others, if they are the same.
-func (c *Capture) describe(r *capture.Recording, others []Recording) Recording {
+func (c *Capture) describe(r *samples.Recording, others []Recording) Recording {
 	described := Recording{Recording: r.Recording, Samples: r.Rows, Ended: r.Ended, Foreign: r.Foreign, Streams: slices.Clone(r.Streams), Events: slices.Clone(r.Events)}
 	described.Start, described.End = times(r.Span)
 	described.Ports = c.withLinkSpeed(r.Ports)
@@ -241,7 +243,7 @@ type factsKey struct {
 
 // facts returns what is known of a series, which must not be changed. Where another program
 // has cut it off from its footer, only its device's name still says that it is simulated.
-func (c *Capture) facts(r *capture.Recording, s capture.Series) *schema.Series {
+func (c *Capture) facts(r *samples.Recording, s samples.Series) *schema.Series {
 	key := factsKey{s.Series, driverOf(r.Ports, s.Device)}
 	if known, ok := c.completed.Load(key); ok {
 		return known.(*schema.Series)

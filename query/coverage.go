@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -58,7 +58,7 @@ func (c *Capture) Coverage(selection Selection) (Coverage, error) {
 }
 
 // describe returns a recording with the facts of the selected time.
-func (p *plan) describe(r *capture.Recording, others []Recording) Recording {
+func (p *plan) describe(r *samples.Recording, others []Recording) Recording {
 	described, facts := p.capture.describe(r, others), p.factsOf(r)
 	described.Ports = p.capture.withLinkSpeed(facts.Ports)
 	described.Events = slices.DeleteFunc(described.Events, func(e schema.Event) bool { return !p.time.Overlaps(e.TimeNs, e.TimeNs+1) })

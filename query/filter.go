@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/internal/catalog"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
@@ -16,7 +16,7 @@ import (
 
 // A filter is a selection that has been checked against a capture.
 type filter struct {
-	set                      *capture.Set
+	set                      *samples.Set
 	hosts, devices, counters *selector.Selector
 	labels                   selector.Labels
 	phases                   phases
@@ -49,7 +49,7 @@ func (c *Capture) newFilter(s Selection, byPhase bool) (*filter, error) {
 	return f, f.selectTime(s, byPhase)
 }
 
-func labelsOf(r *capture.Recording) []string {
+func labelsOf(r *samples.Recording) []string {
 	var pairs []string
 	for key, value := range r.Labels {
 		pairs = append(pairs, key+"="+value)
@@ -74,12 +74,12 @@ func (f *filter) selectLabels(globs []string) (err error) {
 	return nil
 }
 
-func (f *filter) matchesRecording(r *capture.Recording) bool {
+func (f *filter) matchesRecording(r *samples.Recording) bool {
 	return f.hosts.Match(r.Host, cmp.Or(r.SharedName, r.Host)) && f.labels.Match(r.Labels)
 }
 
 // aliases lets an interface's bytes go by the names of a port's, where no selected device of the recording has those.
-func (f *filter) aliases(r *capture.Recording) map[string]string {
+func (f *filter) aliases(r *samples.Recording) map[string]string {
 	aliases := map[string]string{catalog.NetdevPrefix + catalog.TxBytes: catalog.TxBytes, catalog.NetdevPrefix + catalog.RxBytes: catalog.RxBytes}
 	for i := range r.Series {
 		if s := &r.Series[i]; (s.Counter == catalog.TxBytes || s.Counter == catalog.RxBytes) && f.devices.Match(s.Device) {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/series"
 )
 
@@ -17,7 +17,7 @@ type link struct {
 var noLink link
 
 // linksOf returns the link of each device.
-func linksOf(facts capture.Facts) map[string]*link {
+func linksOf(facts samples.Facts) map[string]*link {
 	links := map[string]*link{}
 	for _, port := range facts.Ports {
 		own := &link{port.Device, facts.Links[port.Device]}

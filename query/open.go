@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
 )
@@ -25,7 +26,7 @@ func OpenSelected(ctx context.Context, selectionIn func(start, end time.Time) Se
 	}
 	set, err := capture.LoadScope(ctx, paths, capture.Scope{
 		Hosts: func(host string) bool { return hosts.Match(host) },
-		Range: func(whole capture.Span) (fromNs, toNs int64) {
+		Range: func(whole samples.Span) (fromNs, toNs int64) {
 			selection := selectionIn(times(whole))
 			return boundNs(selection.From, 0), boundNs(selection.To, axis.MaxNs)
 		},

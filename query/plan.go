@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/internal/usage"
@@ -29,8 +29,8 @@ type plan struct {
 	// zeros are the percentiles that idle rows share, if they do.
 	zeros []float64
 	// facts are those last asked for.
-	facts    capture.Facts
-	factsFor *capture.Recording
+	facts    samples.Facts
+	factsFor *samples.Recording
 }
 
 // A track is a series of the answer, and the recorded series that it is made of.
@@ -102,7 +102,7 @@ func (c *Capture) verifiedPlan(ctx context.Context, selection Selection, shape S
 	}
 	p := &plan{filter: f, capture: c, shape: shape}
 	fromNs, toNs := f.bounds()
-	p.set, err = c.verify(ctx, p.set, func(r *capture.Recording) capture.Selection { return scan.Selection(p.members(r, extra), fromNs, toNs) })
+	p.set, err = c.verify(ctx, p.set, func(r *samples.Recording) samples.Selection { return scan.Selection(p.members(r, extra), fromNs, toNs) })
 	return p, err
 }
 
@@ -127,7 +127,7 @@ func (f *filter) checkLabelKeys(keys []string) error {
 }
 
 // members returns the selected series of a recording that have samples in the selected time.
-func (p *plan) members(r *capture.Recording, extra func(*schema.Series) bool) []*scan.Member {
+func (p *plan) members(r *samples.Recording, extra func(*schema.Series) bool) []*scan.Member {
 	if !p.matchesRecording(r) {
 		return nil
 	}
@@ -162,7 +162,7 @@ func (p *plan) members(r *capture.Recording, extra func(*schema.Series) bool) []
 }
 
 // factsOf returns a recording's facts in the selected time.
-func (p *plan) factsOf(r *capture.Recording) capture.Facts {
+func (p *plan) factsOf(r *samples.Recording) samples.Facts {
 	if p.factsFor != r {
 		p.factsFor, p.facts = r, r.During(p.bounds())
 	}
@@ -170,14 +170,14 @@ func (p *plan) factsOf(r *capture.Recording) capture.Facts {
 }
 
 // meanIntervalNs stands in for the interval of a foreign series. It keeps two digits, to make a tidy step.
-func meanIntervalNs(span capture.Span) int64 {
+func meanIntervalNs(span samples.Span) int64 {
 	mean := float64(span.LastNs-span.FirstNs) / float64(max(span.Rows-1, 1))
 	tidy, _ := strconv.ParseFloat(strconv.FormatFloat(mean, 'e', 1, 64), 64)
 	return min(max(int64(tidy), 1), int64(longestStep))
 }
 
 // makeTracks replaces the plan's tracks with those of some recordings.
-func (p *plan) makeTracks(recordings []*capture.Recording, extra func(*schema.Series) bool) {
+func (p *plan) makeTracks(recordings []*samples.Recording, extra func(*schema.Series) bool) {
 	p.tracks = nil
 	// A track is known by its owner and its counter, and a port of a sum by its track and its name.
 	numbers, tracks, ports := numbering{}, map[[2]int32]*track{}, map[[2]int32]int{}
@@ -219,7 +219,7 @@ func (p *plan) makeTracks(recordings []*capture.Recording, extra func(*schema.Se
 }
 
 // ownerOf returns what the tracks of a recording have in common, and their labels as one text.
-func (p *plan) ownerOf(r *capture.Recording) (s Series, labels string) {
+func (p *plan) ownerOf(r *samples.Recording) (s Series, labels string) {
 	if s.Host = r.Host; p.shape.SumHosts {
 		s.Host = Summed
 	}
@@ -246,7 +246,7 @@ func (p *plan) seriesOf(s Series, m *scan.Member) Series {
 }
 
 // partsOf returns the devices and counters from which a recorded portable counter is made.
-func partsOf(r *capture.Recording) map[[2]string]bool {
+func partsOf(r *samples.Recording) map[[2]string]bool {
 	parts := map[[2]string]bool{}
 	for _, s := range r.Series {
 		for _, part := range s.Parts {

@@ -109,23 +109,23 @@ func (p *plan) newScan(tracks []*track, take func(*scan.Member, *series.Batch)) 
 
 // expect starts the count of progress.
 func (p *plan) expect(tracks []*track) {
-	var samples int64
+	var count int64
 	for _, t := range tracks {
-		samples += p.samplesOf(t.members)
+		count += p.samplesOf(t.members)
 	}
 	p.capture.samplesRead.Store(0)
-	p.capture.samplesDue.Store(samples)
+	p.capture.samplesDue.Store(count)
 }
 
 // samplesOf estimates how many samples some members have in the selected time.
 func (p *plan) samplesOf(members []*scan.Member) int64 {
 	fromNs, toNs := p.bounds()
-	samples := 0.0
+	count := 0.0
 	for _, m := range members {
 		span := m.Recording.Series[m.Index].Span
-		samples += float64(span.Rows) * float64(min(span.LastNs, toNs)-max(span.FirstNs, fromNs)+1) / float64(span.LastNs-span.FirstNs+1)
+		count += float64(span.Rows) * float64(min(span.LastNs, toNs)-max(span.FirstNs, fromNs)+1) / float64(span.LastNs-span.FirstNs+1)
 	}
-	return int64(samples)
+	return int64(count)
 }
 
 // roundNs returns how far tracks that are read in step advance at a time.

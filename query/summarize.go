@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/internal/usage"
 )
@@ -77,10 +77,10 @@ func (c *Capture) Summarize(ctx context.Context, selection Selection, shape Shap
 
 // parts groups the selected recordings so that no track spans two groups, which are
 // in the order of their hosts. It counts their series, and starts the count of progress.
-func (p *plan) parts() (parts [][]*capture.Recording, series int) {
-	var samples int64
+func (p *plan) parts() (parts [][]*samples.Recording, series int) {
+	var due int64
 	inPart, host := 0, ""
-	for _, r := range slices.SortedStableFunc(slices.Values(p.set.Recordings), func(a, b *capture.Recording) int { return selector.CompareNames(a.Host, b.Host) }) {
+	for _, r := range slices.SortedStableFunc(slices.Values(p.set.Recordings), func(a, b *samples.Recording) int { return selector.CompareNames(a.Host, b.Host) }) {
 		members := p.members(r, nil)
 		if len(members) == 0 {
 			continue
@@ -89,13 +89,16 @@ func (p *plan) parts() (parts [][]*capture.Recording, series int) {
 			parts, inPart = append(parts, nil), 0
 		}
 		parts[len(parts)-1] = append(parts[len(parts)-1], r)
-		host, inPart, series, samples = r.Host, inPart+len(members), series+len(members), samples+p.samplesOf(members)
+		host = r.Host
+		inPart += len(members)
+		series += len(members)
+		due += p.samplesOf(members)
 	}
-	p.capture.samplesDue.Store(samples)
+	p.capture.samplesDue.Store(due)
 	return parts, series
 }
 
-func (p *plan) countRows(parts [][]*capture.Recording) (rows int) {
+func (p *plan) countRows(parts [][]*samples.Recording) (rows int) {
 	// Most tracks ran for the same time.
 	bySpan := map[[2]int64]int{}
 	for _, recordings := range parts {

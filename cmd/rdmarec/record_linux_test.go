@@ -20,6 +20,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/testkit/testenv"
 )
 
@@ -54,7 +55,7 @@ func startRecording(t *testing.T, cmd *exec.Cmd) {
 }
 
 // finishedRecordings fails unless there are so many in dir/cap, all ended in good order.
-func finishedRecordings(t *testing.T, dir string, want int) *capture.Set {
+func finishedRecordings(t *testing.T, dir string, want int) *samples.Set {
 	t.Helper()
 	set, err := capture.Load(t.Context(), []string{filepath.Join(dir, "cap")})
 	if err != nil || len(set.Problems) > 0 || len(set.Recordings) != want {

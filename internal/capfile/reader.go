@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+
+	"github.com/rdmarec/rdmarec/internal/storage"
 )
 
 var (
@@ -22,51 +23,36 @@ type Reader struct {
 	Lists *SeriesLists
 
 	in        input
-	file      io.Closer
+	file      storage.File
+	open      io.Closer
 	headerEnd int64
 }
 
-// Open opens a file, finished or not, and reads its header.
-func Open(path string) (*Reader, error) {
-	file, size, err := OpenRegular(path)
+// Open is [OpenFile] for a file on this machine.
+func Open(path string) (*Reader, error) { return OpenFile(storage.Local(path)) }
+
+// OpenFile opens a file, finished or not, and reads its header.
+func OpenFile(file storage.File) (*Reader, error) {
+	open, err := file.Open()
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{in: input{file, size}, file: file}
+	r := &Reader{in: input{open, open.Size()}, file: file, open: open}
 	if err := r.readHeader(); err != nil {
-		file.Close()
+		open.Close()
 		return nil, err
 	}
 	return r, nil
 }
 
-// OpenRegular opens a file for reading, unless it is one that might block, such as a pipe.
-func OpenRegular(path string) (file *os.File, size int64, err error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, 0, errors.New("it is not a regular file")
-	}
-	if file, err = os.Open(path); err != nil {
-		return nil, 0, err
-	}
-	if info, err = file.Stat(); err != nil {
-		file.Close()
-		return nil, 0, err
-	}
-	return file, info.Size(), nil
-}
-
 // Close closes the file.
-func (r *Reader) Close() error { return r.file.Close() }
+func (r *Reader) Close() error { return r.open.Close() }
 
-// Reopen goes on after Close, with the same file under this path. Checksums tell if it is another.
-func (r *Reader) Reopen(path string) error {
-	file, _, err := OpenRegular(path)
+// Reopen goes on after Close. Checksums tell if the file has become another.
+func (r *Reader) Reopen() error {
+	open, err := r.file.Open()
 	if err == nil {
-		r.in.ReaderAt, r.file = file, file
+		r.in.ReaderAt, r.open = open, open
 	}
 	return err
 }

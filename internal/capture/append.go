@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/storage"
 )
 
 // AppendMarks adds lines to this host's marks file in dir, unless that would
@@ -54,7 +55,7 @@ func HasOutputMarks(dir string, sinceNs int64) bool {
 		if !capfile.IsMarks(entry.Name()) {
 			return false
 		}
-		lines, _ := readMarksFile(filepath.Join(dir, entry.Name()), 0)
+		lines, _ := readMarksFile(storage.Local(filepath.Join(dir, entry.Name())), 0)
 		return slices.ContainsFunc(lines, func(line MarkLine) bool { return line.Output != nil && line.TimeNs >= sinceNs })
 	})
 }

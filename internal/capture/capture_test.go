@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -52,7 +53,7 @@ func TestRowsComeBackAsWritten(t *testing.T) {
 		if len(set.Recordings) != 1 || len(set.Problems) > 0 || set.Recordings[0].Ended == want.Unfinished {
 			t.Fatalf("seed %d: %+v", seed, set)
 		}
-		got := capturetest.Read(t, set.Recordings[0], capture.All(set.Recordings[0]))
+		got := capturetest.Read(t, set.Recordings[0], samples.All(set.Recordings[0]))
 		for _, series := range want.Series {
 			if !slices.Equal(got[nameOf(series)], series.Samples) {
 				t.Fatalf("seed %d: %s differs", seed, nameOf(series))
@@ -69,7 +70,7 @@ func TestARangeHasItsRowsAndTheirNeighbours(t *testing.T) {
 		r := capturetest.Load(t, dir).Recordings[0]
 		for range 20 {
 			from := startNs + rng.Int64N(1000*ms)
-			selection := capture.All(r)
+			selection := samples.All(r)
 			selection.Series, selection.FromNs, selection.ToNs = selection.Series[rng.IntN(len(r.Series)):], from, from+rng.Int64N(200*ms)
 			got := capturetest.Read(t, r, selection)
 			for _, series := range want.Series {
@@ -84,7 +85,7 @@ func TestARangeHasItsRowsAndTheirNeighbours(t *testing.T) {
 }
 
 // covers reports whether got is an unbroken stretch of all that reaches past the range on both sides.
-func covers(got, all []capturetest.Sample, s capture.Selection) bool {
+func covers(got, all []capturetest.Sample, s samples.Selection) bool {
 	first, last := all[0].TimeNs, all[len(all)-1].TimeNs
 	if last < s.FromNs || first > s.ToNs {
 		return len(got) == 0
@@ -127,7 +128,7 @@ func TestAMissingFileBreaksTheSeries(t *testing.T) {
 		os.Remove(paths[1])
 		rows := slices.Delete(want.Series[0].Samples, 10, 20)
 		rows[10].Restart = true
-		if got := capturetest.Read(t, r, capture.All(r))["nic a"]; !slices.Equal(got, rows) {
+		if got := capturetest.Read(t, r, samples.All(r))["nic a"]; !slices.Equal(got, rows) {
 			t.Errorf("deleted %s loading: got %v", when, got)
 		}
 	}
@@ -140,7 +141,7 @@ func TestARangeOpensOnlyItsFiles(t *testing.T) {
 	for _, path := range []string{paths[0], paths[3]} {
 		write(t, path, []byte("spoiled"))
 	}
-	got := capturetest.Read(t, r, capture.Selection{Series: []int{1}, FromNs: startNs + 16*ms, ToNs: startNs + 22*ms})
+	got := capturetest.Read(t, r, samples.Selection{Series: []int{1}, FromNs: startNs + 16*ms, ToNs: startNs + 22*ms})
 	if rows := got["nic b"]; len(got) != 1 || len(rows) != 10 || rows[0].Value != 15*15 {
 		t.Errorf("got %v, want samples 15 to 24 of b", got)
 	}

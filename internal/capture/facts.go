@@ -2,31 +2,14 @@ package capture
 
 import (
 	"cmp"
-	"math"
+	"iter"
 	"reflect"
 	"slices"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
-	"github.com/rdmarec/rdmarec/internal/series"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/schema"
 )
-
-// Facts are those of a recording in a range of time.
-type Facts struct {
-	// Ports are as they stood at the end of the range.
-	Ports []schema.Port
-	// Links has each device's speeds, at least through the range.
-	Links map[string]series.Link
-	// Intervals has each stream's sampling interval, by its ID.
-	Intervals map[int]Interval
-}
-
-// An Interval is the longest time between reads that a stream aimed for.
-type Interval struct {
-	Ns int64
-	// Down is set if its port was down throughout. Otherwise, the slow pace of a port that is down does not count.
-	Down bool
-}
 
 // A change is the ports and paces that one commit has changed.
 type change struct {
@@ -41,56 +24,27 @@ type history struct {
 	intervals   map[int]int64
 }
 
-// During returns the facts from fromNs up to toNs.
-func (r *Recording) During(fromNs, toNs int64) Facts {
-	f := Facts{Links: map[string]series.Link{}, Intervals: map[int]Interval{}}
-	var tally capfile.Tally
-	apply := func(c capfile.Facts) {
-		down := map[string]bool{}
-		for _, port := range c.Ports {
-			speed := series.Speed{FromNs: c.StartNs, BitsPerSecond: port.BitsPerSecond, Down: port.State == "DOWN"}
-			// A change is noticed late. Traffic may use a higher speed before then, and a lower one no sooner.
-			if was := f.Links[port.Device].At(math.MaxInt64); was.BitsPerSecond > 0 && !was.Down && (speed.Down || speed.BitsPerSecond <= was.BitsPerSecond) {
-				for _, event := range c.Events {
-					if event.Kind == schema.PortChanged && event.Device == port.Device {
-						speed.FromNs = max(c.StartNs, event.TimeNs)
-					}
+// Changes starts with the facts at the end of the file before the range.
+func (r *recording) Changes(fromNs, toNs int64) iter.Seq[samples.Change] {
+	return func(yield func(samples.Change) bool) {
+		first := slices.IndexFunc(r.files, func(f *file) bool { return f.LastNs >= fromNs })
+		if first > 0 && !yield(r.files[first-1].source.lastFacts()) {
+			return
+		}
+		for i := first; i >= 0 && i < len(r.files) && (i == 0 || r.files[i].FirstNs < toNs); i++ {
+			if i > 0 && r.files[i].Rows == 0 {
+				continue // it has no time
+			}
+			for n, c := range r.files[i].source.changes() {
+				if i == 0 && n == 0 {
+					c.StartNs = 0 // a driver's time may lie before the first tick
+				}
+				if c.StartNs < toNs && !yield(c.Facts) {
+					return
 				}
 			}
-			if down[port.Device] = speed.Down; speed.FromNs < toNs {
-				f.Ports, f.Links[port.Device] = tally.AddPorts(f.Ports, []schema.Port{port}), f.Links[port.Device].With(speed)
-			}
-		}
-		for _, stream := range c.Streams {
-			next := Interval{stream.IntervalNs, down[stream.Device] || f.Links[stream.Device].At(math.MaxInt64).Down}
-			was, known := f.Intervals[stream.ID]
-			if !known || c.StartNs <= fromNs || was.Down && !next.Down || was.Down == next.Down && next.Ns > was.Ns {
-				f.Intervals[stream.ID] = next
-			}
 		}
 	}
-	if r.Foreign {
-		apply(capfile.Facts{Ports: r.Ports})
-		return f
-	}
-	first := slices.IndexFunc(r.Files, func(file *File) bool { return file.LastNs >= fromNs })
-	if first > 0 {
-		apply(r.Files[first-1].source.lastFacts())
-	}
-	for i := first; i >= 0 && i < len(r.Files) && (i == 0 || r.Files[i].FirstNs < toNs); i++ {
-		if i > 0 && r.Files[i].Rows == 0 {
-			continue // it has no time
-		}
-		for n, c := range r.Files[i].source.changes() {
-			if i == 0 && n == 0 {
-				c.StartNs = 0 // a driver's time may lie before the first tick
-			}
-			if c.StartNs < toNs {
-				apply(c.Facts)
-			}
-		}
-	}
-	return f
 }
 
 func (s *source) lastFacts() capfile.Facts {
@@ -111,7 +65,7 @@ func (s *source) changes() []change {
 }
 
 func (s *source) readHistory(h *history) error {
-	r, err := open(s.path)
+	r, err := capfile.OpenFile(s.file)
 	if err != nil {
 		return err
 	}

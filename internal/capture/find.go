@@ -11,20 +11,23 @@ import (
 	"strings"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/internal/samples"
+	"github.com/rdmarec/rdmarec/internal/storage"
 )
 
-// A listing holds the paths of a capture's files, each once.
+// A listing holds a capture's files, each once.
 type listing struct {
-	samples, marks []string
-	problems       []Problem
+	samples, marks []storage.File
+	problems       []samples.Problem
 	seen           map[string]bool
 }
 
 // Find returns the sample files, finished or not, that the paths name or hold
 // at any depth, and the folders that it could not read.
-func Find(ctx context.Context, paths []string) ([]string, []Problem, error) {
+func Find(ctx context.Context, paths []string) ([]string, []samples.Problem, error) {
 	l, err := find(ctx, paths)
-	return l.samples, l.problems, err
+	return lists.Map(l.samples, storage.File.Path), l.problems, err
 }
 
 func find(ctx context.Context, paths []string) (listing, error) {
@@ -35,7 +38,7 @@ func find(ctx context.Context, paths []string) (listing, error) {
 		case errors.Is(err, fs.ErrNotExist):
 			return l, fmt.Errorf("%s does not exist: name a folder that rdmarec record wrote, or a file in it", path)
 		case err != nil:
-			return l, Problem{path, err}
+			return l, samples.Problem{Path: path, Err: err}
 		case info.IsDir():
 			l.walk(ctx, path)
 		case capfile.IsMarks(path):
@@ -67,10 +70,21 @@ func resolve(path string) string {
 	return path
 }
 
-func (l *listing) add(list *[]string, path, resolved string) {
+func (l *listing) add(list *[]storage.File, path, resolved string) {
 	if l.isNew(resolved) {
-		*list = append(*list, path)
+		*list = append(*list, localFile{storage.Local(path)})
 	}
+}
+
+// A localFile may be finished, and so renamed, after it was listed.
+type localFile struct{ storage.Local }
+
+func (f localFile) Open() (storage.Reader, error) {
+	r, err := f.Local.Open()
+	if errors.Is(err, fs.ErrNotExist) && capfile.IsUnfinished(f.Path()) {
+		return storage.Local(capfile.FinishedPath(f.Path())).Open()
+	}
+	return r, err
 }
 
 func (l *listing) walk(ctx context.Context, dir string) {
@@ -80,7 +94,7 @@ func (l *listing) walk(ctx context.Context, dir string) {
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		l.problems = append(l.problems, Problem{dir, err})
+		l.problems = append(l.problems, samples.Problem{Path: dir, Err: err})
 	}
 	for _, entry := range entries {
 		path, resolved := filepath.Join(dir, entry.Name()), filepath.Join(resolvedDir, entry.Name())

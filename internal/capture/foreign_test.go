@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 	"github.com/rdmarec/rdmarec/internal/testkit/testenv"
 )
@@ -49,7 +50,7 @@ func TestRowsSurviveARoundThroughDuckDB(t *testing.T) {
 		name := fmt.Sprint(i, ".parquet")
 		duckdb(t, dir, fmt.Sprintf("CREATE VIEW t AS FROM 'own/*.parquet'; COPY (%s) TO '%s' %s", c.query, name, c.options))
 		r := capturetest.Load(t, filepath.Join(dir, name)).Recordings[0]
-		got := capturetest.Read(t, r, capture.All(r))
+		got := capturetest.Read(t, r, samples.All(r))
 		for _, series := range want.Series {
 			if !slices.Equal(got[nameOf(series)], series.Samples) || !r.Foreign || !r.Series[0].AssumedKind {
 				t.Errorf("%s %s: %s differs", c.query, c.options, nameOf(series))

@@ -18,20 +18,33 @@ import (
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/internal/capture/foreign"
+	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/internal/samples"
+	"github.com/rdmarec/rdmarec/internal/storage"
 )
 
-// MaxSeries is the most series that a capture's recordings may have together.
-const MaxSeries = 4_000_000
+// A snapshot is what some paths held at one time. It is the [samples.Source] of its set.
+type snapshot struct {
+	set *samples.Set
+	// own are those of the set's recordings that rdmarec wrote.
+	own []*recording
+
+	paths []string
+	// unlisted are the folders that could not be read.
+	unlisted []samples.Problem
+	sources  []*source
+	// skipped counts the files of each recording that a scope has left out.
+	skipped map[recordingKey]int
+}
 
 // Load reads the footers and marks of the files that the paths name or hold.
 // It fails if they hold no file that can be read.
-func Load(ctx context.Context, paths []string) (*Set, error) {
-	return (&Set{paths: slices.Clone(paths)}).Refresh(ctx)
+func Load(ctx context.Context, paths []string) (*samples.Set, error) {
+	return (&snapshot{paths: slices.Clone(paths)}).Refresh(ctx)
 }
 
-// Refresh returns a snapshot of what the same paths hold now. It opens only the
-// files that are new or have grown, and of those reads only what was added.
-func (s *Set) Refresh(ctx context.Context) (*Set, error) {
+// Refresh opens only the files that are new or have grown, and of those reads only what was added.
+func (s *snapshot) Refresh(ctx context.Context) (*samples.Set, error) {
 	found, err := find(ctx, s.paths)
 	if err != nil {
 		return nil, err
@@ -43,17 +56,17 @@ func (s *Set) Refresh(ctx context.Context) (*Set, error) {
 		}
 		before[source.path] = source
 	}
-	s = &Set{paths: s.paths, unlisted: found.problems}
+	s = &snapshot{paths: s.paths, unlisted: found.problems}
 	l := new(loader)
 	if s.sources, err = l.readSources(ctx, found.samples, before); err != nil {
 		return nil, err
 	}
-	return s.finish(ctx, l, found.marks)
+	return s.finish(ctx, l, found.marks, samples.Extent{})
 }
 
-func (l *loader) readSources(ctx context.Context, paths []string, before map[string]*source) (sources []*source, err error) {
-	err = inParallel(ctx, paths, func(ctx context.Context, path string) error {
-		source := l.readSource(ctx, path, before[path])
+func (l *loader) readSources(ctx context.Context, files []storage.File, before map[string]*source) (sources []*source, err error) {
+	err = inParallel(ctx, files, func(ctx context.Context, file storage.File) error {
+		source := l.readSource(ctx, file, before[file.Path()])
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		sources = append(sources, source)
@@ -62,17 +75,17 @@ func (l *loader) readSources(ctx context.Context, paths []string, before map[str
 	return sources, err
 }
 
-// finish makes a snapshot of the sources and some marks files.
-func (s *Set) finish(ctx context.Context, l *loader, marks []string) (*Set, error) {
+// finish makes a set of the sources and some marks files.
+func (s *snapshot) finish(ctx context.Context, l *loader, marks []storage.File, outside samples.Extent) (*samples.Set, error) {
 	slices.SortFunc(s.sources, func(a, b *source) int { return cmp.Compare(a.path, b.path) })
-	if err := s.assemble(ctx, l); err != nil {
+	if err := s.assemble(ctx, l, samples.Set{Outside: outside}); err != nil {
 		return nil, err
 	}
-	if len(s.Recordings) == 0 {
+	if len(s.set.Recordings) == 0 {
 		return nil, NoSamples(s.paths)
 	}
-	s.Marks, s.Results, s.BadMarks = readMarks(marks, s.Recordings)
-	return s, nil
+	s.set.Marks, s.set.Results, s.set.BadMarks = readMarks(marks, s.set.Recordings)
+	return s.set, nil
 }
 
 // NoSamples is the error for paths that hold no capture.
@@ -91,21 +104,22 @@ type loader struct {
 	mu sync.Mutex
 	// own holds each recording's files by number.
 	own        map[recordingKey]map[int]*source
-	foreign    []*foreign.File
-	recordings []*Recording
-	problems   []Problem
+	recordings []*recording
+	problems   []samples.Problem
 }
 
 type recordingKey struct{ host, id string }
 
-// assemble sorts the sources into recordings and problems. It reads no file.
-func (s *Set) assemble(ctx context.Context, l *loader) error {
+// assemble sorts the sources into the recordings and problems of a set that is otherwise like the one given. It reads no file.
+func (s *snapshot) assemble(ctx context.Context, l *loader, set samples.Set) error {
+	s.set, set.Source = &set, s
 	l.own, l.problems = map[recordingKey]map[int]*source{}, slices.Clone(s.unlisted)
+	var others []*foreign.File
 	for _, source := range s.sources {
 		damage := source.damage()
 		l.report(source.path, cmp.Or(damage, source.err))
 		if source.foreign != nil {
-			l.foreign = append(l.foreign, source.foreign)
+			others = append(others, source.foreign)
 		} else if source.memo != nil && damage == nil {
 			l.addOwn(source)
 		}
@@ -113,34 +127,33 @@ func (s *Set) assemble(ctx context.Context, l *loader) error {
 	if err := inParallel(ctx, slices.Collect(maps.Values(l.own)), l.sumUp); err != nil {
 		return err
 	}
-	l.addForeign()
-	byHost := func(a, b *Recording) int {
-		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.StartNs, b.StartNs), cmp.Compare(a.ID, b.ID))
-	}
-	slices.SortFunc(l.recordings, byHost)
-	hosts := map[string][]*Recording{}
-	for _, r := range l.recordings {
+	isOwn := func(host, id string) bool { return l.own[recordingKey{host, id}] != nil }
+	set.Recordings, set.Problems = foreign.Recordings(others, isOwn, int(l.series.Load()))
+	s.own = l.recordings
+	for _, r := range s.own {
 		r.Skipped = s.skipped[recordingKey{r.Host, r.ID}]
-		hosts[r.Host] = append(hosts[r.Host], r)
+		set.Recordings = append(set.Recordings, r.Recording)
 	}
-	for _, recordings := range hosts {
+	slices.SortFunc(set.Recordings, samples.ByHost)
+	for _, recordings := range lists.GroupBy(set.Recordings, func(r *samples.Recording) string { return r.Host }) {
 		tellMachinesApart(recordings)
 	}
-	slices.SortFunc(l.recordings, byHost)
-	slices.SortFunc(l.problems, func(a, b Problem) int { return cmp.Compare(a.Path, b.Path) })
-	s.Recordings, s.Problems = l.recordings, l.problems
+	slices.SortFunc(set.Recordings, samples.ByHost)
+	set.Problems = append(set.Problems, l.problems...)
+	slices.SortFunc(set.Problems, func(a, b samples.Problem) int { return cmp.Compare(a.Path, b.Path) })
 	return s.checkReadable()
 }
 
 // checkReadable fails if every file is damaged.
-func (s *Set) checkReadable() error {
+func (s *snapshot) checkReadable() error {
+	problems := s.set.Problems
 	switch {
-	case len(s.Recordings) > 0 || len(s.Problems) == 0:
+	case len(s.set.Recordings) > 0 || len(problems) == 0:
 		return nil
-	case len(s.Problems) == 1:
-		return s.Problems[0]
+	case len(problems) == 1:
+		return problems[0]
 	}
-	return fmt.Errorf("none of the %d files can be read; the first is %w", len(s.Problems), s.Problems[0])
+	return fmt.Errorf("none of the %d files can be read; the first is %w", len(problems), problems[0])
 }
 
 func inParallel[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
@@ -160,9 +173,7 @@ func (l *loader) report(path string, err error) {
 	if err == nil || errors.Is(err, fs.ErrNotExist) && isGone(path) {
 		return
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.problems = append(l.problems, Problem{path, err})
+	l.problems = append(l.problems, samples.Problem{Path: path, Err: err})
 }
 
 // isGone tells a deleted file from a link that leads nowhere.
@@ -188,12 +199,15 @@ func (l *loader) sumUp(_ context.Context, files map[int]*source) error {
 	for _, number := range slices.Sorted(maps.Keys(files)) {
 		before := len(sum.Series)
 		sum.addFile(files[number])
-		if l.series.Add(int64(len(sum.Series)-before)) > MaxSeries {
-			return fmt.Errorf("the capture has over %d series: name only some of its files", MaxSeries)
+		if l.series.Add(int64(len(sum.Series)-before)) > samples.MaxSeries {
+			return fmt.Errorf("the capture has over %d series: name only some of its files", samples.MaxSeries)
 		}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.recordings = append(l.recordings, sum.Recording)
+	l.recordings = append(l.recordings, sum.recording)
 	return nil
 }
+
+// All is [samples.All].
+var All = samples.All

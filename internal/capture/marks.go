@@ -17,8 +17,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/rdmarec/rdmarec/internal/capfile"
-	"github.com/rdmarec/rdmarec/internal/capture/foreign"
+	"github.com/rdmarec/rdmarec/internal/samples"
+	"github.com/rdmarec/rdmarec/internal/storage"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -46,33 +46,33 @@ func CheckMark(mark schema.Mark) error {
 }
 
 // readMarks needs the recordings only to see whether a host's clock was in 1970.
-func readMarks(paths []string, recordings []*Recording) (marks []schema.Mark, results []schema.Result, problems []Problem) {
+func readMarks(files []storage.File, recordings []*samples.Recording) (marks []schema.Mark, results []schema.Result, problems []samples.Problem) {
 	earliestNs := int64(earliestMarkNs)
-	if slices.ContainsFunc(recordings, func(r *Recording) bool { return r.Rows > 0 && r.FirstNs < earliestMarkNs }) {
+	if slices.ContainsFunc(recordings, func(r *samples.Recording) bool { return r.Rows > 0 && r.FirstNs < earliestMarkNs }) {
 		earliestNs = 0
 	}
 	var lines []MarkLine
-	for _, path := range paths {
-		good, bad := readMarksFile(path, earliestNs)
+	for _, file := range files {
+		good, bad := readMarksFile(file, earliestNs)
 		lines = append(lines, good...)
 		for _, err := range bad {
-			problems = append(problems, Problem{path, err})
+			problems = append(problems, samples.Problem{Path: file.Path(), Err: err})
 		}
 	}
 	marks, results = resolveMarks(lines)
 	return marks, results, problems
 }
 
-func readMarksFile(path string, earliestNs int64) ([]MarkLine, []error) {
-	file, size, err := capfile.OpenRegular(path)
+func readMarksFile(file storage.File, earliestNs int64) ([]MarkLine, []error) {
+	in, err := file.Open()
 	if err != nil {
 		return nil, []error{err}
 	}
-	defer file.Close()
-	if size > maxMarksBytes {
+	defer in.Close()
+	if in.Size() > maxMarksBytes {
 		return nil, []error{fmt.Errorf("it is over the limit of %d MiB", maxMarksBytes>>20)}
 	}
-	return parseMarks(io.LimitReader(file, size), earliestNs)
+	return parseMarks(io.NewSectionReader(in, 0, in.Size()), earliestNs)
 }
 
 func parseMarks(in io.Reader, earliestNs int64) (marks []MarkLine, bad []error) {
@@ -152,7 +152,7 @@ func parseMarkTime(text string, earliestNs int64) (int64, error) {
 	}
 	if rough < float64(earliestNs) {
 		cause := "lies in the early 1970s"
-		if unit := foreign.CoarserUnit(int64(rough)); unit != "" {
+		if unit := samples.CoarserUnit(int64(rough)); unit != "" {
 			cause = "looks like " + unit
 		}
 		return 0, fmt.Errorf("time_ns %s %s: give nanoseconds since 1970, as date +%%s%%N prints them", text, cause)

@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/rdmarec/rdmarec/internal/samples"
+	"github.com/rdmarec/rdmarec/internal/storage"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -60,7 +62,7 @@ func TestAHostIn1970KeepsItsMarks(t *testing.T) {
 		t.Fatal(err)
 	}
 	for firstNs, want := range map[int64]int{1.7e12: 1, 1.7e18: 0} {
-		marks, _, problems := readMarks([]string{path}, []*Recording{{Span: Span{FirstNs: firstNs, LastNs: firstNs, Rows: 1}}})
+		marks, _, problems := readMarks([]storage.File{storage.Local(path)}, []*samples.Recording{{Span: samples.Span{FirstNs: firstNs, LastNs: firstNs, Rows: 1}}})
 		if len(marks) != want || len(problems) != 1-want {
 			t.Errorf("a capture from %d gives %v, %v", firstNs, marks, problems)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 )
 
@@ -24,26 +25,28 @@ func spoil(t *testing.T, path string, offset int) {
 
 func TestRefreshReadsOnlyWhatWasAdded(t *testing.T) {
 	dir, want := t.TempDir(), steady()
-	var set *capture.Set
+	var set *samples.Set
 	var got []int64
 	refresh := func() {
 		t.Helper()
-		var cursor *capture.Cursor
+		var cursor samples.Cursor
 		if set == nil {
 			set = capturetest.Load(t, dir)
-			cursor = set.Recordings[0].Cursor(capture.All(set.Recordings[0]))
+			cursor = set.Recordings[0].Cursor(samples.All(set.Recordings[0]))
 		} else {
 			older, rows := set.Recordings[0], set.Recordings[0].Rows
 			var err error
 			if set, err = set.Refresh(t.Context()); err != nil || len(set.Problems) > 0 || older.Rows != rows {
 				t.Fatal(err, set, older)
 			}
-			cursor = set.Recordings[0].CursorAfter(older, capture.All(set.Recordings[0]))
+			added := samples.All(set.Recordings[0])
+			added.After = older
+			cursor = set.Recordings[0].Cursor(added)
 		}
 		defer cursor.Close()
 		for more := true; more; {
 			var err error
-			if more, err = cursor.Next(func(run *capture.Run) {
+			if more, err = cursor.Next(func(run *samples.Run) {
 				for i := 0; i < len(run.TimeNs) && run.Series == 0 && !run.Break; i++ {
 					got = append(got, int64(run.ValueAt(i)))
 				}
@@ -97,12 +100,12 @@ func TestWhatWasVerifiedIsNotVerifiedAgain(t *testing.T) {
 	path := capturetest.Write(t, dir, r)[0]
 	set := capturetest.Load(t, dir)
 	spoil(t, path, len(read(t, path))/3)
-	if again, err := set.Verify(t.Context(), capture.All); err != nil || again != set {
+	if again, err := set.Verify(t.Context(), samples.All); err != nil || again != set {
 		t.Errorf("verifying again gives %v", err)
 	}
 	fresh, err := capture.Load(t.Context(), []string{dir})
 	if err == nil {
-		_, err = fresh.Verify(t.Context(), capture.All)
+		_, err = fresh.Verify(t.Context(), samples.All)
 	}
 	if err == nil {
 		t.Error("a new snapshot does not find the damage")

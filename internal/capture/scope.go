@@ -7,7 +7,10 @@ import (
 	"slices"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/series"
+	"github.com/rdmarec/rdmarec/internal/storage"
 )
 
 // marginNs is loaded on either side of a range, for the samples that lead into it.
@@ -17,58 +20,39 @@ const marginNs = 30e9
 type Scope struct {
 	Hosts func(host string) bool
 	// Range gets the span of the whole capture.
-	Range func(whole Span) (fromNs, toNs int64)
+	Range func(whole samples.Span) (fromNs, toNs int64)
 }
 
-// Extent sums up the spans of recordings.
-type Extent struct{ set, unset Span }
-
-// Add takes a recording's span.
-func (e *Extent) Add(span Span) {
-	const year2000Ns = 946_684_800e9
-	if span.LastNs < year2000Ns {
-		e.unset.Extend(span)
-	} else {
-		e.set.Extend(span)
-	}
-}
-
-// Span leaves out the recordings from before the year 2000 if others are later: their hosts' clocks were never set.
-func (e Extent) Span() Span { return cmp.Or(e.set, e.unset) }
-
-// Span returns that of the whole capture, as [Extent.Span] does, even if a scope has left files out.
-func (s *Set) Span() Span {
-	extent := s.outside
-	for _, r := range s.Recordings {
-		extent.Add(r.Span)
-	}
-	return extent.Span()
+// A namedFile is a file, and what its name claims.
+type namedFile struct {
+	capfile.NamedFile
+	stored storage.File
 }
 
 // A chain is the files that their names give to one recording, by number.
 type chain struct {
-	files []capfile.NamedFile
-	// The rest is set once its first and last file have borne their names out.
+	files []namedFile
+	// The rest is set once its first and last file prove to hold the host and times that their names give.
 	key  recordingKey
-	span Span
+	span samples.Span
 }
 
 // LoadScope is [Load], but may leave out files that lie outside the scope. Names
 // are only a hint: it looks into the first and last file of each recording, and
 // loads all those whose names it does not know or finds untrue.
-func LoadScope(ctx context.Context, paths []string, scope Scope) (*Set, error) {
+func LoadScope(ctx context.Context, paths []string, scope Scope) (*samples.Set, error) {
 	found, err := find(ctx, paths)
 	if err != nil {
 		return nil, err
 	}
-	s, l := &Set{paths: slices.Clone(paths), unlisted: found.problems, skipped: map[recordingKey]int{}}, new(loader)
+	s, l := &snapshot{paths: slices.Clone(paths), unlisted: found.problems, skipped: map[recordingKey]int{}}, new(loader)
 	chains, others := chainsOf(found.samples)
 	if err := inParallel(ctx, chains, func(_ context.Context, c *chain) error { c.probe(&l.lists); return nil }); err != nil {
 		return nil, err
 	}
 	chains = slices.DeleteFunc(chains, func(c *chain) bool {
 		if c.span.Rows == 0 {
-			others = append(others, pathsOf(c.files)...)
+			others = append(others, storedOf(c.files)...)
 		}
 		return c.span.Rows == 0
 	})
@@ -76,7 +60,7 @@ func LoadScope(ctx context.Context, paths []string, scope Scope) (*Set, error) {
 		return nil, err
 	}
 	// A recording that also has files under other names is loaded whole.
-	var whole Extent
+	var whole, outside samples.Extent
 	pieces := map[recordingKey]int{}
 	for _, source := range s.sources {
 		if source.foreign != nil { // it may repeat any recording's rows
@@ -90,17 +74,17 @@ func LoadScope(ctx context.Context, paths []string, scope Scope) (*Set, error) {
 		pieces[c.key]++
 	}
 	fromNs, toNs := scope.Range(whole.Span())
-	var wanted []string
+	var wanted []storage.File
 	var partial []*chain
 	for _, c := range chains {
 		inside := c.within(fromNs, toNs)
 		switch {
 		case !scope.Hosts(c.key.host) || pieces[c.key] == 1 && len(inside) == 0:
-			s.outside.Add(c.span)
+			outside.Add(c.span)
 		case pieces[c.key] > 1 || len(inside) == len(c.files):
-			wanted = append(wanted, pathsOf(c.files)...)
+			wanted = append(wanted, storedOf(c.files)...)
 		default:
-			wanted, partial = append(wanted, pathsOf(inside)...), append(partial, c)
+			wanted, partial = append(wanted, storedOf(inside)...), append(partial, c)
 		}
 	}
 	sources, err := l.readSources(ctx, wanted, nil)
@@ -113,7 +97,7 @@ func LoadScope(ctx context.Context, paths []string, scope Scope) (*Set, error) {
 	}
 	wanted = nil
 	for _, c := range partial {
-		rest := slices.DeleteFunc(pathsOf(c.files), func(path string) bool { return loaded[path] != nil })
+		rest := slices.DeleteFunc(storedOf(c.files), func(file storage.File) bool { return loaded[file.Path()] != nil })
 		if c.leadsInto(fromNs, toNs, loaded) {
 			s.skipped[c.key] = len(rest)
 		} else {
@@ -125,43 +109,40 @@ func LoadScope(ctx context.Context, paths []string, scope Scope) (*Set, error) {
 		return nil, err
 	}
 	s.sources = slices.Concat(s.sources, sources, rest)
-	return s.finish(ctx, l, found.marks)
+	return s.finish(ctx, l, found.marks, outside)
 }
 
-func chainsOf(paths []string) (chains []*chain, others []string) {
+func chainsOf(files []storage.File) (chains []*chain, others []storage.File) {
 	byStem := map[string]*chain{}
-	for _, path := range paths {
-		file, stem, ok := capfile.ParseName(path)
+	for _, file := range files {
+		named, stem, ok := capfile.ParseName(file.Path())
 		if !ok {
-			others = append(others, path)
+			others = append(others, file)
 			continue
 		}
 		if byStem[stem] == nil {
 			byStem[stem] = new(chain)
 			chains = append(chains, byStem[stem])
 		}
-		byStem[stem].files = append(byStem[stem].files, file)
+		byStem[stem].files = append(byStem[stem].files, namedFile{named, file})
 	}
 	return chains, others
 }
 
-func pathsOf(files []capfile.NamedFile) (paths []string) {
-	for _, file := range files {
-		paths = append(paths, file.Path)
-	}
-	return paths
+func storedOf(files []namedFile) []storage.File {
+	return lists.Map(files, func(f namedFile) storage.File { return f.stored })
 }
 
 func (c *chain) probe(lists *capfile.SeriesLists) {
-	slices.SortFunc(c.files, func(a, b capfile.NamedFile) int { return a.Number - b.Number })
+	slices.SortFunc(c.files, func(a, b namedFile) int { return a.Number - b.Number })
 	for i := 1; i < len(c.files); i++ {
 		if c.files[i].Number == c.files[i-1].Number || c.files[i].StartNs < c.files[i-1].StartNs {
 			return
 		}
 	}
-	var all Span
-	for _, file := range slices.Compact([]capfile.NamedFile{c.files[0], c.files[len(c.files)-1]}) {
-		r, err := open(file.Path)
+	var all samples.Span
+	for _, file := range []namedFile{c.files[0], c.files[len(c.files)-1]}[:min(len(c.files), 2)] {
+		r, err := capfile.OpenFile(file.stored)
 		if err != nil {
 			return
 		}
@@ -169,7 +150,7 @@ func (c *chain) probe(lists *capfile.SeriesLists) {
 		span, err := r.Span(capfile.IsUnfinished(file.Path))
 		r.Close()
 		key := recordingKey{r.Header.Recording.Host, r.Header.Recording.ID}
-		if offNs := span.FirstNs - file.StartNs; err != nil || span.LastNs >= MaxNs || max(offNs, -offNs) > marginNs/3 ||
+		if offNs := span.FirstNs - file.StartNs; err != nil || span.LastNs >= samples.MaxNs || max(offNs, -offNs) > marginNs/3 ||
 			r.Header.FileNumber != file.Number || key != cmp.Or(c.key, key) {
 			return
 		}
@@ -180,7 +161,7 @@ func (c *chain) probe(lists *capfile.SeriesLists) {
 }
 
 // within returns the files that a range may need, if any, with the first and the last: those say when the recording ran.
-func (c *chain) within(fromNs, toNs int64) (files []capfile.NamedFile) {
+func (c *chain) within(fromNs, toNs int64) (files []namedFile) {
 	if c.span.LastNs+marginNs < fromNs || c.span.FirstNs-marginNs > toNs {
 		return nil
 	}
@@ -224,8 +205,8 @@ func (c *chain) leadsInto(fromNs, toNs int64, loaded map[string]*source) bool {
 	for _, stream := range near.Streams {
 		intervalNs = max(intervalNs, min(stream.IntervalNs, marginNs))
 	}
-	return !slices.ContainsFunc(all.Series, func(s Series) bool {
-		var span Span
+	return !slices.ContainsFunc(all.Series, func(s samples.Series) bool {
+		var span samples.Span
 		if at, ok := near.seriesByKey[[2]string{s.Device, s.Counter}]; ok {
 			span = near.Series[at].Span
 		}

@@ -4,32 +4,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"sync"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/internal/capture/foreign"
+	"github.com/rdmarec/rdmarec/internal/samples"
+	"github.com/rdmarec/rdmarec/internal/storage"
 	"github.com/rdmarec/rdmarec/schema"
 )
-
-// MaxNs is later than any sample, and leaves room to add to it. No sample is before 0.
-const MaxNs = 1 << 62
-
-var errTime = errors.New("its time_ns must be nanoseconds since 1970, and before the year 2116")
 
 // A source is what one path held when it was read. Snapshots share it for as
 // long as the file stays the same, and only its memo changes.
 type source struct {
 	path string
-	info fs.FileInfo
+	file storage.File
+	// version is nil if the file could not be looked at.
+	version *storage.Version
 	// err may stand beside commits, if just the file's beginning is whole.
 	err     error
 	foreign *foreign.File
 
 	schema.Metadata
-	Span
+	samples.Span
 	size    int64
 	spans   []repeatedSpan
 	commits int
@@ -41,7 +38,7 @@ type source struct {
 
 // A repeatedSpan is that of some series in a row. Those of one stream mostly have the same.
 type repeatedSpan struct {
-	Span
+	samples.Span
 	series int
 }
 
@@ -55,22 +52,20 @@ type memo struct {
 }
 
 // readSource reads a file's footer. If before is what the file held earlier, it reads only what is new.
-func (l *loader) readSource(ctx context.Context, path string, before *source) *source {
-	info, _ := os.Stat(path) // opening it gives the error
-	same := before != nil && before.info != nil && info != nil && os.SameFile(before.info, info)
-	if same && before.path == path && before.info.Size() == info.Size() && before.info.ModTime().Equal(info.ModTime()) && (before.err == nil || before.memo != nil) {
+func (l *loader) readSource(ctx context.Context, file storage.File, before *source) *source {
+	s := &source{path: file.Path(), file: file}
+	if version, err := file.Stat(); err == nil { // opening it gives the error
+		s.version = &version
+	}
+	same := before != nil && before.version != nil && s.version != nil && before.version.SameFile(*s.version)
+	if same && before.path == s.path && before.version.Equal(*s.version) && (before.err == nil || before.memo != nil) {
 		return before
 	}
-	s := &source{path: path, info: info}
-	r, err := open(path)
+	r, err := capfile.OpenFile(file)
 	switch {
-	case capfile.IsUnfinished(path) && errors.Is(err, capfile.ErrEmpty):
+	case capfile.IsUnfinished(s.path) && errors.Is(err, capfile.ErrEmpty):
 	case errors.Is(err, capfile.ErrForeign):
-		if file, err := foreign.Read(ctx, path); err != nil {
-			s.err = err
-		} else if s.foreign = file; file.LastNs >= MaxNs {
-			s.foreign, s.err = nil, errTime
-		}
+		s.foreign, s.err = foreign.Read(ctx, file)
 	case err != nil:
 		s.err = err
 	default:
@@ -84,15 +79,6 @@ func (l *loader) readSource(ctx context.Context, path string, before *source) *s
 		s.err = s.readContents(r, known)
 	}
 	return s
-}
-
-// open follows an unfinished file that has been finished since it was listed.
-func open(path string) (*capfile.Reader, error) {
-	r, err := capfile.Open(path)
-	if errors.Is(err, fs.ErrNotExist) && capfile.IsUnfinished(path) {
-		return capfile.Open(capfile.FinishedPath(path))
-	}
-	return r, err
 }
 
 func (s *source) readContents(r *capfile.Reader, m *memo) (err error) {
@@ -114,8 +100,8 @@ func (s *source) readContents(r *capfile.Reader, m *memo) (err error) {
 			return err
 		}
 	}
-	if c.LastNs >= MaxNs {
-		return errTime
+	if c.LastNs >= samples.MaxNs {
+		return samples.ErrTime
 	}
 	s.Metadata, s.Span, s.size, s.commits, s.memo = c.Metadata, c.Span, r.Size(), len(c.Groups), m
 	s.Ports, s.Streams = slices.Clone(c.Ports), slices.Clone(c.Streams) // a ledger changes these in place

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/samples"
 )
 
 // checks holds what verifying has found of one file.
@@ -21,47 +22,37 @@ type checks struct {
 // allSeries is the key of the commits of which every byte was checked.
 const allSeries = ""
 
-// Verify checks the pages that the selections need, and every byte of the row
-// groups if all series are selected. It returns the snapshot without the files
-// that are damaged, which its Problems name, so that none adds to an answer.
-// It calls selectionOf from one goroutine, perhaps several times.
-func (s *Set) Verify(ctx context.Context, selectionOf func(*Recording) Selection) (*Set, error) {
+// Verify checks the pages that the selections need, and every byte of the row groups if all series are selected.
+func (s *snapshot) Verify(ctx context.Context, selectionOf func(*samples.Recording) samples.Selection) (*samples.Set, error) {
 	for {
 		var walkers []*walker
-		for _, recording := range s.Recordings {
-			if !recording.Foreign { // Load has read those whole
-				walkers = append(walkers, newWalker(recording, selectionOf(recording)))
-			}
+		for _, r := range s.own {
+			walkers = append(walkers, newWalker(r, selectionOf(r.Recording)))
 		}
 		if err := inParallel(ctx, walkers, func(ctx context.Context, w *walker) error { return w.verify(ctx) }); err != nil {
-			return s, err
+			return s.set, err
 		}
-		sound, err := s.Sound()
-		if err != nil || sound == s {
-			return sound, err
+		if !slices.ContainsFunc(s.own, (*recording).isDamaged) {
+			return s.set, s.checkReadable()
 		}
-		s = sound
+		sound := *s
+		s = &sound
+		// Other queries go on with the new snapshot, so no caller may cut it short.
+		if err := s.assemble(context.Background(), new(loader), *s.set); err != nil {
+			return s.set, err
+		}
 	}
 }
 
-// Sound returns the snapshot without the files that have been found damaged since it was made.
-func (s *Set) Sound() (*Set, error) {
-	damaged := slices.ContainsFunc(s.Recordings, func(r *Recording) bool {
-		return !r.Foreign && slices.ContainsFunc(r.Files, func(f *File) bool { return f.source.damage() != nil })
-	})
-	if !damaged {
-		return s, s.checkReadable()
-	}
-	sound := *s
-	// Other queries go on with this snapshot, so no caller may cut it short.
-	return &sound, sound.assemble(context.Background(), new(loader))
+func (r *recording) isDamaged() bool {
+	return slices.ContainsFunc(r.files, func(f *file) bool { return f.source.damage() != nil })
 }
 
 func (w *walker) verify(ctx context.Context) error {
 	defer w.close()
 	for ctx.Err() == nil {
 		more, err := w.step(func() {}, w.verifyGroup)
-		if problem, ok := errors.AsType[Problem](err); ok {
+		if problem, ok := errors.AsType[samples.Problem](err); ok {
 			m := w.file().source.memo
 			m.mu.Lock()
 			m.damage = problem.Err

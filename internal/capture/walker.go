@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/samples"
 )
 
 // decoders are lent for one row group at a time, so that an idle cursor holds little memory.
@@ -23,8 +24,8 @@ type position struct{ file, group int }
 
 // A walker steps through the row groups that a selection needs, for verifying and reading alike.
 type walker struct {
-	recording *Recording
-	selection Selection
+	recording *recording
+	selection samples.Selection
 	// slots maps the recording's series to their place in the selection, plus one.
 	slots []int32
 	// done is set for a series once it has had a row past the range.
@@ -32,6 +33,8 @@ type walker struct {
 	pending int
 	started bool
 	next    position
+	// lostRows is set if it goes on after an earlier snapshot, and the rows that followed that one have been deleted.
+	lostRows bool
 
 	// The file that it is in, if reader is set. Between steps, that is either idle or closed.
 	opened       int
@@ -42,7 +45,7 @@ type walker struct {
 	wanted string
 }
 
-func newWalker(recording *Recording, selection Selection) *walker {
+func newWalker(recording *recording, selection samples.Selection) *walker {
 	w := &walker{recording: recording, selection: selection,
 		slots: make([]int32, len(recording.Series)), done: make([]bool, len(selection.Series))}
 	for slot, series := range selection.Series {
@@ -53,7 +56,22 @@ func newWalker(recording *Recording, selection Selection) *walker {
 			w.pending++
 		}
 	}
+	if older := recordingOf(selection.After); older != nil {
+		w.skipPast(older)
+	}
 	return w
+}
+
+// skipPast starts at the first commit that an earlier snapshot does not have.
+func (w *walker) skipPast(older *recording) {
+	files, last := w.recording.files, older.files[len(older.files)-1]
+	at, found := slices.BinarySearchFunc(files, last.Number, func(f *file, number int) int { return f.Number - number })
+	w.started, w.next = true, position{file: at}
+	if found {
+		w.next.group = last.source.commits
+	} else {
+		w.lostRows = at < len(files) && (last.Unfinished || files[at].Number > last.Number+1)
+	}
 }
 
 func (w *walker) close() {
@@ -79,7 +97,7 @@ func (w *walker) rest() {
 }
 
 // file returns the file that was opened last.
-func (w *walker) file() *File { return w.recording.Files[w.opened] }
+func (w *walker) file() *file { return w.recording.files[w.opened] }
 
 // slot returns the place in the selection of one of the open file's series, or -1.
 func (w *walker) slot(run *capfile.Run) int { return int(w.slots[w.file().series[run.Series]]) - 1 }
@@ -109,7 +127,7 @@ func (w *walker) open(index int) (err error) {
 	} else if count == len(file.series) {
 		w.wanted = allSeries
 	}
-	if w.reader, err = open(file.Path); err != nil {
+	if w.reader, err = capfile.OpenFile(file.source.file); err != nil {
 		return err
 	}
 	if w.groups = file.source.groups; !file.Unfinished {
@@ -119,7 +137,7 @@ func (w *walker) open(index int) (err error) {
 }
 
 func (w *walker) reopen() bool {
-	w.closed = w.reader.Reopen(w.file().Path) != nil
+	w.closed = w.reader.Reopen() != nil
 	return !w.closed
 }
 
@@ -132,8 +150,8 @@ func (w *walker) rewind(decoder *capfile.Decoder) error {
 			lacking[slot] = true
 		}
 	}
-	files := w.recording.Files
-	w.next = position{file: slices.IndexFunc(files, func(f *File) bool { return f.Rows > 0 && f.LastNs >= from })}
+	files := w.recording.files
+	w.next = position{file: slices.IndexFunc(files, func(f *file) bool { return f.Rows > 0 && f.LastNs >= from })}
 	if from <= w.recording.FirstNs {
 		return nil
 	}
@@ -180,10 +198,10 @@ func (w *walker) step(gap func(), visit func(*capfile.Decoder, capfile.GroupEntr
 	if !w.started {
 		w.started = true
 		if err := w.rewind(decoder); err != nil {
-			return false, Problem{w.file().Path, err}
+			return false, samples.Problem{Path: w.file().Path, Err: err}
 		}
 	}
-	for files := w.recording.Files; w.next.file >= 0 && w.next.file < len(files); w.next = (position{file: w.next.file + 1}) {
+	for files := w.recording.files; w.next.file >= 0 && w.next.file < len(files); w.next = (position{file: w.next.file + 1}) {
 		if at := w.next; at.group == 0 && at.file > 0 && files[at.file].Number != files[at.file-1].Number+1 {
 			gap()
 		}
@@ -191,11 +209,11 @@ func (w *walker) step(gap func(), visit func(*capfile.Decoder, capfile.GroupEntr
 		case errors.Is(err, fs.ErrNotExist):
 			gap()
 		case err != nil:
-			return false, Problem{w.file().Path, err}
+			return false, samples.Problem{Path: w.file().Path, Err: err}
 		case w.next.group < len(w.groups):
 			w.next.group++
 			if err := w.visitGroup(decoder, w.groups[w.next.group-1], visit); err != nil {
-				return false, Problem{w.file().Path, err}
+				return false, samples.Problem{Path: w.file().Path, Err: err}
 			}
 			return true, nil
 		}

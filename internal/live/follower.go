@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -26,7 +27,7 @@ type Follower struct {
 	paths  []string
 	start  time.Time
 	// set is nil until the paths hold samples.
-	set        *capture.Set
+	set        *samples.Set
 	recordings map[recordingKey]*followed
 }
 
@@ -36,7 +37,7 @@ type recordingKey struct{ host, id string }
 type followed struct {
 	*feed
 	// read is the snapshot of it that was last taken in.
-	read *capture.Recording
+	read *samples.Recording
 	// listed is when it was last found in the capture.
 	listed time.Time
 	// selected has the facts of each series that was looked at, or nil if it is not wanted.
@@ -122,7 +123,7 @@ func (f *Follower) Poll(ctx context.Context, clock func() time.Time) *View {
 }
 
 // refresh returns a snapshot in which all that is about to be read has been checked.
-func (f *Follower) refresh(ctx context.Context) (set *capture.Set, err error) {
+func (f *Follower) refresh(ctx context.Context) (set *samples.Set, err error) {
 	if f.set == nil {
 		set, err = capture.Load(ctx, f.paths)
 	} else {
@@ -131,23 +132,23 @@ func (f *Follower) refresh(ctx context.Context) (set *capture.Set, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return set.Verify(ctx, func(r *capture.Recording) capture.Selection {
+	return set.Verify(ctx, func(r *samples.Recording) samples.Selection {
 		fromNs := f.firstWantedNs(r)
 		if known := f.recordings[recordingKey{r.Host, r.ID}]; known != nil {
 			fromNs = known.read.LastNs
 		}
 		// Refresh has checked the commits of unfinished files.
-		if !f.filter.matches(r) || !slices.ContainsFunc(r.Files, func(file *capture.File) bool { return !file.Unfinished && file.LastNs > fromNs }) {
-			return capture.Selection{}
+		if !f.filter.matches(r) || !slices.ContainsFunc(r.Files, func(file samples.File) bool { return !file.Unfinished && file.LastNs > fromNs }) {
+			return samples.Selection{}
 		}
-		all := capture.All(r)
+		all := samples.All(r)
 		all.FromNs = fromNs
 		return all
 	})
 }
 
 // firstWantedNs returns the time from which a recording is read when it is first seen.
-func (f *Follower) firstWantedNs(r *capture.Recording) int64 {
+func (f *Follower) firstWantedNs(r *samples.Recording) int64 {
 	keepNs, startNs := f.store.keepNs(), f.start.UnixNano()
 	if r.LastNs < startNs-keepNs {
 		return r.LastNs
@@ -158,17 +159,17 @@ func (f *Follower) firstWantedNs(r *capture.Recording) int64 {
 // A reading is what is to be read of one recording.
 type reading struct {
 	*feed
-	recording, older *capture.Recording
-	selection        capture.Selection
+	recording, older *samples.Recording
+	selection        samples.Selection
 	// inputs are by the recording's series.
 	inputs []*input
 }
 
 // describe tells the store what a recording now holds, and returns what is to be read, if it has grown.
-func (f *Follower) describe(r *capture.Recording, now time.Time) *reading {
+func (f *Follower) describe(r *samples.Recording, now time.Time) *reading {
 	key := recordingKey{r.Host, r.ID}
 	known := f.recordings[key]
-	next := &reading{recording: r, selection: capture.Selection{FromNs: math.MinInt64, ToNs: math.MaxInt64}}
+	next := &reading{recording: r, selection: samples.Selection{FromNs: math.MinInt64, ToNs: math.MaxInt64}}
 	if known == nil {
 		if !f.filter.matches(r) {
 			return nil
@@ -243,10 +244,11 @@ func (r *reading) run(ctx context.Context) (err error) {
 	if r.ended {
 		defer r.finish()
 	}
-	var cursor *capture.Cursor
+	var cursor samples.Cursor
 	switch {
 	case r.older != nil:
-		cursor = r.recording.CursorAfter(r.older, r.selection)
+		r.selection.After = r.older
+		cursor = r.recording.Cursor(r.selection)
 	case r.selection.FromNs < r.recording.LastNs:
 		cursor = r.recording.Cursor(r.selection)
 	default:
@@ -256,7 +258,7 @@ func (r *reading) run(ctx context.Context) (err error) {
 	batch := batches.Get().(*series.Batch)
 	defer batches.Put(batch)
 	for more := true; more && err == nil && ctx.Err() == nil; {
-		more, err = cursor.Next(func(run *capture.Run) { r.add(r.inputs[run.Series], &run.Run, batch) })
+		more, err = cursor.Next(func(run *samples.Run) { r.add(r.inputs[run.Series], &run.Run, batch) })
 	}
 	return err
 }

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/internal/catalog"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -42,12 +42,12 @@ func newFilter(s Selection) (f filter, err error) {
 	return f, err
 }
 
-func (f *filter) matches(r *capture.Recording) bool {
+func (f *filter) matches(r *samples.Recording) bool {
 	return !r.Foreign && r.Rows > 0 && f.hosts.Match(r.Host, cmp.Or(r.SharedName, r.Host)) && f.labels.Match(r.Labels)
 }
 
 // facts returns what is known of a series today, or nil if it is not selected.
-func (f *filter) facts(r *capture.Recording, s schema.Series) *schema.Series {
+func (f *filter) facts(r *samples.Recording, s schema.Series) *schema.Series {
 	f.catalog.Apply(&s)
 	names := []string{s.Counter}
 	if direction := s.Direction(); direction != "" { // an interface's bytes serve as a port's
@@ -63,7 +63,7 @@ func (f *filter) facts(r *capture.Recording, s schema.Series) *schema.Series {
 }
 
 // whyNothing says why nothing of a capture is selected. That is no failure, as more hosts may join.
-func (f *filter) whyNothing(set *capture.Set) error {
+func (f *filter) whyNothing(set *samples.Set) error {
 	var hosts, devices, counters []string
 	for _, r := range set.Recordings {
 		if r.Foreign {

@@ -177,15 +177,3 @@ func wholeNumber(x, limit float64) (int64, error) {
 	}
 	return int64(x), nil
 }
-
-// CoarserUnit names the unit in which n, counted from 1970, would be a date between
-// 2017 and 2096. It returns "" if that is nanoseconds, or if there is none.
-func CoarserUnit(n int64) string {
-	for _, unit := range [...]string{"seconds", "milliseconds", "microseconds"} {
-		if n >= 1.5e9 && n < 4e9 {
-			return unit
-		}
-		n /= 1000
-	}
-	return ""
-}

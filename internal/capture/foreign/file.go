@@ -2,7 +2,7 @@
 // of a capture that DuckDB cut out.
 //
 // Their series can lie in any order. So [Read] goes through a file once, to check
-// it and to note which row groups hold each series. [Rows] then holds one row
+// it and to note which row groups hold each series. A cursor then holds one row
 // group at a time, which it shares with the other readers that are in it.
 package foreign
 
@@ -16,6 +16,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/samples"
+	"github.com/rdmarec/rdmarec/internal/storage"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -25,8 +27,8 @@ const (
 	maxUnsortedRows = 20_000_000
 )
 
-// SortAdvice is the cure for rows that are out of order.
-const SortAdvice = "sort the rows into one file, in DuckDB with COPY (FROM 'in.parquet' ORDER BY time_ns) TO 'out.parquet'"
+// sortAdvice is the cure for rows that are out of order.
+const sortAdvice = "sort the rows into one file, in DuckDB with COPY (FROM 'in.parquet' ORDER BY time_ns) TO 'out.parquet'"
 
 // A File describes one Parquet file. Several goroutines may read its rows.
 type File struct {
@@ -82,7 +84,7 @@ func (s *Series) orderPieces() error {
 			rows += g.file.parquet.RowGroups()[g.index].NumRows()
 		}
 		if rows > maxUnsortedRows {
-			return fmt.Errorf("its rows of %s %s are too far out of time order: %s", s.Facts.Device, s.Facts.Counter, SortAdvice)
+			return fmt.Errorf("its rows of %s %s are too far out of time order: %s", s.Facts.Device, s.Facts.Counter, sortAdvice)
 		}
 	}
 	s.pieces = joined
@@ -90,14 +92,17 @@ func (s *Series) orderPieces() error {
 }
 
 // Read checks a whole file, and describes it.
-func Read(ctx context.Context, path string) (*File, error) {
-	f := &File{Path: path, in: &reopened{path: path}}
+func Read(ctx context.Context, file storage.File) (*File, error) {
+	f := &File{Path: file.Path(), in: &reopened{file: file}}
 	if err := f.in.open(); err != nil {
 		return nil, err
 	}
 	defer f.in.close()
-	f.Size = f.in.info.Size()
-	return f, f.read(ctx, f.in)
+	f.Size = f.in.Size()
+	if err := f.read(ctx, f.in); err != nil {
+		return nil, err
+	}
+	return f, nil
 }
 
 // catchDamage is deferred, as parquet-go's decoders panic on some damaged input.
@@ -135,7 +140,10 @@ func (f *File) read(ctx context.Context, in io.ReaderAt) (err error) {
 			return err
 		}
 	}
-	if unit := CoarserUnit(f.FirstNs); unit != "" && unit == CoarserUnit(f.LastNs) {
+	if f.LastNs >= samples.MaxNs {
+		return samples.ErrTime
+	}
+	if unit := samples.CoarserUnit(f.FirstNs); unit != "" && unit == samples.CoarserUnit(f.LastNs) {
 		return fmt.Errorf("its time_ns, such as %d, looks like %s: give nanoseconds since 1970", f.FirstNs, unit)
 	}
 	return nil

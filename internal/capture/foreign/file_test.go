@@ -14,6 +14,9 @@ import (
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
+
+	"github.com/rdmarec/rdmarec/internal/series"
+	"github.com/rdmarec/rdmarec/internal/storage"
 )
 
 type plainRow struct {
@@ -62,9 +65,9 @@ func TestReadsWhatParquetGoWrites(t *testing.T) {
 		if err != nil {
 			t.Fatalf("file %d: %v", i, err)
 		}
-		var b Block
-		rows := NewRows(f.Series)
-		rows.Read(&b, 500)
+		var b series.Run
+		rows := newRowReader(f.Series)
+		rows.read(&b, 500)
 		if got := fmt.Sprint(b.TimeNs, b.ReadNs[0], b.Value, f.Rows); got != "[0 100 200 400 500] 2147483648 [0 1 4 16 25] 9" {
 			t.Errorf("file %d: %s", i, got)
 		}
@@ -85,18 +88,18 @@ func TestRowsAreReadAgainWhenThereIsNoRoom(t *testing.T) {
 	if err := parquet.WriteFile(path, all, parquet.MaxRowsPerRowGroup(100)); err != nil {
 		t.Fatal(err)
 	}
-	f, err := Read(t.Context(), path)
+	f, err := Read(t.Context(), storage.Local(path))
 	if err != nil {
 		t.Fatal(err)
 	}
 	var readers sync.WaitGroup
 	for i := range f.Series {
 		readers.Go(func() {
-			var b Block
-			rows := NewRows(f.Series[i : i+1])
+			var b series.Run
+			rows := newRowReader(f.Series[i : i+1])
 			for n := range int64(1000) {
-				if !rows.Read(&b, n) || !slices.Equal(b.Value, []int64{3*n + int64(i)}) {
-					t.Errorf("row %d of series %d is %v, %v", n, i, b.Value, rows.Err())
+				if !rows.read(&b, n) || !slices.Equal(b.Value, []int64{3*n + int64(i)}) {
+					t.Errorf("row %d of series %d is %v, %v", n, i, b.Value, rows.err)
 					return
 				}
 			}
@@ -108,8 +111,8 @@ func TestRowsAreReadAgainWhenThereIsNoRoom(t *testing.T) {
 	if err := os.WriteFile(path, []byte("other"), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	if rows := NewRows(f.Series[:1]); rows.Read(new(Block), 1000) || !errors.Is(rows.Err(), errChanged) {
-		t.Errorf("a changed file gives %v", rows.Err())
+	if rows := newRowReader(f.Series[:1]); rows.read(new(series.Run), 1000) || !errors.Is(rows.err, errChanged) {
+		t.Errorf("a changed file gives %v", rows.err)
 	}
 }
 
@@ -151,16 +154,16 @@ func FuzzForeign(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for _, series := range file.Series {
-			var b Block
+		for _, s := range file.Series {
+			var b series.Run
 			var count int64
-			for rows := NewRows([]*Series{series}); rows.Read(&b, series.LastNs); count += int64(len(b.TimeNs)) {
+			for rows := newRowReader([]*Series{s}); rows.read(&b, s.LastNs); count += int64(len(b.TimeNs)) {
 				if !slices.IsSorted(b.TimeNs) {
 					t.Fatalf("times %v", b.TimeNs)
 				}
 			}
-			if count != series.Rows {
-				t.Errorf("%d rows of %d", count, series.Rows)
+			if count != s.Rows {
+				t.Errorf("%d rows of %d", count, s.Rows)
 			}
 		}
 	})
@@ -195,13 +198,13 @@ func TestColumnsStayInStep(t *testing.T) {
 	if err != nil || f.Rows != 2700 {
 		t.Fatalf("%d rows, %v", f.Rows, err)
 	}
-	for _, series := range f.Series {
-		var b Block
-		rows := NewRows([]*Series{series})
-		rows.Read(&b, series.LastNs)
+	for _, s := range f.Series {
+		var b series.Run
+		rows := newRowReader([]*Series{s})
+		rows.read(&b, s.LastNs)
 		for at, i := range b.TimeNs {
-			if series.Facts.Counter != all[i].Counter || b.ReadNs[at] != 2*i || b.Value[at] != 3*i {
-				t.Fatalf("row %d is %s, %d, %d", i, series.Facts.Counter, b.ReadNs[at], b.Value[at])
+			if s.Facts.Counter != all[i].Counter || b.ReadNs[at] != 2*i || b.Value[at] != 3*i {
+				t.Fatalf("row %d is %s, %d, %d", i, s.Facts.Counter, b.ReadNs[at], b.Value[at])
 			}
 		}
 	}

@@ -3,14 +3,12 @@ package foreign
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
 	"runtime"
 	"sync"
 	"sync/atomic"
 	"weak"
 
-	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/storage"
 )
 
 // A group is a row group, whose rows are decoded again when nobody holds them.
@@ -62,31 +60,30 @@ var errChanged = errors.New("it changed while it was being read: try again")
 
 // reopened is a file that takes a descriptor only between open and close.
 type reopened struct {
-	path string
-	info fs.FileInfo
+	file storage.File
+	// version is that of the first opening.
+	version *storage.Version
 
 	mu    sync.Mutex
 	users int
-	*os.File
+	storage.Reader
 }
 
 func (r *reopened) open() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.users == 0 {
-		file, _, err := capfile.OpenRegular(r.path)
+		version, err := r.file.Stat()
 		if err != nil {
 			return err
 		}
-		info, err := file.Stat()
-		if err == nil && r.info != nil && (info.Size() != r.info.Size() || !info.ModTime().Equal(r.info.ModTime())) {
-			err = errChanged
+		if r.version != nil && !version.Equal(*r.version) {
+			return errChanged
 		}
-		if err != nil {
-			file.Close()
+		r.version = &version
+		if r.Reader, err = r.file.Open(); err != nil {
 			return err
 		}
-		r.File, r.info = file, info
 	}
 	r.users++
 	return nil

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/rdmarec/rdmarec/internal/series"
 )
 
-// Rows reads the parts of one series, which follow each other in time. It loads
+// A rowReader reads the parts of one series, which follow each other in time. It loads
 // a row group only once its first row is asked for.
-type Rows struct {
+type rowReader struct {
 	parts  []*Series // the first is being read
 	pieces []piece   // of that part, still to load
 	loaded []*groupRows
@@ -21,9 +23,9 @@ type Rows struct {
 	err     error
 }
 
-// NewRows starts at the first row of the first part.
-func NewRows(parts []*Series) Rows {
-	r := Rows{parts: parts}
+// newRowReader starts at the first row of the first part.
+func newRowReader(parts []*Series) rowReader {
+	r := rowReader{parts: parts}
 	if len(parts) > 0 {
 		r.pieces = parts[0].pieces
 		r.advance()
@@ -32,7 +34,7 @@ func NewRows(parts []*Series) Rows {
 }
 
 // advance moves to the next row. Of one that is not loaded, it knows only the time.
-func (r *Rows) advance() {
+func (r *rowReader) advance() {
 	if len(r.packed) > 0 {
 		r.packed = r.next.unpack(r.packed)
 		return
@@ -45,7 +47,7 @@ func (r *Rows) advance() {
 	}
 }
 
-func (r *Rows) load() bool {
+func (r *rowReader) load() bool {
 	var loaded []*groupRows
 	var parts []*packedRows
 	for _, group := range r.pieces[0].groups {
@@ -83,17 +85,8 @@ func inTimeOrder(parts []*packedRows) *packedRows {
 	return sorted
 }
 
-// Peek returns the time of the next row, if there is one.
-func (r *Rows) Peek() (timeNs int64, ok bool) { return r.next.timeNs, r.more }
-
-// Err returns the error that ended the rows early, if any.
-func (r *Rows) Err() error { return r.err }
-
-// A Block holds rows, column by column.
-type Block struct{ TimeNs, ReadNs, Value []int64 }
-
-// Read fills the block with some rows up to untilNs, and reports whether there were any.
-func (r *Rows) Read(b *Block, untilNs int64) bool {
+// read fills a run with some rows up to untilNs, and reports whether there were any.
+func (r *rowReader) read(b *series.Run, untilNs int64) bool {
 	const most = 4096
 	b.TimeNs, b.ReadNs, b.Value = b.TimeNs[:0], b.ReadNs[:0], b.Value[:0]
 	for ; r.more && r.next.timeNs <= untilNs && len(b.TimeNs) < most && (r.inPiece || r.load()); r.advance() {

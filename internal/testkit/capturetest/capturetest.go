@@ -12,6 +12,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -137,34 +138,34 @@ func (r *Recording) encodeUntil(t testing.TB, encoder *capfile.Encoder, taken []
 }
 
 // Load loads and verifies a capture.
-func Load(t testing.TB, paths ...string) *capture.Set {
+func Load(t testing.TB, paths ...string) *samples.Set {
 	t.Helper()
 	set, err := capture.Load(context.Background(), paths)
 	check(t, err)
-	set, err = set.Verify(context.Background(), capture.All)
+	set, err = set.Verify(context.Background(), samples.All)
 	check(t, err)
 	return set
 }
 
 // Read returns the selected samples of a recording by "DEVICE COUNTER".
-func Read(t testing.TB, r *capture.Recording, selection capture.Selection) map[string][]Sample {
+func Read(t testing.TB, r *samples.Recording, selection samples.Selection) map[string][]Sample {
 	t.Helper()
-	samples := map[string][]Sample{}
+	byName := map[string][]Sample{}
 	cursor := r.Cursor(selection)
 	defer cursor.Close()
 	for more := true; more; {
 		var err error
-		more, err = cursor.Next(func(run *capture.Run) {
+		more, err = cursor.Next(func(run *samples.Run) {
 			name := r.Series[run.Series].Device + " " + r.Series[run.Series].Counter
-			all := samples[name]
+			all := byName[name]
 			for i, timeNs := range run.TimeNs {
 				all = append(all, Sample{timeNs, run.ReadNs[i], run.ValueAt(i), run.Break && i == 0})
 			}
-			samples[name] = all
+			byName[name] = all
 		})
 		check(t, err)
 	}
-	return samples
+	return byName
 }
 
 func check(t testing.TB, err error) {

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/series"
 )
 
 // MaxNs is later than any sample. No sample is before 0.
-const MaxNs = capture.MaxNs
+const MaxNs = samples.MaxNs
 
 // A Span is the time from StartNs up to, but without, EndNs.
 type Span struct {

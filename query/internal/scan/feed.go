@@ -8,14 +8,14 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
 // A Member is one series of one recording.
 type Member struct {
-	Recording *capture.Recording
+	Recording *samples.Recording
 	// Index is its place among the recording's series.
 	Index  int
 	Series *schema.Series
@@ -43,7 +43,7 @@ type Scan struct {
 }
 
 // Selection returns the rows that members of one recording need for a range of time.
-func Selection(members []*Member, fromNs, toNs int64) capture.Selection {
+func Selection(members []*Member, fromNs, toNs int64) samples.Selection {
 	var indexes []int
 	var leadNs int64
 	for _, m := range members {
@@ -51,13 +51,13 @@ func Selection(members []*Member, fromNs, toNs int64) capture.Selection {
 		leadNs = max(leadNs, series.LeadNs(m.Series, m.IntervalNs))
 	}
 	slices.Sort(indexes)
-	return capture.Selection{Series: indexes, FromNs: fromNs - leadNs, ToNs: toNs + min(leadNs, math.MaxInt64-toNs)}
+	return samples.Selection{Series: indexes, FromNs: fromNs - leadNs, ToNs: toNs + min(leadNs, math.MaxInt64-toNs)}
 }
 
 // ByRecording groups members by their recording, the earliest first, and sorts each group by index.
 func ByRecording(members []*Member) [][]*Member {
 	var groups [][]*Member
-	groupOf := map[*capture.Recording]int{}
+	groupOf := map[*samples.Recording]int{}
 	for _, m := range members {
 		if _, ok := groupOf[m.Recording]; !ok {
 			groupOf[m.Recording], groups = len(groups), append(groups, nil)
@@ -99,10 +99,10 @@ type reader struct {
 // A feed is one cursor and the members that it serves.
 type feed struct {
 	scan      *Scan
-	recording *capture.Recording
-	selection capture.Selection
+	recording *samples.Recording
+	selection samples.Selection
 	readers   []*reader // as selection.Series
-	cursor    *capture.Cursor
+	cursor    samples.Cursor
 	startNs   int64
 	ended     bool
 }
@@ -130,12 +130,12 @@ func (f *feed) read(ctx context.Context, out *outlet) error {
 	if f.cursor == nil {
 		f.cursor = f.recording.Cursor(f.selection)
 	}
-	samples := 0
-	more, err := f.cursor.Next(func(run *capture.Run) {
-		samples += len(run.TimeNs)
+	count := 0
+	more, err := f.cursor.Next(func(run *samples.Run) {
+		count += len(run.TimeNs)
 		f.readers[run.Slot].add(&run.Run, out)
 	})
-	f.scan.Samples.Add(int64(samples))
+	f.scan.Samples.Add(int64(count))
 	if err == nil && !more {
 		for _, r := range f.readers {
 			r.finish(out)

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/series"
 )
 
@@ -16,7 +16,7 @@ import (
 const feedSamplesPerSecond = 128 << 10
 
 // Earlier orders recordings by their first samples.
-func Earlier(a, b *capture.Recording) int {
+func Earlier(a, b *samples.Recording) int {
 	return cmp.Or(cmp.Compare(a.FirstNs, b.FirstNs), cmp.Compare(a.Host, b.Host), cmp.Compare(a.ID, b.ID))
 }
 
@@ -101,7 +101,7 @@ func (f *feed) advance(ctx context.Context, ns int64, out *outlet) error {
 // peek reads ahead, with a cursor of their own, for members that have fallen
 // silent. Waiting for them would mean holding all that the others read meanwhile.
 func (f *feed) peek(ctx context.Context, ns int64, out *outlet) error {
-	selection := capture.Selection{FromNs: math.MaxInt64, ToNs: f.selection.ToNs}
+	selection := samples.Selection{FromNs: math.MaxInt64, ToNs: f.selection.ToNs}
 	var silent []*reader
 	for _, r := range f.readers {
 		if r.isBehind(ns) {
@@ -113,7 +113,7 @@ func (f *feed) peek(ctx context.Context, ns int64, out *outlet) error {
 	cursor := f.recording.Cursor(selection)
 	defer cursor.Close()
 	for f.isBehind(ns) {
-		more, err := cursor.Next(func(run *capture.Run) {
+		more, err := cursor.Next(func(run *samples.Run) {
 			if r := silent[run.Slot]; r.isBehind(ns) {
 				r.add(&run.Run, out)
 				r.peekedNs = r.lastNs

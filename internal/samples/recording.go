@@ -1,65 +1,26 @@
-package capture
+package samples
 
 import (
-	"errors"
-	"io/fs"
+	"cmp"
+	"iter"
 	"math"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
-	"github.com/rdmarec/rdmarec/internal/capture/foreign"
 	"github.com/rdmarec/rdmarec/internal/series"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
-// A Set is what some folders and files hold, without the rows. It must not be changed.
-type Set struct {
-	// Recordings are ordered by host and start.
-	Recordings []*Recording
-	// Marks are in time order.
-	Marks []schema.Mark
-	// Results are the rows of benchmarks among them.
-	Results []schema.Result
-	// Problems are the files that could not be read, and are passed over. Of an
-	// unfinished file that is damaged, the part before the damage is used.
-	Problems []Problem
-	// BadMarks are the lines of marks files that are passed over.
-	BadMarks []Problem
-
-	paths []string
-	// unlisted are the folders that could not be read.
-	unlisted []Problem
-	sources  []*source
-	// outside is the recordings that a scope has left out, and skipped counts the files of the others.
-	outside Extent
-	skipped map[recordingKey]int
-}
-
-// A Problem is a part of the input that could not be read.
-type Problem struct {
-	Path string
-	Err  error
-}
-
-func (p Problem) Error() string {
-	cause := p.Err
-	if inner, ok := errors.AsType[*fs.PathError](cause); ok {
-		cause = inner.Err // it would repeat the path
-	}
-	return p.Path + ": " + cause.Error()
-}
-
-func (p Problem) Unwrap() error { return p.Err }
-
 // A Span holds the first and last time_ns of some rows, and their number.
 type Span = capfile.Span
 
-// A Recording is the sum of its files.
+// A Recording is one run of the recorder on one host.
 type Recording struct {
 	schema.Recording
 	Span
+	Reader
 	// SharedName is the host name as recorded, if several machines have it. Host then tells them apart.
 	SharedName string
-	// Foreign is set if another program wrote the files. Such a recording has no streams.
+	// Foreign is set if another program wrote it. Such a recording has no streams.
 	Foreign bool
 	// Ended is set if the recording's last file is there.
 	Ended bool
@@ -68,13 +29,32 @@ type Recording struct {
 	Series  []Series
 	Streams []schema.Stream
 	Events  []schema.Event
-	// Files are in time order.
-	Files []*File
-	// Skipped counts the files between them that a [Scope] has left unopened.
+	// Files are in time order. A recording in memory has none.
+	Files []File
+	// Skipped counts the files between them that were left unopened as not needed.
 	Skipped int
+}
 
-	// foreign holds the rows of each series, if another program wrote them.
-	foreign [][]*foreign.Series
+// ByHost is the order of a set's recordings.
+func ByHost(a, b *Recording) int {
+	return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.StartNs, b.StartNs), cmp.Compare(a.ID, b.ID))
+}
+
+// A Reader reads one recording.
+type Reader interface {
+	// Changes yields, in time order, at least those that set the facts from fromNs up to toNs.
+	Changes(fromNs, toNs int64) iter.Seq[Change]
+	// Cursor returns a cursor at the start of the selection.
+	Cursor(Selection) Cursor
+}
+
+// A Cursor reads the selected rows of a recording. Cursors are independent of each other.
+type Cursor interface {
+	// Next yields the runs of about the next second. It returns false, and yields nothing, if there are none.
+	Next(yield func(*Run)) (more bool, err error)
+	// TimeNs returns how far it has come.
+	TimeNs() int64
+	Close()
 }
 
 // A Series is a series of one recording.
@@ -84,6 +64,8 @@ type Series struct {
 	Span
 	// AssumedKind is set if the file does not say what kind of series it is.
 	AssumedKind bool
+	// ThinnedNs is set if only one sample was kept for each stretch of this length.
+	ThinnedNs int64
 }
 
 // A File is one file of a recording.
@@ -93,10 +75,6 @@ type File struct {
 	Size       int64
 	Number     int
 	Unfinished bool
-
-	// series maps the file's series to the recording's.
-	series []int32
-	source *source
 }
 
 // A Selection says which rows of a recording are needed.
@@ -106,6 +84,9 @@ type Selection struct {
 	// Each series yields its rows from FromNs to ToNs, the nearest row on either
 	// side, and perhaps more. Use math.MinInt64 and math.MaxInt64 for no bound.
 	FromNs, ToNs int64
+	// After, if set, is the same recording in an earlier snapshot, most of whose rows are then left out.
+	// The two may number their series differently, so match those by name.
+	After *Recording
 }
 
 // All selects every row of a recording.
