@@ -34,7 +34,7 @@ func (o *recordOptions) wrap(printLine func(string)) error {
 	}
 	var watcher *automark.Watcher
 	if !o.marks.IsZero() {
-		watcher = automark.Start(dir, o.marks)
+		watcher = automark.Start(dir, o.recorder.Host, o.marks)
 		command.Watch, command.Warn = watcher.NewStream, printLine
 	}
 
@@ -78,7 +78,7 @@ func (o *recordOptions) join(dir string, printLine func(string)) (*share.Member,
 func (o *recordOptions) noMatch() string {
 	const start = "no line of the command's output matched, so it made no phases: "
 	if o.marks.Results {
-		return start + "--mark-results knows the tables of nccl-tests, rccl-tests, perftest and OSU; for others give --mark-after REGEX"
+		return start + "--mark-results knows the tables of nccl-tests, rccl-tests, perftest, OSU and IMB; for others give --mark-after REGEX"
 	}
 	return start + "a REGEX sees one line at a time, and only what is not redirected elsewhere"
 }

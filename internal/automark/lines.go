@@ -47,6 +47,9 @@ func (s *splitter) split(chunk []byte, use func(line []byte) bool) {
 	}
 }
 
+// unfinished returns the line whose end has not come yet.
+func (s *splitter) unfinished() []byte { return s.withoutColours(s.begun) }
+
 func (s *splitter) keep(text []byte) {
 	s.begun = append(s.begun, text[:min(len(text), maxLine-len(s.begun))]...)
 }

@@ -61,6 +61,20 @@ type marker struct {
 type stream struct {
 	marker *marker
 	lines  splitter
+	// on and after are what the unfinished line has matched so far.
+	on, after sighting
+}
+
+// A sighting says since when a line has given a name. A progress bar's line ends only at its next redraw.
+type sighting struct {
+	name   string
+	timeNs int64
+}
+
+func (s *sighting) update(name string, nowNs int64) {
+	if name != s.name {
+		*s = sighting{name, nowNs}
+	}
 }
 
 func (m *marker) newStream() io.Writer {
@@ -85,16 +99,35 @@ func (s *stream) Write(chunk []byte) (int, error) {
 		}
 	}
 	s.read(chunk[last:], anything, nowNs)
+	if line := s.lines.unfinished(); len(line) > 0 && !m.flooded {
+		s.look(line, nowNs)
+	}
 	return len(chunk), nil
 }
 
 func (s *stream) read(text []byte, may prospects, nowNs int64) {
 	if m := s.marker; !m.flooded {
 		s.lines.split(text, func(line []byte) bool {
-			m.read(line, may, nowNs)
+			if may.match {
+				s.look(line, nowNs)
+			}
+			beforeNs := m.lastNs
+			if m.rules.Results && may.row {
+				m.readResults(line, may.heading, nowNs)
+			}
+			if s.on.name != "" || s.after.name != "" {
+				m.match(s.on, s.after, beforeNs, nowNs)
+				s.on, s.after = sighting{}, sighting{}
+			}
+			m.checkFlood(nowNs)
 			return !m.flooded
 		})
 	}
+}
+
+func (s *stream) look(line []byte, nowNs int64) {
+	s.on.update(findAny(s.marker.rules.On, line), nowNs)
+	s.after.update(findAny(s.marker.rules.After, line), nowNs)
 }
 
 // prospects say what some lines may hold. Searching many lines at once is far
@@ -109,24 +142,24 @@ func (m *marker) survey(lines []byte) (may prospects) {
 	}
 	if m.rules.Results {
 		may.heading = mayHoldHeading(lines)
-		may.row = may.heading || m.tables.table != nil && (bytes.IndexByte(lines, ' ') >= 0 || bytes.IndexByte(lines, '\t') >= 0)
+		may.row = may.heading || m.tables.open > 0 && (bytes.IndexByte(lines, ' ') >= 0 || bytes.IndexByte(lines, '\t') >= 0)
 	}
 	mayMatch := func(p *Pattern) bool { return p.mayMatch(lines) }
 	may.match = slices.ContainsFunc(m.rules.On, mayMatch) || slices.ContainsFunc(m.rules.After, mayMatch)
 	return may
 }
 
-func (m *marker) read(line []byte, may prospects, nowNs int64) {
-	nowNs = max(nowNs, m.lastNs+shortestPhaseNs)
-	if m.rules.Results && may.row {
-		if result := m.tables.read(line, may.heading, nowNs); result != nil {
-			m.ended(strconv.FormatInt(result.Size, 10), result.StartNs, result.EndNs, result)
-			nowNs = result.EndNs
-		}
+func (m *marker) readResults(line []byte, mayBeHeading bool, nowNs int64) {
+	m.markResults(m.tables.read(line, mayBeHeading, max(nowNs, m.lastNs+shortestPhaseNs)))
+}
+
+func (m *marker) markResults(results []schema.Result) {
+	for _, result := range results {
+		m.ended(strconv.FormatInt(result.Size, 10), result.StartNs, result.EndNs, &result)
 	}
-	if may.match {
-		m.match(line, nowNs)
-	}
+}
+
+func (m *marker) checkFlood(nowNs int64) {
 	if m.matches > floodAllowance {
 		seconds := (nowNs - m.command.StartNs) / int64(time.Second)
 		if m.flooded = m.matches > min(floodAllowance+floodRate*seconds, maxMatches); m.flooded {
@@ -136,18 +169,25 @@ func (m *marker) read(line []byte, may prospects, nowNs int64) {
 	}
 }
 
-func (m *marker) match(line []byte, nowNs int64) {
-	if found := findAny(m.rules.After, line); found != "" && nowNs > m.lastNs {
-		m.ended(found, m.lastNs, nowNs, nil)
+// match marks what a line has given, now that it has ended. beforeNs is lastNs as it was before the line.
+func (m *marker) match(on, after sighting, beforeNs, nowNs int64) {
+	if endNs := max(after.timeNs, beforeNs+shortestPhaseNs); after.name != "" && endNs > m.lastNs {
+		m.ended(after.name, m.lastNs, endNs, nil)
 	}
-	if found := findAny(m.rules.On, line); found != "" && found != m.started {
-		if m.lastNs < nowNs {
-			m.close()
-		}
-		m.mark(found, nowNs, capture.Output{})
-		m.lastNs, m.open, m.started = nowNs, false, found
-		m.matches++
+	if on.name == "" || on.name == m.started {
+		return
 	}
+	m.matches++
+	if on.timeNs < nowNs && on.timeNs < m.lastNs { // a later line has overtaken it
+		m.mark(on.name, on.timeNs, capture.Output{})
+		return
+	}
+	startNs := max(on.timeNs, beforeNs+shortestPhaseNs, m.lastNs)
+	if m.lastNs < startNs {
+		m.close()
+	}
+	m.mark(on.name, startNs, capture.Output{})
+	m.lastNs, m.open, m.started = startNs, false, on.name
 }
 
 func findAny(patterns []*Pattern, line []byte) string {
@@ -165,7 +205,7 @@ func (m *marker) ended(name string, startNs, endNs int64, result *schema.Result)
 		m.close()
 	}
 	m.mark(name, startNs, capture.Output{Result: result})
-	m.lastNs, m.open, m.started = endNs, true, ""
+	m.lastNs, m.open, m.started = max(m.lastNs, endNs), m.open || endNs >= m.lastNs, ""
 	m.matches++
 }
 
@@ -191,5 +231,8 @@ func (m *marker) finish() {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if !m.flooded {
+		m.markResults(m.tables.finish())
+	}
 	m.close()
 }

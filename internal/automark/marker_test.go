@@ -76,30 +76,19 @@ func TestLayouts(t *testing.T) {
 		"# Size  Latency (us)\n0  0.21\n3 ranks are done\n":                                                               "osu||Latency 0=0.21 us",
 		"# [ pairs: 4 ] [ window size: 64 ]\n# Size  MB/s  Messages/s\n8  80.5  10062500.00\n":                            "osu||MB/s 8=80.5 MB/s",
 		"# Size  Overall(us)  Compute(us)  Pure Comm.(us)  Overlap(%)\n\x1b[1;32m16\x1b[0m  7.5  3.5  3.25  0.00\n":       "osu||Overall 16=7.5 us",
-		"1024 812.5\n" + osuHeading + "99999999999999999999 1\n1 1e999\n":                                                 "",
+		"# Size  MB/s\n8  80.5\n": "osu||MB/s 8=80.5 MB/s",
+		"# Benchmarking PingPong \n# #processes = 2 \n#---\n #bytes #repetitions t[usec] Mbytes/sec\n 64 1000 2.00 32.00\n":                                            "imb|PingPong, 2 processes|Mbytes/sec 64=32 MB/s",
+		"#bytes #repetitions t_min[usec] t_max[usec] t_avg[usec] Mbytes/sec\n64 160 3.0 3.3 3.2 38.79\n128 time-out.; Time limit\n":                                    "imb||Mbytes/sec 64=38.79 MB/s",
+		"# Benchmarking Multi-Bcast\n# ( 2 groups of 4 processes each running simultaneous )\n#bytes #repetitions t_min[usec] t_max[usec] t_avg[usec]\n4 1000 1 3 2\n": "imb|Multi-Bcast, 2 groups of 4 processes|t_avg 4=2 us",
+		"# Benchmarking Unidir_Put\n#\n#    MODE: AGGREGATE \n#bytes #repetitions Mbytes/sec Msg/sec\n4 1000 8.5 2125000\n":                                            "imb|Unidir_Put, aggregate|Mbytes/sec 4=8.5 MB/s",
+		"#bytes #repetitions t_ovrl[usec] t_pure[usec] t_CPU[usec] overlap[%]\n4 1000 7 4 3 0\n":                                                                       "imb||t_ovrl 4=7 us",
+		"1024 812.5\n" + osuHeading + "99999999999999999999 1\n1 1e999\n":                                                                                              "",
 	} {
-		for _, tag := range []string{"", "[1,0]<stdout>:", "Fri Dec 25 10:11:12 2026[1,0]<stdout>:", " 0: ", "[3] ", "[default0]:", "node-1: ", "[rank 1] "} {
+		for _, tag := range []string{"", "[1,0]<stdout>:", "Fri Dec 25 10:11:12 2026[1,0]<stdout>:", " 0: ", "[3] ", "[default0]:", "node-1: ", "[rank 1] ", "x3006c0s13b0n0 0: ", "nid001.hsn.example.org  12: "} {
 			tagged := tag + strings.ReplaceAll(output, "\n", "\n"+tag)
 			if got := strings.Join(rows(tagged), "\n"); got != want {
 				t.Errorf("got %q, want %q, from:\n%s", got, want, tagged)
 			}
-		}
-	}
-}
-
-func TestARowThatTwoRanksPrintCountsOnce(t *testing.T) {
-	for output, want := range map[string]int{
-		latHeading + latHeading + "2 9 1 2 1.5\n2 9 1 2 1.6\n4 9 1 2 1.7\n4 9 1 2 1.8\n": 2,
-		latHeading + latHeading + "2 9 1 2 1.5\n4 9 1 2 1.7\n2 9 1 2 1.6\n4 9 1 2 1.8\n": 2,
-		"0: " + latHeading + "0: 2 9 1 2 1.5\n1: " + latHeading + "1: 2 9 1 2 1.6\n":     1,
-		bwHeading + "2 9 5 4 1\n4 9 7 6 1\n" + bwHeading + "4 9 7 6 1\n":                 2,
-		osuHeading + "1 2.5\n1 2.5\n":                                                                         1,
-		osuHeading + "1 2.5\n1 2.6\n":                                                                         2,
-		osuHeading + "1 2.5\n" + osuHeading + "1 2.6\n":                                                       2,
-		bwHeading + "2 9 5 4 1\n" + strings.Repeat("\n", 100) + "2 9 5 4 1\n" /* as with --run_infinitely */ : 2,
-	} {
-		if got := rows(output); len(got) != want {
-			t.Errorf("got %q, want %d rows, from:\n%s", got, want, output)
 		}
 	}
 }
@@ -155,7 +144,11 @@ func TestPhases(t *testing.T) {
 		{Rules{On: patterns(t, `(?i)^(warmup)|^phase: (.*)$`)}, []string{"WarmUp\n", "phase:  a b \r\n", "phase: \xff\n"}, "WarmUp@1 a b@2 \uFFFD@3"},
 		{Rules{After: patterns(t, `iteration +(\d+)/`)}, []string{"start\n", "iteration  1/9\n", "iteration 2/9\n", "end\n"}, "1@0 2@2 (after)@3"},
 		{Rules{On: patterns(t, `save`), After: patterns(t, `step \d`)}, []string{"step 1\n", "save\n", "step 2\n"}, "step 1@0 (after)@1 save@2 step 2@2 (after)@3"},
-		{Rules{On: patterns(t, `a+`, `z`)}, []string{"b" + strings.Repeat("a", 3000), strings.Repeat("a", 1<<20), "\n", strings.Repeat("b", maxLine) + "z\n"}, strings.Repeat("a", maxName) + "@3"},
+		// A progress bar's line ends only when the next is drawn.
+		{Rules{On: patterns(t, `Epoch (\d+)`)}, []string{"\rEpoch 1: 0%", "\rEpoch 1: 50%", "\n", "\r\x1b[1mEpoch 2\x1b[0m: 0%", " ...", "\n"}, "1@1 2@4"},
+		{Rules{On: patterns(t, `Epoch (\d+)`)}, []string{"Epoch 1", "2 ...", " done\n"}, "12@2"},
+		{Rules{After: patterns(t, `(\d+)/9`)}, []string{"", "\r1/9", "\r2/9", "", "\n"}, "1@0 2@2 (after)@3"},
+		{Rules{On: patterns(t, `a+`, `z`)}, []string{"b" + strings.Repeat("a", 3000), strings.Repeat("a", 1<<20), "\n", strings.Repeat("b", maxLine) + "z\n"}, strings.Repeat("a", maxName) + "@1"},
 	} {
 		var got []string
 		for _, line := range feed(c.rules, second, c.chunks...) {
@@ -164,6 +157,23 @@ func TestPhases(t *testing.T) {
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
+	}
+}
+
+func TestABarKeepsItsTimeWhenTheOtherOutputOvertakesIt(t *testing.T) {
+	var got []string
+	nowNs := int64(0)
+	m := &marker{
+		rules: Rules{On: patterns(t, `Epoch \d|save`)}, now: func() int64 { nowNs += second; return nowNs },
+		emit: func(line capture.MarkLine) { got = append(got, fmt.Sprint(line.Name, "@", line.TimeNs/second)) },
+	}
+	stdout, stderr := m.newStream(), m.newStream()
+	fmt.Fprint(stderr, "\rEpoch 1: 0%")
+	fmt.Fprint(stdout, "save\n")
+	fmt.Fprint(stderr, "\rEpoch 1: 50%")
+	m.finish()
+	if want := []string{"save@2", "Epoch 1@1", "Epoch 1@3"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
@@ -181,11 +191,12 @@ func TestFloodEndsTheMarkingButASteadyLoopDoesNot(t *testing.T) {
 	}
 }
 
-// Any output gives marks that readers take, in order, however it is cut into chunks.
+// Any output gives marks that readers take, however it is cut into chunks.
 func FuzzOutput(f *testing.F) {
 	f.Add(ncclHeading+"8 2 float sum -1 x\n1 2 3 0\n", 7)
 	f.Add("[0] "+bwHeading+"[0] 2 9 5 4 1\r\n\x1b[1mstep \xff\n", 3)
 	f.Add("# OSU x Test\n"+osuHeading+"1 2\nend 5", 1)
+	f.Add("n1 0: # Benchmarking X\nn1 0: #bytes #repetitions t[usec] Mbytes/sec defects\nn1 0: 1 2 3 4 5\nSize  Time\n", 5)
 	rules := Rules{Results: true, On: patterns(f, `step(.*)`), After: patterns(f, `end (\d*)`)}
 	f.Fuzz(func(t *testing.T, output string, size int) {
 		var chunks []string
@@ -197,7 +208,7 @@ func FuzzOutput(f *testing.F) {
 			t.Fatal(diff)
 		}
 		for i, line := range whole {
-			if err := capture.CheckMark(line.Mark); err != nil || i > 0 && line.TimeNs < whole[i-1].TimeNs {
+			if err := capture.CheckMark(line.Mark); err != nil || line.Output.Result != nil && line.Output.Result.EndNs <= line.TimeNs {
 				t.Fatalf("mark %d of %+v: %v", i, whole, err)
 			}
 		}

@@ -2,193 +2,143 @@ package automark
 
 import (
 	"bytes"
-	"cmp"
-	"math"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
 const (
-	// echoNs is how soon after the first rank another may print the same heading or row.
+	// echoNs is how soon after one process another may print the same heading or row.
 	echoNs = int64(500 * time.Millisecond)
-	// remembered is how many of the latest rows a copy is looked for among.
-	remembered = 256
+	// remembered is how many of a rank's latest rows a copy is looked for among.
+	remembered = 64
 )
-
-// A tableReader finds benchmarks' rows in the lines of one or more ranks.
-type tableReader struct {
-	// titles holds the latest title of each benchmark, until a heading takes it.
-	titles map[string]string
-	table  *table
-	recent []printedRow
-	// cutOff is the start of a row whose figures are still to come.
-	cutOff []byte
-}
 
 // A table is what follows a heading.
 type table struct {
 	layout *layout
+	// columns are the heading's words, if each is a column. figure is the place of the one to report.
+	columns []string
+	figure  int
+	// width is how many words its rows have, once one has come.
+	width int
 	// next is the next row, as far as it is known.
 	next      schema.Result
-	tag       string
 	headingNs int64
-	// ranks have printed the heading, so each row may come as often.
-	ranks   int
-	hasRows bool
+	// printers have printed the heading with no tag to tell them apart, so each size may come as often.
+	printers int
+	hasRows  bool
+	// begun has the cells of a row that other output has cut off, at begunNs.
+	begun   []string
+	begunNs int64
 }
 
-type printedRow struct {
-	table  *table
-	text   string
-	size   int64
-	timeNs int64
-	copies int
-}
-
-// read returns the result that a line holds, or nil if it holds none or one that has been printed before.
-func (r *tableReader) read(line []byte, mayBeHeading bool, nowNs int64) *schema.Result {
-	tag, text := cutTag(line)
-	switch {
-	case len(text) == 0:
-	case isDigit(text[0]):
-		if r.table != nil && (r.cutOff != nil || beginsWithTwoNumbers(text)) {
-			return r.readRow(text, nowNs)
-		}
-	case !mayBeHeading || !mayHoldHeading(text):
-	case text[0] == '#' && r.readHeading(string(bytes.TrimSpace(tag)), text, nowNs):
-	default:
-		r.readTitle(text)
-	}
-	return nil
-}
-
-func (r *tableReader) readTitle(text []byte) {
-	for _, l := range layouts {
-		if groups := l.title.FindSubmatch(text); groups != nil {
-			r.titles = map[string]string{l.benchmark: name(groups[1])}
-			return
-		}
-	}
-}
-
-func (r *tableReader) readHeading(tag string, text []byte, nowNs int64) bool {
+// newTable returns nil unless the text is a known heading.
+func newTable(text []byte, nowNs int64) *table {
 	for i := range layouts {
 		l := &layouts[i]
 		groups := l.heading.FindSubmatch(text)
 		if groups == nil {
 			continue
 		}
-		switch t := r.table; {
-		case t != nil && t.layout == l && !t.hasRows && nowNs-t.headingNs < echoNs:
-			t.ranks++
-			t.next.StartNs = nowNs
-		case t != nil && t.layout == l && tag != t.tag && nowNs-t.headingNs < echoNs:
-			t.ranks++
-		default:
-			unit := l.unit
-			if unit == "" {
-				unit = name(groups[l.heading.SubexpIndex("unit")])
-			}
-			r.table = &table{layout: l, tag: tag, headingNs: nowNs, ranks: 1, next: schema.Result{
-				StartNs: nowNs, Benchmark: l.benchmark, Test: r.titles[l.benchmark],
-				Column: name(groups[l.heading.SubexpIndex("column")]), ReportedUnit: cmp.Or(l.units[unit], unit),
-			}}
+		t := &table{layout: l, figure: l.figure, headingNs: nowNs, printers: 1}
+		t.next = schema.Result{StartNs: nowNs, Benchmark: l.benchmark, Column: name(groups[l.heading.SubexpIndex("column")]), ReportedUnit: l.unit}
+		if l.unit == "" {
+			t.next.ReportedUnit = name(groups[l.heading.SubexpIndex("unit")])
 		}
-		r.titles, r.cutOff = nil, nil
-		return true
+		if unit, differs := trueUnits[t.next.ReportedUnit]; differs {
+			t.next.ReportedUnit = unit
+		}
+		if l.figure == 0 {
+			t.columns = slices.DeleteFunc(strings.Fields(string(text[1:])), func(column string) bool { return column == "timestamp" })
+			t.figure = slices.IndexFunc(t.columns, func(column string) bool { return strings.Split(column, "[")[0] == t.next.Column })
+		}
+		if t.figure > 0 {
+			return t
+		}
 	}
-	return false
+	return nil
 }
 
-func (r *tableReader) readRow(text []byte, nowNs int64) *schema.Result {
+type printedRow struct {
+	table  *table
+	text   string
+	result schema.Result
+	// copies counts the rows of its size that have come in its table, itself included.
+	copies int
+}
+
+// readRow passes on the rows that a text ends, unless they have been printed before.
+func (r *rank) readRow(text []byte, nowNs int64) {
 	t := r.table
-	groups := t.layout.row.FindSubmatch(text)
-	if groups == nil && r.cutOff != nil {
-		text = slices.Concat(r.cutOff, []byte(" "), text)
-		groups = t.layout.row.FindSubmatch(text)
-	} else if groups == nil && t.layout.rowStart != nil {
-		r.cutOff = bytes.Clone(t.layout.rowStart.Find(text))
+	if t.layout.benchmark != nccl {
+		words := bytes.Fields(text)
+		if row, ok := t.parsePlain(words); ok {
+			r.add(row, string(bytes.Join(words, []byte(" "))), nowNs)
+		}
+		return
 	}
-	if groups == nil {
-		return nil
+	const ownCells = 3 // the size, count and type, with which only a row begins
+	if cells := ncclCells(text, t.columns); len(cells) >= ownCells {
+		r.endRow()
+		t.begun, t.begunNs = cells, nowNs
+	} else if t.begun != nil {
+		if cells = ncclCells(text, t.columns[len(t.begun):]); len(cells) >= ownCells {
+			t.begun, t.begunNs = append(t.begun, cells...), nowNs
+		}
 	}
-	r.cutOff = nil
-	size, sizeErr := strconv.ParseInt(string(groups[1]), 10, 64)
-	figure, _ := strconv.ParseFloat(string(groups[2]), 64)
-	if sizeErr != nil || math.IsInf(figure, 0) || r.isCopy(text, size, nowNs) {
-		return nil
+	if len(t.begun) == len(t.columns) {
+		r.endRow()
+	}
+}
+
+// endRow passes on the row that has begun, as far as it came.
+func (r *rank) endRow() {
+	if t := r.table; t != nil && t.begun != nil {
+		if row, ok := t.parseNCCL(t.begun); ok {
+			r.add(row, strings.Join(t.begun, " "), t.begunNs)
+		}
+		t.begun = nil
+	}
+}
+
+func (r *rank) add(row schema.Result, text string, nowNs int64) {
+	t := r.table
+	// Of a server and its client, either may print first.
+	isPair := t.printers == 2 && r.servers == 1
+	var sibling *printedRow
+	for i := range r.recent {
+		earlier := &r.recent[i]
+		if e := earlier.result; e.Size != row.Size || e.Type != row.Type || e.Operation != row.Operation || e.Root != row.Root {
+			continue
+		}
+		isDue := earlier.table == t && earlier.copies < t.printers
+		agrees := earlier.text == text || isPair && isDue && capture.Agree(schema.Result{Reported: row.Reported, Server: true}, earlier.result)
+		if agrees && (isDue || nowNs-earlier.result.EndNs < echoNs) {
+			earlier.copies++
+			return
+		}
+		if isDue {
+			sibling = earlier
+		}
+	}
+	copies := 1
+	if sibling != nil { // two tests run side by side
+		sibling.copies++
+		row.StartNs, copies = sibling.result.StartNs, sibling.copies
+	}
+	row.EndNs = max(nowNs, row.StartNs+shortestPhaseNs)
+	row.Server = r.servers >= t.printers
+	t.next.StartNs, t.hasRows = row.EndNs, true
+	if row.Benchmark == imb {
+		r.imbSinceNs = row.EndNs
 	}
 	if len(r.recent) == remembered {
 		r.recent = r.recent[1:]
 	}
-	r.recent = append(r.recent, printedRow{t, string(text), size, nowNs, 1})
-	result := t.next
-	result.EndNs, result.Size, result.Reported = max(nowNs, result.StartNs+shortestPhaseNs), size, figure
-	t.next.StartNs, t.hasRows = result.EndNs, true
-	return &result
+	r.recent = append(r.recent, printedRow{t, text, row, copies})
+	r.found = append(r.found, row)
 }
-
-// isCopy cannot go by the figure alone, as each end of a latency test has its
-// own, nor by the size alone, as one rank may print a size several times.
-func (r *tableReader) isCopy(text []byte, size, nowNs int64) bool {
-	for i := range r.recent {
-		row := &r.recent[i]
-		if row.size != size {
-			continue
-		}
-		if row.table == r.table && row.copies < r.table.ranks || row.text == string(text) && nowNs-row.timeNs < echoNs {
-			row.copies++
-			return true
-		}
-	}
-	return false
-}
-
-// cutTag splits off what launchers put before a rank's lines: "[1,0]<stdout>:"
-// (Open MPI), "0: " (srun -l), "[0] " (MPICH), "[default0]:" (torchrun), "node1: " (pdsh).
-func cutTag(line []byte) (tag, text []byte) {
-	line = bytes.TrimSpace(line)
-	text = line
-	// Open MPI's begins with a [, or with the day of the week.
-	if len(text) > 0 && text[0] >= 'A' && text[0] <= '[' {
-		if _, rest, found := bytes.Cut(text, []byte("<stdout>:")); found {
-			text = bytes.TrimSpace(rest)
-		}
-	}
-	for end := tagLength(text); end > 0; end = tagLength(text) {
-		text = bytes.TrimSpace(text[end:])
-	}
-	return line[:len(line)-len(text)], text
-}
-
-// tagLength measures a first word that ends in a colon, or a first pair of brackets. Without one it is 0.
-func tagLength(text []byte) int {
-	if len(text) > 0 && text[0] == '[' {
-		end := bytes.IndexByte(text, ']') + 1
-		if end > 0 && end < len(text) && text[end] == ':' {
-			end++
-		}
-		return end
-	}
-	if end := bytes.IndexByte(text, ' '); end > 0 && text[end-1] == ':' {
-		return end
-	}
-	return 0
-}
-
-// beginsWithTwoNumbers spares lines that begin with a date, say, the row's expression.
-func beginsWithTwoNumbers(text []byte) bool {
-	i := 0
-	for i < len(text) && isDigit(text[i]) {
-		i++
-	}
-	for i < len(text) && (text[i] == ' ' || text[i] == '\t') {
-		i++
-	}
-	return i < len(text) && isDigit(text[i])
-}
-
-func isDigit(b byte) bool { return b >= '0' && b <= '9' }

@@ -32,11 +32,14 @@ type Watcher struct {
 }
 
 // Start returns a watcher for a command that starts now, and is recorded into dir.
-func Start(dir string, rules Rules) *Watcher {
+// The host is the recording's, or empty for this machine's name.
+func Start(dir, host string, rules Rules) *Watcher {
 	w := &Watcher{dir: dir, wake: make(chan struct{}, 1), written: make(chan error, 1)}
 	// As in a recording, times go on evenly from the start, even if the wall clock is stepped.
 	start := time.Now()
-	host, _ := os.Hostname()
+	if host == "" {
+		host, _ = os.Hostname()
+	}
 	w.marker = marker{
 		rules: rules, emit: w.enqueue, lastNs: start.UnixNano(),
 		command: capture.Command{Host: host, PID: os.Getpid(), StartNs: start.UnixNano()},
@@ -46,8 +49,8 @@ func Start(dir string, rules Rules) *Watcher {
 	return w
 }
 
-// NewStream returns a writer for one of the command's outputs. It takes a line
-// as printed when its end is written. It never fails, and never waits for a disk.
+// NewStream returns a writer for one of the command's outputs. A line has
+// the time at which it was written. It never fails, and never waits for a disk.
 func (w *Watcher) NewStream() io.Writer { return w.marker.newStream() }
 
 func (w *Watcher) enqueue(line capture.MarkLine) {
