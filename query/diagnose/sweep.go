@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -28,6 +27,12 @@ const (
 	NoteNoBytes query.Note = "no-bytes"
 	// NoteReceived says that the selected ports mostly received, so that the wire rate is of that.
 	NoteReceived query.Note = "received"
+	// NoteWrong says that the benchmark found wrong values among those that arrived.
+	NoteWrong query.Note = "wrong"
+	// NoteAllSizes says that a perftest server printed only this row, which holds every size if its client ran with -a.
+	NoteAllSizes query.Note = "all-sizes"
+	// NoteConcurrent says that another test ran at the same time, whose traffic the row may hold too.
+	NoteConcurrent query.Note = "concurrent"
 )
 
 // A SweepRow is a row that a benchmark printed, beside what the ports carried since the row before it.
@@ -42,7 +47,12 @@ type SweepRow struct {
 	Bytes, Packets float64
 	// WireRate is in bytes a second: that of the median busy port, while it sent.
 	WireRate float64
-	// Resolution is the sampling interval or refresh time of that port.
+	// HostRate is the same for the median busy host, through all its busy Ports.
+	HostRate float64
+	Ports    int
+	// BothWaysRate adds that host's other direction, if the benchmark's figure does.
+	BothWaysRate float64
+	// Resolution is the sampling interval or refresh time of the median port.
 	Resolution time.Duration
 	// Slowest is the one link that was clearly slower than its peers, at SlowestRate. It is nil
 	// if there was none, or if the counters cannot tell which of the Suspects slowed the others.
@@ -88,14 +98,14 @@ func Sweep(ctx context.Context, c *query.Capture, selection query.Selection) ([]
 			return nil, err
 		}
 	}
+	if err := s.readHosts(ctx, c, traffic); err != nil {
+		return nil, err
+	}
 	for i, result := range printed {
 		s.rows[i].Result = result
 	}
 	return s.rows, nil
 }
-
-// bytesPerUnit has the units in which benchmarks give a bandwidth.
-var bytesPerUnit = map[string]float64{"GB/s": 1e9, "MB/s": 1e6, "MiB/s": 1 << 20, "Gb/s": 1e9 / 8}
 
 type sweep struct {
 	// rows are in the order of their lines. Those of two benchmarks may overlap.
@@ -108,25 +118,13 @@ type sweep struct {
 }
 
 func newSweep(results []schema.Result, selection query.Selection) *sweep {
-	slices.SortStableFunc(results, func(a, b schema.Result) int { return cmp.Compare(a.EndNs, b.EndNs) })
-	s, ends := &sweep{perftests: map[int]*perftestRun{}}, map[int64]bool{}
-	runs, latest := 0, map[[4]string]SweepRow{}
-	for _, r := range results {
-		test := [4]string{r.Benchmark, r.Test, r.Column, r.ReportedUnit}
-		row := SweepRow{Result: r, Run: latest[test].Run, ReportedRate: r.Reported * cmp.Or(bytesPerUnit[r.ReportedUnit], math.NaN()), Packets: math.NaN()}
-		if row.Run == 0 || r.Size < latest[test].Size {
-			runs++
-			row.Run = runs
-		}
-		if latest[test] = row; r.Benchmark == "perftest" {
+	s := &sweep{perftests: map[int]*perftestRun{}}
+	for _, row := range rowsOf(results) {
+		if row.Benchmark == "perftest" {
 			s.notePerftest(row)
 		}
-		if r.Benchmark == "nccl-tests" && !ends[r.StartNs] {
-			row.Notes = append(row.Notes, NoteWarmUp)
-		}
-		ends[r.EndNs] = true
-		if end := time.Unix(0, r.EndNs); end.After(selection.From) && (selection.To.IsZero() || !end.After(selection.To)) &&
-			(selection.Phase == "" || selection.Phase == strconv.FormatInt(r.Size, 10)) {
+		if end := time.Unix(0, row.EndNs); end.After(selection.From) && (selection.To.IsZero() || !end.After(selection.To)) &&
+			(selection.Phase == "" || selection.Phase == strconv.FormatInt(row.Size, 10)) {
 			s.rows = append(s.rows, row)
 		}
 	}
@@ -178,6 +176,7 @@ func (s *sweep) readTraffic(ctx context.Context, c *query.Capture, selection que
 		return selection, err
 	}
 	s.index()
+	own := lists.Map(s.rows, func(r SweepRow) map[Port]bool { return r.ownPorts(ports) })
 	meters := map[*query.Series]map[int]*meter{}
 	finish := func(series *query.Series, beforeNs int64) {
 		for i, m := range meters[series] {
@@ -195,6 +194,9 @@ func (s *sweep) readTraffic(ctx context.Context, c *query.Capture, selection que
 			meters[series] = map[int]*meter{}
 		}
 		s.overlaps(w, func(i int, seconds float64) {
+			if own[i] != nil && !own[i][Port{series.Host, series.Device}] {
+				return
+			}
 			if row := &s.rows[i]; series.Direction() == "" {
 				if math.IsNaN(row.Packets) {
 					row.Packets = 0

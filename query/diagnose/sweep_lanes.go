@@ -113,6 +113,7 @@ func busyAmong(lanes []lane) []lane {
 // measure fills in the row's traffic.
 func (r *SweepRow) measure(lanes []lane) {
 	r.Bytes, r.WireRate, r.SlowestRate = math.NaN(), math.NaN(), math.NaN()
+	r.HostRate, r.BothWaysRate = math.NaN(), math.NaN()
 	slices.SortFunc(lanes, func(a, b lane) int {
 		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Device, b.Device), cmp.Compare(a.Counter, b.Counter))
 	})

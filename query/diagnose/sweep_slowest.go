@@ -62,8 +62,18 @@ func slowerThanPeers(busy []lane) []lane {
 	return lists.Filter(busy, func(l lane) bool {
 		// Bursts of a few samples look lower than they are, and more so on a port that is read less often.
 		measurable := l.innerSamples >= 2*fewestSamples && 3*l.innerSamples > 2*l.busySamples && interval(l) < 1.25*usualInterval
-		return measurable && l.top < slowShare*peer.top && l.rate < slowShare*peer.rate && l.busySeconds > 0.75*usualSeconds
+		return measurable && l.isSlowerThan(peer) && l.busySeconds > 0.75*usualSeconds && lagsItsDirection(l, busy)
 	})
+}
+
+func (l lane) isSlowerThan(peer lane) bool {
+	return l.top < slowShare*peer.top && l.rate < slowShare*peer.rate
+}
+
+// lagsItsDirection compares a lane with those of other ports in the same direction. A port may well receive less than it sends.
+func lagsItsDirection(l lane, busy []lane) bool {
+	peers := lists.Filter(busy, func(other lane) bool { return other.sends() == l.sends() && other.port() != l.port() })
+	return len(peers) > 0 && l.isSlowerThan(medianBy(peers, func(peer lane) float64 { return peer.top }))
 }
 
 // withoutShares drops each lane that only ever ran while a faster one in the other direction did.

@@ -1,6 +1,7 @@
 package show
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -23,7 +24,8 @@ func Sweep(w io.Writer, format table.Format, covered query.Coverage, rows []diag
 		return printSweepTable(w, covered, rows)
 	}
 	records := table.NewRecords(w, format, "benchmark", "size", "start", "end", "reported", "reported_unit", "bytes", "wire_rate",
-		"slowest_host", "slowest_device", "moved", "notes", "test", "reported_column", "packets", "slowest_rate", "suspects", "near")
+		"slowest_host", "slowest_device", "moved", "notes", "test", "reported_column", "packets", "slowest_rate", "suspects", "near",
+		"host_rate", "both_ways_rate", "type", "operation", "root", "wrong", "host", "rank", "device")
 	for _, r := range rows {
 		var slowest diagnose.Link
 		if r.Slowest != nil {
@@ -31,12 +33,64 @@ func Sweep(w io.Writer, format table.Format, covered query.Coverage, rows []diag
 		}
 		err := records.Write(r.Benchmark, r.Size, time.Unix(0, r.StartNs), time.Unix(0, r.EndNs), r.Reported, r.ReportedUnit, r.Bytes, r.WireRate,
 			table.Known(slowest.Host), table.Known(slowest.Device), countersOf(r.Moved), noteWords(r.Notes),
-			table.Known(r.Test), r.Column, r.Packets, r.SlowestRate, lists.Map(r.Suspects, linkName), countersOf(r.Near))
+			table.Known(r.Test), r.Column, r.Packets, r.SlowestRate, lists.Map(r.Suspects, linkName), countersOf(r.Near),
+			r.HostRate, r.BothWaysRate, table.Known(r.Type), table.Known(r.Operation), table.Known(r.Root), wrongValues(r),
+			table.Known(r.Host), table.Known(r.Rank), table.Known(r.Device))
 		if err != nil {
 			return err
 		}
 	}
 	return records.Close()
+}
+
+// wrongValues is nil if the benchmark did not check, or did not count them.
+func wrongValues(r diagnose.SweepRow) any {
+	if !r.Checked || r.Failed && r.Wrong == 0 {
+		return nil
+	}
+	return r.Wrong
+}
+
+// SweepTitle names the test of some rows, with the type, operation and root that they all share.
+func SweepTitle(rows []diagnose.SweepRow) string {
+	title := strings.TrimSuffix(rows[0].Benchmark+": "+rows[0].Test, ": ")
+	if variants := lists.Distinct(rows, variantOf); len(variants) == 1 && variants[0] != "" {
+		title += " (" + variants[0] + ")"
+	}
+	return title
+}
+
+func variantOf(r diagnose.SweepRow) string {
+	if r.Root != "" {
+		return joinWords(r.Type, r.Operation, "root", r.Root)
+	}
+	return joinWords(r.Type, r.Operation)
+}
+
+// PrinterOf says who printed a row.
+func PrinterOf(r diagnose.SweepRow) string { return joinWords(cmp.Or(r.Rank, r.Host), r.Device) }
+
+func joinWords(words ...string) string {
+	return strings.Join(lists.Filter(words, func(word string) bool { return word != "" }), " ")
+}
+
+// WrongCell says that a row had wrong values, and how many if that is known.
+func WrongCell(r diagnose.SweepRow) string {
+	switch {
+	case r.Wrong > 0:
+		return text.Count(r.Wrong)
+	case r.Failed:
+		return "some"
+	}
+	return ""
+}
+
+// whereItDiffers returns a function that gives a row's cell, which is empty if all rows have the same.
+func whereItDiffers(rows []diagnose.SweepRow, cell func(diagnose.SweepRow) string) func(diagnose.SweepRow) string {
+	if len(lists.Distinct(rows, cell)) > 1 {
+		return cell
+	}
+	return func(diagnose.SweepRow) string { return "" }
 }
 
 func linkName(l diagnose.Link) string { return l.Host + " " + l.Device }
@@ -45,7 +99,7 @@ func printSweepTable(w io.Writer, covered query.Coverage, rows []diagnose.SweepR
 	notes := newNoteColumn(len(rows), func(i int) []query.Note { return rows[i].Notes })
 	tests := lists.GroupBy(rows, func(r diagnose.SweepRow) [4]string { return [4]string{r.Benchmark, r.Test, r.Column, r.ReportedUnit} })
 	titles := lists.Map(tests, func(rows []diagnose.SweepRow) string {
-		return text.Safe(strings.TrimSuffix(rows[0].Benchmark+": "+rows[0].Test, ": "))
+		return text.Safe(SweepTitle(rows))
 	})
 	headline := Headline(covered) + "\n" + strings.Join(titles, ", then ")
 	tables := lists.Map(tests, func(rows []diagnose.SweepRow) *table.Text { return sweepTable(rows, notes) })
@@ -53,10 +107,17 @@ func printSweepTable(w io.Writer, covered query.Coverage, rows []diagnose.SweepR
 }
 
 func sweepTable(rows []diagnose.SweepRow, notes *noteColumn) *table.Text {
-	t := table.NewText(">size", ">"+rows[0].Column, ">time", ">sent", ">packets", ">wire rate", "slowest", "moved", "notes")
+	t := table.NewText(">size", "of", "printed by", ">"+rows[0].Column, ">wrong", ">time", ">sent", ">packets", ">wire rate", ">host rate", ">both ways", "slowest", "moved", "notes")
+	variant, printer := whereItDiffers(rows, variantOf), whereItDiffers(rows, PrinterOf)
 	bytes := &query.Series{Unit: schema.Bytes}
 	for _, r := range rows {
-		var slowest, packets string
+		var slowest, packets, host, bothWays string
+		if r.Ports > 1 {
+			host = Rate(bytes, r.HostRate)
+		}
+		if !math.IsNaN(r.BothWaysRate) {
+			bothWays = Rate(bytes, r.BothWaysRate)
+		}
 		if r.Slowest != nil {
 			slowest = linkName(*r.Slowest) + " at " + Rate(bytes, r.SlowestRate)
 		} else if n := len(r.Suspects); n == 2 {
@@ -67,10 +128,10 @@ func sweepTable(rows []diagnose.SweepRow, notes *noteColumn) *table.Text {
 		if !math.IsNaN(r.Packets) {
 			packets = amount(schema.Packets, r.Packets)
 		}
-		t.Add(text.Count(r.Size), strconv.FormatFloat(r.Reported, 'f', 2, 64)+" "+r.ReportedUnit, text.Duration(time.Duration(r.EndNs-r.StartNs)),
-			amount(schema.Bytes, r.Bytes), packets, Rate(bytes, r.WireRate), slowest, movedCell(r), notes.cell(r.Notes))
+		t.Add(text.Count(r.Size), variant(r), printer(r), strconv.FormatFloat(r.Reported, 'f', 2, 64)+" "+r.ReportedUnit, WrongCell(r),
+			text.Duration(time.Duration(r.EndNs-r.StartNs)), amount(schema.Bytes, r.Bytes), packets, Rate(bytes, r.WireRate), host, bothWays, slowest, movedCell(r), notes.cell(r.Notes))
 	}
-	t.Fit(tableWidth, "packets", "time")
+	t.Fit(tableWidth, "packets", "time", "sent")
 	return t
 }
 
@@ -94,6 +155,21 @@ func sweepAdvice(rows []diagnose.SweepRow) []string {
 		return lists.Filter(rows, func(r diagnose.SweepRow) bool { return slices.Contains(r.Notes, note) })
 	}
 	lines := []string{"The wire rate is that of the median busy port, while it sent."}
+	if slices.ContainsFunc(rows, func(r diagnose.SweepRow) bool { return r.Ports > 1 }) {
+		lines = append(lines, "The host rate is that of the median host's ports together: compare a collective's figure with it.")
+	}
+	if slices.ContainsFunc(rows, func(r diagnose.SweepRow) bool { return !math.IsNaN(r.BothWaysRate) }) {
+		lines = append(lines, "Both ways is what that host sent and received, as the benchmark's figure counts both.")
+	}
+	if wrong := with(diagnose.NoteWrong); len(wrong) > 0 {
+		lines = append(lines, "wrong: the benchmark found wrong values in "+text.Counted(len(wrong), "row")+".")
+	}
+	if len(with(diagnose.NoteAllSizes)) > 0 {
+		lines = append(lines, "all-sizes: with -a, perftest's server prints one row for the whole run. Wrap the client too.")
+	}
+	if len(with(diagnose.NoteConcurrent)) > 0 {
+		lines = append(lines, "concurrent: another test ran at the same time, and any port that they share counts for both.")
+	}
 	if len(with(diagnose.NoteReceived)) > 0 {
 		lines = append(lines, "received: these ports mostly received, so the wire rate is of that.")
 	}
@@ -102,7 +178,7 @@ func sweepAdvice(rows []diagnose.SweepRow) []string {
 			text.Counted(len(short), "size"), text.Duration(short[0].Resolution)))
 	}
 	if len(with(diagnose.NoteWarmUp)) > 0 {
-		lines = append(lines, "warm-up: the first row also holds the benchmark's warm-up over all sizes.")
+		lines = append(lines, "warm-up: the row also holds the benchmark's warm-up over all sizes.")
 	}
 	if len(with(diagnose.NoteNoBytes)) > 0 {
 		lines = append(lines, "no-bytes: no selected port counted bytes then. For Soft-RoCE, record with --source auto,netdev.")
