@@ -16,6 +16,7 @@ import (
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/schema"
 )
 
 const (
@@ -190,9 +191,12 @@ func (r *report) featured() []int {
 
 // namedPhases returns those that the report covers, cut to its span.
 func (r *report) namedPhases() (phases []query.Phase) {
+	sizes := r.sizeLabels()
 	for _, p := range r.phases {
+		label := cmp.Or(sizes[schema.Mark{TimeNs: p.Start.UnixNano(), Name: p.Name}], p.Name)
 		p.Start, p.End = r.clamp(p.Start), r.clamp(p.End)
 		if p.Name != "" && p.Start.Before(p.End) && (r.selection.Phase == "" || p.Name == r.selection.Phase) {
+			p.Name = label
 			phases = append(phases, p)
 		}
 	}

@@ -31,8 +31,8 @@ type sweepData struct {
 
 type sizeData struct {
 	Label string `json:"label"`
-	// Rates are the wire's, the benchmark's and the slowest port's, in bits a second.
-	Rates   [3]code `json:"rates"`
+	// Rates are in bits a second: the median port's, the benchmark's, the slowest port's, the host's, and the host's both ways.
+	Rates   [5]code `json:"rates"`
 	Readout string  `json:"readout"`
 }
 
@@ -53,8 +53,13 @@ func (r *report) readSweeps(ctx context.Context) error {
 }
 
 func (r *report) layOutSweep(rows []diagnose.SweepRow) *sweepData {
-	s := &sweepData{Title: verdict.Name(strings.TrimSuffix(rows[0].Benchmark+": "+rows[0].Test, ": ")), Column: verdict.Name(rows[0].Column)}
-	s.Table = newTable("", "Size:number", "Benchmark:number", "Wire rate:number", "Slowest:prose", "Rose during it:prose", "Notes")
+	title := verdict.Name(show.SweepTitle(rows))
+	if slices.ContainsFunc(rows, func(row diagnose.SweepRow) bool { return slices.Contains(row.Notes, diagnose.NoteConcurrent) }) {
+		title += ", printed by " + verdict.Name(show.PrinterOf(rows[0]))
+	}
+	s := &sweepData{Title: title, Column: verdict.Name(rows[0].Column)}
+	s.Table = newTable("", "Size:number", "Benchmark:number", "Wrong values:number", "Wire rate:number", "Host rate:number", "Both ways:number",
+		"Slowest:prose", "Rose during it:prose", "Notes")
 	s.Table.Lister = "sweep"
 	bytes := &query.Series{Unit: schema.Bytes}
 	for _, row := range rows {
@@ -69,7 +74,18 @@ func (r *report) layOutSweep(rows []diagnose.SweepRow) *sweepData {
 		if math.IsNaN(row.WireRate) {
 			size.Readout = strings.TrimSuffix(size.Readout, wire) + "unknown"
 		}
-		var slowest string
+		var host, bothWays, slowest string
+		if row.Ports > 1 {
+			size.Rates[3], host = encode(8*row.HostRate), show.Rate(bytes, row.HostRate)
+			size.Readout += " a port, " + host + " a host"
+		}
+		if !math.IsNaN(row.BothWaysRate) {
+			size.Rates[4], bothWays = encode(8*row.BothWaysRate), show.Rate(bytes, row.BothWaysRate)
+			size.Readout += ", " + bothWays + " both ways"
+		}
+		if row.Failed {
+			size.Readout += "; " + show.WrongCell(row) + " wrong"
+		}
 		if row.Slowest != nil {
 			size.Rates[2], slowest = encode(8*row.SlowestRate), verdict.PortName(row.Slowest.Port)+" at "+show.Rate(bytes, row.SlowestRate)
 			size.Readout += "; " + slowest
@@ -78,10 +94,19 @@ func (r *report) layOutSweep(rows []diagnose.SweepRow) *sweepData {
 		}
 		notes := lists.Map(row.Notes, func(n query.Note) string { return string(n) })
 		during := &link{"", r.offset(time.Unix(0, row.StartNs)), r.offset(time.Unix(0, row.EndNs))}
-		s.Table.add(during, size.Label, reported, wire, slowest, rises(row.Moved, row.Near), strings.Join(notes, ", "))
+		s.Table.add(during, size.Label, reported, show.WrongCell(row), wire, host, bothWays, slowest, rises(row.Moved, row.Near), strings.Join(notes, ", "))
 		s.Sizes = append(s.Sizes, size)
 	}
 	return s
+}
+
+// sizeLabels returns the label of each phase that is a benchmark's row.
+func (r *report) sizeLabels() map[schema.Mark]string {
+	labels := map[schema.Mark]string{}
+	for _, result := range r.capture.Results() {
+		labels[schema.Mark{TimeNs: result.StartNs, Name: strconv.FormatInt(result.Size, 10)}] = sizeLabel(result.Size)
+	}
+	return labels
 }
 
 // sizeLabel writes a size exactly, in the largest unit that divides it.

@@ -50,7 +50,8 @@ export class Sweep {
     const { view, run } = this;
     const shown = run.sizes.map((size, i) => ({ ...size, at: i + 0.5 })).filter(({ at }) => at >= view.from && at <= view.to);
     const lines = [
-      { name: "on the wire", color: lineColor(0) }, { name: `the benchmark's ${run.column}`, color: lineColor(1) }, { name: "the slowest port", color: themed("alert") },
+      { name: "a port, on the wire", color: lineColor(0) }, { name: `the benchmark's ${run.column}`, color: lineColor(1) },
+      { name: "the slowest port", color: themed("alert") }, { name: "a host's ports together", color: lineColor(2) }, { name: "both ways", color: lineColor(4) },
     ].map((line, i) => ({ ...line, rates: shown.map(({ rates }) => decode(rates[i])), drawn: run.sizes.some(({ rates }) => decode(rates[i]) >= 0) }));
     this.#key.replaceChildren(...lines.filter(({ drawn }) => drawn).map(({ name, color }) => legendEntry(color, name)));
 
