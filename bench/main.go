@@ -42,6 +42,7 @@ var parts = []part{
 	{name: "job", run: slowdown},
 	{name: "watch", run: watching},
 	{name: "host", run: gpuHost},
+	{name: "signals", run: signalCost},
 	{name: "firmware", run: firmware},
 	{name: "capacity", run: capacity},
 	{name: "writing", run: writing},

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/internal/catalog"
+	"github.com/rdmarec/rdmarec/internal/hostsignal"
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/schema"
@@ -251,6 +252,9 @@ func (c *Capture) facts(r *samples.Recording, s samples.Series) *schema.Series {
 	facts := *s.Series
 	if s.AssumedKind && simulatedDevice.MatchString(s.Device) {
 		facts.Source = schema.SourceSim
+	}
+	if signal, isSignal := hostsignal.Describe(s.Device, s.Counter); s.AssumedKind && isSignal {
+		facts.Source, facts.Kind, facts.Unit = signal.Source, signal.Kind, signal.Unit
 	}
 	c.catalog.Apply(&facts)
 	if (!s.AssumedKind || facts.Direction() != "") && (facts.Group == "" || facts.Unit == "") {

@@ -12,6 +12,7 @@ import (
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
+	"github.com/rdmarec/rdmarec/schema"
 )
 
 // A filter is a selection that has been checked against a capture.
@@ -20,13 +21,15 @@ type filter struct {
 	hosts, devices, counters *selector.Selector
 	labels                   selector.Labels
 	phases                   phases
+	// signals is set if the series of the source host need not be spelled.
+	signals bool
 	// time is the selected time. Its slots are phases, or all 0.
 	time axis.Axis
 }
 
 func (c *Capture) newFilter(s Selection, byPhase bool) (*filter, error) {
 	set := c.snapshot()
-	f := &filter{set: set, phases: newPhases(set.Marks)}
+	f := &filter{set: set, phases: newPhases(set.Marks), signals: s.Signals}
 	var err error
 	if f.hosts, err = selector.NewHosts(s.Hosts); err != nil {
 		return nil, err
@@ -92,6 +95,7 @@ func (f *filter) aliases(r *samples.Recording) map[string]string {
 // checkNames checks each list against what the lists before it have left.
 func (f *filter) checkNames(c *Capture) error {
 	hosts, devices, counters := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	ofPorts := map[string]bool{}
 	for _, r := range f.set.Recordings {
 		hosts[r.Host], hosts[cmp.Or(r.SharedName, r.Host)] = true, true
 		if !f.matchesRecording(r) {
@@ -103,13 +107,18 @@ func (f *filter) checkNames(c *Capture) error {
 				devices[s.Device] = f.devices.Match(s.Device)
 			}
 			if devices[s.Device] {
-				counters[c.catalog.Rename(s.Counter)] = true
+				name := c.catalog.Rename(s.Counter)
+				counters[name] = true
+				if s.Source != schema.SourceHost {
+					ofPorts[name] = true
+				}
 				if alias := aliases[s.Counter]; alias != "" {
-					counters[alias] = true
+					counters[alias], ofPorts[alias] = true, true
 				}
 			}
 		}
 	}
+	f.signals = f.signals || !slices.ContainsFunc(slices.Collect(maps.Keys(ofPorts)), func(name string) bool { return f.counters.Match(name) })
 	if err := f.hosts.Check(slices.Collect(maps.Keys(hosts))); err != nil {
 		return err
 	}
@@ -120,6 +129,11 @@ func (f *filter) checkNames(c *Capture) error {
 		return err
 	}
 	return f.counters.Check(slices.Collect(maps.Keys(counters)))
+}
+
+// passesOver reports whether a series is one of the source host that was not asked for.
+func (f *filter) passesOver(s *schema.Series) bool {
+	return s.Source == schema.SourceHost && !f.signals && !f.devices.Spells(s.Device) && !f.counters.Spells(s.Counter)
 }
 
 func (f *filter) selectTime(s Selection, byPhase bool) error {

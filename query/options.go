@@ -12,6 +12,9 @@ type Selection struct {
 	// matches its ports too. A label is KEY=VALUE, and every key must match.
 	// A glob that matches nothing is an error.
 	Hosts, Devices, Counters, Labels []string
+	// Signals also selects the series of the source host. Otherwise they are selected only by a glob that
+	// spells their start, such as gpu* or job.cpu_wait, or if the globs match nothing else.
+	Signals bool
 	// From and To bound the time, unless they are zero.
 	From, To time.Time
 	// Phase keeps only the time of the phases with this name.

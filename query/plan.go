@@ -138,7 +138,9 @@ func (p *plan) members(r *samples.Recording, extra func(*schema.Series) bool) []
 		if s.Rows == 0 || !p.time.Overlaps(s.FirstNs, s.LastNs+1) || !p.devices.Match(s.Device) {
 			continue
 		}
-		s.Series = p.capture.facts(r, s)
+		if s.Series = p.capture.facts(r, s); p.passesOver(s.Series) {
+			continue
+		}
 		if names = append(names[:0], s.Counter); aliases[s.Counter] != "" {
 			names = append(names, aliases[s.Counter])
 		}

@@ -23,9 +23,10 @@ const (
 // --device is Devices, --sysfs is SysfsRoot, and --rate SOURCE=RATE is SourceIntervals.
 type Config struct {
 	// Sources names the ways to read: auto, uverbs, netlink, sysfs, cxi, ethtool,
-	// netdev and sim. The default, auto, stands for all but the last two.
+	// host, netdev and sim. The default, auto, stands for all but the last two.
 	Sources []string
-	// Devices and Counters select by glob. A leading ! excludes.
+	// Devices and Counters select by glob. A leading ! excludes, and only
+	// that leaves out a device of the source host.
 	Devices, Counters []string
 	// Items lists the item numbers that uverbs reads, as in "0-14,128".
 	Items string
@@ -46,7 +47,7 @@ type Config struct {
 
 	// CatalogFile is the path of the user's own table of counters.
 	CatalogFile string
-	// SysfsRoot stands in for /sys. With it, auto reads only files.
+	// SysfsRoot stands in for /sys. With it, auto reads ports only through its files.
 	SysfsRoot string
 
 	// LinkBitsPerSecond, if set, is stored as every port's speed, in place of

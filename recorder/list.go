@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/hostsignal"
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/recorder/internal/follow"
 	"github.com/rdmarec/rdmarec/recorder/internal/plan"
@@ -104,7 +105,7 @@ func list(config Config, registry []registration) ([]PortListing, error) {
 			listings[i].Streams = append(listings[i].Streams, StreamListing{stream.Source, len(stream.Outputs), stream.Interval, stream.ReadTime})
 		}
 	}
-	if err := s.planner.Counters.Check(offered); err != nil {
+	if err := s.checkPatterns(s.planner.Counters, offered, hostsignal.Names()); err != nil {
 		return nil, err
 	}
 	for _, warning := range s.planner.Catalog.Unmatched(offered) {

@@ -22,7 +22,7 @@ func (s *setup) findPorts() ([]source.Port, error) {
 	for _, port := range ports {
 		names = append(names, port.Device)
 	}
-	if err := s.devices.Check(names); err != nil {
+	if err := s.checkPatterns(s.devices.Selector, names, signalDevices()); err != nil {
 		return nil, err
 	}
 	owners := s.interfaceOwners(ports)

@@ -17,6 +17,7 @@ import (
 	"github.com/rdmarec/rdmarec/recorder/internal/drain"
 	"github.com/rdmarec/rdmarec/recorder/internal/follow"
 	"github.com/rdmarec/rdmarec/recorder/internal/sampler"
+	"github.com/rdmarec/rdmarec/recorder/internal/signals"
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -34,7 +35,9 @@ type Recorder struct {
 	recording schema.Recording
 	drain     *drain.Drain
 	follower  *follow.Follower
-	unpin     func()
+	// signals is nil without the source host.
+	signals *signals.Signals
+	unpin   func()
 
 	started chan struct{}
 	// runNs and endNs are 0 until Run has begun and ended.
@@ -122,6 +125,7 @@ func (r *Recorder) openPorts() error {
 		s.review(port)
 	}
 	r.warnOfSpinning()
+	r.openSignals(opened)
 	return nil
 }
 
@@ -206,6 +210,9 @@ func (r *Recorder) Run(ctx context.Context, w schema.Writer) error {
 	finished := make(chan struct{})
 	go func() {
 		defer close(finished)
+		var beside sync.WaitGroup
+		defer beside.Wait()
+		beside.Go(func() { r.runSignals(ctx) })
 		r.follower.Run(ctx, func() {
 			markStarted()
 			if duration := r.setup.config.Duration; duration > 0 {

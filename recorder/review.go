@@ -7,9 +7,11 @@ import (
 	"strings"
 
 	"github.com/rdmarec/rdmarec/internal/catalog"
+	"github.com/rdmarec/rdmarec/internal/hostsignal"
 	"github.com/rdmarec/rdmarec/recorder/internal/follow"
 	"github.com/rdmarec/rdmarec/recorder/internal/plan"
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
+	"github.com/rdmarec/rdmarec/schema"
 )
 
 // requires reports whether the user has asked for a source, by its name or by
@@ -29,7 +31,7 @@ func (s *setup) checkPlans(ports []follow.Opened) error {
 	if len(offered) == 0 {
 		return nothingOffered(ports)
 	}
-	if err := s.planner.Counters.Check(offered); err != nil {
+	if err := s.checkPatterns(s.planner.Counters, offered, hostsignal.Names()); err != nil {
 		return err
 	}
 	for _, warning := range s.planner.Catalog.Unmatched(offered) {
@@ -42,7 +44,7 @@ func (s *setup) checkPlans(ports []follow.Opened) error {
 		return errors.New("no counter is recorded by default here: name some with --counter, from those that rdmarec list shows")
 	}
 	for _, name := range s.config.Sources {
-		if name != auto && !reading[name] {
+		if name != auto && name != schema.SourceHost && !reading[name] {
 			s.planner.Warn("nothing is read through %s: its counters come from a better source, or must be named with --counter", name)
 		}
 	}

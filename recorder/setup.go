@@ -28,7 +28,8 @@ type registration struct {
 	rdma bool
 	// files is set if it reads nothing but sysfs.
 	files bool
-	make  func(*source.Options, *Config) (source.Source, error)
+	// make is nil for the source host, which reads no port. It is a part of auto too.
+	make func(*source.Options, *Config) (source.Source, error)
 }
 
 // A setup is a checked Config, with its sources made.
@@ -38,6 +39,8 @@ type setup struct {
 	devices   follow.Selection
 	census    *follow.Census
 	switchers []source.Switcher
+	// hasSignals is set if the source host is in use.
+	hasSignals bool
 }
 
 func newSetup(config Config, registry []registration) (*setup, error) {
@@ -56,7 +59,7 @@ func newSetup(config Config, registry []registration) (*setup, error) {
 	s.planner.Descriptors = plan.NewDescriptors(s.spareDescriptors())
 
 	var err error
-	if err = cmp.Or(config.checkTimes(), config.checkHost(), s.checkSysfsRoot(), s.checkSources(registry)); err != nil {
+	if err = cmp.Or(config.checkTimes(), config.checkHost(), s.checkSysfsRoot(), s.checkSources(registry), s.checkSignals()); err != nil {
 		return nil, err
 	}
 	if s.devices, err = follow.NewSelection(config.Devices); err != nil {
@@ -100,7 +103,7 @@ func (s *setup) spareDescriptors() int {
 }
 
 func (c *Config) uses(r registration) bool {
-	return c.names(r.name) || r.rdma && c.names(auto) && (r.files || c.SysfsRoot == "")
+	return c.names(r.name) || c.names(auto) && (r.make == nil || r.rdma && (r.files || c.SysfsRoot == ""))
 }
 
 func (s *setup) checkSources(registry []registration) error {
@@ -148,6 +151,10 @@ func (s *setup) makeSources(registry []registration) error {
 	for _, r := range registry {
 		finds := r.rdma && usesRDMA && (r.files || usesKernel)
 		if !finds && !c.uses(r) {
+			continue
+		}
+		if r.make == nil {
+			s.hasSignals = true
 			continue
 		}
 		made, err := r.make(s.planner.Options, c)

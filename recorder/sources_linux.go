@@ -23,6 +23,7 @@ var registry = []registration{
 	{name: "sysfs", rdma: true, files: true, make: plain(sysfs.New)},
 	{name: "cxi", rdma: true, files: true, make: plain(cxi.New)},
 	{name: "ethtool", rdma: true, make: plain(ethtool.New)},
+	{name: schema.SourceHost},
 	{name: "netdev", make: plain(netdev.New)},
 	{name: schema.SourceSim, make: func(o *source.Options, c *Config) (source.Source, error) {
 		return sim.New(o, sim.Config{Devices: c.Sim.Devices, Counters: c.Sim.Counters, Faults: c.Sim.Faults, Job: c.SimJob})

@@ -13,6 +13,7 @@ type Status struct {
 	Elapsed time.Duration
 	// Streams holds every stream so far. Reads includes those not yet written.
 	// A port's per-QP sets that have gone share one, as in mlx5_0/1/sets.
+	// Those of the source host come once the recording runs.
 	Streams []StreamStatus
 
 	// The traffic of all ports, or without any, of all interfaces. It is up to a

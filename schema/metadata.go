@@ -124,7 +124,7 @@ type Event struct {
 	Detail string `json:"detail,omitempty"`
 	// StepNs is how far the wall clock moved in a [ClockStepped] event.
 	StepNs int64 `json:"step_ns,omitempty"`
-	// Status is the exit status in a [CommandExited] event: 128 + N after signal N.
+	// Status is the exit status in a [CommandExited] or [ProcessFailed] event: 128 + N after signal N.
 	Status int `json:"status,omitempty"`
 }
 
@@ -147,6 +147,8 @@ const (
 	DriverTimeWrong EventKind = "driver-time-wrong"
 	// CommandExited says that a wrapped command has ended.
 	CommandExited EventKind = "command-exited"
+	// ProcessFailed says that a descendant of a wrapped command has ended with a status other than 0.
+	ProcessFailed EventKind = "process-failed"
 )
 
 // A Mark starts a phase for every host of a capture.

@@ -22,10 +22,17 @@ type Series struct {
 	// A Scale of 0 stands for 1.
 	Parts []string `json:"parts,omitempty"`
 	Scale uint64   `json:"scale,omitempty"`
+	// A GPU's series have its PCI address, and the recorded ports that are nearest to it in the PCI tree.
+	PCIAddress   string   `json:"pci_address,omitempty"`
+	NearestPorts []string `json:"nearest_ports,omitempty"`
 }
 
 // SourceSim is the source of simulated series, which must be labelled wherever they show.
 const SourceSim = "sim"
+
+// SourceHost is the source of the series that tell of a host's CPUs, storage, memory and
+// GPUs. Their devices are no ports, and have no [Port].
+const SourceHost = "host"
 
 // Kind says whether a series counts or measures.
 type Kind string

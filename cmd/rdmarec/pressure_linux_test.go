@@ -118,7 +118,7 @@ func killManyPorts(t *testing.T, rdmarec string) (loss time.Duration) {
 
 func TestEveryCounterIsRecordedWithFewDescriptors(t *testing.T) {
 	tree := manyPorts(t, 32)
-	cmd, stderr := limited("-n 100", "rdmarec", "record", "--sysfs", tree.root, "-o", tree.capture, "--duration", "1200ms")
+	cmd, stderr := limited("-n 100", "rdmarec", "record", "--sysfs", tree.root, noSignals, "-o", tree.capture, "--duration", "1200ms")
 	if err := cmd.Run(); err != nil {
 		t.Fatal(err, stderr)
 	}
@@ -155,7 +155,7 @@ func TestAJobKeepsItsThreadsUnderAProcessLimit(t *testing.T) {
 	cmd.Dir, cmd.SysProcAttr = tree.root, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
-	if out, err := cmd.Output(); err != nil || string(out) != "256\n" || strings.Contains(stderr.String(), "fork") || len(tree.query()) != 136*50 {
+	if out, err := cmd.Output(); err != nil || string(out) != "256\n" || strings.Contains(stderr.String(), "fork") || len(tree.rows("query", tree.capture, "--device", "mlx5*")) != 136*50 {
 		t.Errorf("got %q, %v, and %.2000s", out, err, &stderr)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/show"
+	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 )
@@ -55,7 +56,10 @@ func newQueryCommand() *cobra.Command {
 			reading.memory = memoryUse{} // it holds a few hosts at a time
 		}
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
-			rows, covered, err := summarize(ctx, c, reading.selection(c), &summary)
+			selection := reading.selection(c)
+			// The hosts' signals belong only in a list of every series.
+			selection.Signals = (summary.All || summary.Format != table.Table) && summary.Top == 0 && !summary.Shape.SumDevices && !summary.Shape.SumHosts
+			rows, covered, err := summarize(ctx, c, selection, &summary)
 			if err != nil {
 				return err
 			}

@@ -45,13 +45,15 @@ func (o *recordOptions) serve(plan session.Plan) error {
 	// This is for the job, where a launcher signals every process of it.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGQUIT)
 	events, finishFile := make(chan schema.Event, maxRanks), make(chan struct{}, 1)
-	plan.Events, plan.FinishFile = events, finishFile
+	commands := make(chan int, maxRanks)
+	plan.Events, plan.FinishFile, plan.Commands = events, finishFile, commands
 	return share.Serve(untilSignal(), share.Service{
 		Dir: dir, Options: o.given, Input: o.recorder.CatalogFile,
 		Record: func(ctx context.Context, printLine func(string), started func()) error {
 			return plan.Run(ctx, session.Display{Print: printLine, Started: started})
 		},
 		Terminating: func() { offer(finishFile, struct{}{}) },
+		Running:     func(pid int) { offer(commands, pid) },
 		Exited: func(status int) {
 			offer(events, schema.Event{Kind: schema.CommandExited, Status: status, Detail: fmt.Sprint("exit status ", status)})
 		},

@@ -40,7 +40,7 @@ func (o *samplingOptions) addFlags(cmd *cobra.Command) {
 // addDeviceFlags adds the flags that say what record and list read.
 func addDeviceFlags(cmd *cobra.Command, config *recorder.Config) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&config.Sources, "source", nil, "a `LIST` of auto, uverbs, netlink, sysfs, cxi, ethtool, netdev and sim (default auto)")
+	flags.StringSliceVar(&config.Sources, "source", nil, "a `LIST` of auto, uverbs, netlink, sysfs, cxi, ethtool, host, netdev and sim (default auto)")
 	flags.StringArrayVar(&config.Devices, "device", nil, "only devices that match this `GLOB`; !GLOB excludes")
 	flags.StringArrayVar(&config.Counters, "counter", nil, "only counters that match this `GLOB`; !GLOB excludes")
 	flags.StringVar(&config.Items, "items", "", "a `LIST` of item numbers for uverbs, such as 0-14,128")

@@ -26,7 +26,7 @@ func (o *recordOptions) wrap(printLine func(string)) error {
 	member, err := o.join(dir, printLine)
 	switch {
 	case err == nil:
-		command.Terminating = member.Terminating
+		command.Running, command.Terminating = member.Running, member.Terminating
 	case o.bestEffort:
 		printLine("the command runs unrecorded: " + err.Error())
 	default:

@@ -120,7 +120,7 @@ func (tree *sysfsTree) run(args ...string) (stdout, stderr string) {
 // record records while the changes are made, and returns the messages.
 func (tree *sysfsTree) record(options ...string) string {
 	tree.Helper()
-	args := append([]string{"record", "--sysfs", tree.root, "-o", tree.capture}, options...)
+	args := append([]string{"record", "--sysfs", tree.root, noSignals, "-o", tree.capture}, options...)
 	_, stderr := tree.run(append(args, "--", "sh", "-c", "sleep 0.02; "+tree.changes+"; sleep 0.02")...)
 	return stderr
 }
@@ -173,3 +173,6 @@ func (tree *sysfsTree) samples() map[string][]treeSample {
 	}
 	return bySeries
 }
+
+// noSignals leaves out what does not come from the tree.
+const noSignals = "--device=!host,!gpu*"

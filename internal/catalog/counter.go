@@ -71,7 +71,7 @@ func IsAbsent(driver string, value uint64) bool {
 // known today. The driver may be "". All else stays as it was recorded, and so
 // does a series that was recorded as another kind than the catalogue's.
 func Complete(driver string, series *schema.Series) {
-	if series.Source == schema.SourceSim || series.Group != "" && series.Unit != "" {
+	if series.Source == schema.SourceSim || series.Source == schema.SourceHost || series.Group != "" && series.Unit != "" {
 		return
 	}
 	known := lookUp(driver, withoutScope(series.Counter))

@@ -92,7 +92,7 @@ func (s *store) newFeed(name string, countFromNs int64) *feed {
 }
 
 func (s *store) wants(facts *schema.Series) bool {
-	return s.options.Diagnose || facts.Direction() != "" || facts.IsTrouble()
+	return facts.Source != schema.SourceHost && (s.options.Diagnose || facts.Direction() != "" || facts.IsTrouble())
 }
 
 // input returns the input of a series that was read at an interval, last at lastNs. It makes what is not there yet.

@@ -140,6 +140,11 @@ func (s *Selector) Named(names ...string) bool {
 	return s.Includes() && s.Match(names...)
 }
 
+// Spells reports whether a pattern that includes the name also spells its start, as gpu* does and * does not.
+func (s *Selector) Spells(name string) bool {
+	return slices.ContainsFunc(s.include, func(p pattern) bool { return strings.IndexAny(p.text, "*?") != 0 && p.glob.MatchString(name) })
+}
+
 // Check returns an error, with the nearest names, if a pattern that includes
 // matches none of the names, or if the patterns together leave none.
 func (s *Selector) Check(names []string) error {

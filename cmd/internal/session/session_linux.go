@@ -29,6 +29,8 @@ type Plan struct {
 	FinishFile <-chan struct{}
 	// Events are stored with the recording, if they are sent before its context ends.
 	Events <-chan schema.Event
+	// Commands brings the pid of each command whose processes are to be followed.
+	Commands <-chan int
 }
 
 // A Display shows how a recording goes. Any goroutine may call it.
@@ -115,6 +117,8 @@ func (p Plan) serve(ctx context.Context, rec *recorder.Recorder, files *sink.Sin
 		select {
 		case event := <-p.Events:
 			rec.AddEvent(event)
+		case pid := <-p.Commands:
+			rec.Watch(pid)
 		case <-p.FinishFile:
 			rec.Flush(ctx)
 			files.FinishFile()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"syscall"
 	"time"
 
@@ -189,6 +190,9 @@ const maxLine = 16 << 20
 
 // Terminating asks the recorder to make the samples so far readable by other engines. It does not wait.
 func (m *Member) Terminating() { m.send(message{Kind: terminating}) }
+
+// Running has the recorder follow the command's processes. It does not wait.
+func (m *Member) Running(pid int) { m.send(message{Kind: running, PID: pid, Parent: os.Getpid()}) }
 
 // Exited has the recorder store the command's exit status. It does not wait.
 func (m *Member) Exited(status int) { m.send(message{Kind: exited, Status: status}) }

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/usage"
@@ -31,8 +31,9 @@ type Service struct {
 	Input string
 	// Record records until ctx ends. It calls started once it samples.
 	Record func(ctx context.Context, printLine func(string), started func()) error
-	// Terminating and Exited are called for the [Member] methods of those names. They must not wait.
+	// Terminating, Running and Exited are called for the [Member] methods of those names. They must not wait.
 	Terminating func()
+	Running     func(pid int)
 	Exited      func(status int)
 }
 
@@ -96,14 +97,14 @@ func (s *server) accept() {
 		case err != nil: // out of descriptors
 			time.Sleep(retryPause)
 		case isOwnUser(conn.(*net.UnixConn)):
-			s.admit(conn)
+			s.admit(conn.(*net.UnixConn))
 		default:
 			conn.Close()
 		}
 	}
 }
 
-func (s *server) admit(conn net.Conn) peer {
+func (s *server) admit(conn *net.UnixConn) peer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -134,16 +135,27 @@ func (s *server) admit(conn net.Conn) peer {
 }
 
 // listen returns when the member has left.
-func (s *server) listen(conn io.Reader) {
+func (s *server) listen(conn *net.UnixConn) {
+	isRunning := false
 	for in := json.NewDecoder(conn); ; {
 		var msg message
 		if in.Decode(&msg) != nil {
+			if isRunning { // the wrapper was killed, and the kernel then kills its command
+				s.service.Exited(128 + int(syscall.SIGKILL))
+			}
 			return
 		}
 		switch msg.Kind {
+		case running:
+			isRunning = true
+			// In another PID namespace than ours, the number would be some other process's.
+			if peer := peerOf(conn); peer != nil && int(peer.Pid) == msg.Parent {
+				s.service.Running(msg.PID)
+			}
 		case terminating:
 			s.service.Terminating()
 		case exited:
+			isRunning = false
 			s.service.Exited(msg.Status)
 		}
 	}

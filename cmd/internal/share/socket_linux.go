@@ -20,6 +20,8 @@ type message struct {
 	Folder string `json:",omitempty"`
 	// Status is that of a command that has exited.
 	Status int `json:",omitempty"`
+	// PID is that of a command that has started, and Parent its wrapper's, both as the wrapper knows them.
+	PID, Parent int `json:",omitempty"`
 }
 
 type messageKind string
@@ -37,11 +39,12 @@ const (
 // What a wrapper says.
 const (
 	terminating messageKind = "terminating" // the job may soon be killed, and the recorder with it
+	running     messageKind = "running"     // the command has started as PID
 	exited      messageKind = "exited"      // the command has ended with Status
 )
 
 // protocol changes with the messages, so that unlike releases do not meet.
-const protocol = 2
+const protocol = 3
 
 // address names a socket. Wrappers take the next slot when one is held by
 // another user, or for another folder of the same path, as in a container.
@@ -69,16 +72,21 @@ func folderID(dir string) string {
 	return fmt.Sprint(stat.Dev, stat.Ino)
 }
 
-func isOwnUser(conn *net.UnixConn) (own bool) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return false
+func isOwnUser(conn *net.UnixConn) bool {
+	peer := peerOf(conn)
+	return peer != nil && int(peer.Uid) == os.Geteuid()
+}
+
+// peerOf returns nil if the kernel does not tell who is at the other end.
+func peerOf(conn *net.UnixConn) (peer *unix.Ucred) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			if found, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+				peer = found
+			}
+		})
 	}
-	_ = raw.Control(func(fd uintptr) {
-		peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
-		own = err == nil && int(peer.Uid) == os.Geteuid()
-	})
-	return own
+	return peer
 }
 
 // connOf returns a copy of a connected socket.

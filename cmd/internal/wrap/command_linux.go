@@ -44,6 +44,8 @@ type Command struct {
 	// Watch, if set, is called for standard output and for standard error. All
 	// that the command prints there is also written to the writer that it returns.
 	Watch func() io.Writer
+	// Running, if set, is told the command's pid once it has started. It must not wait.
+	Running func(pid int)
 	// Terminating, if set, is called when the wrapper gets SIGTERM. It must not wait.
 	Terminating func()
 	// Warn is told if the output cannot be watched or passed on.
@@ -101,6 +103,9 @@ func (c *Command) Run(env []string) (status int, err error) {
 	outputs.start()
 	if err != nil {
 		return 0, &StartError{c.args[0], err}
+	}
+	if c.Running != nil {
+		c.Running(pid)
 	}
 	ended := relay.serve(pid)
 	if err := outputs.finish(relay.signals, ended.Signaled() || relay.askedToEnd); err != nil {

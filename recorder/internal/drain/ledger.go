@@ -59,15 +59,26 @@ func newLedger() ledger {
 func (l *ledger) Announce(port schema.Port, planned *plan.Stream) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	key := streamKey{port.Device, planned.Source, planned.Key}
+	l.announce(port.Device, planned).isSet = port.QPSet != nil
+	l.ports[port.Device] = port
+}
+
+// AnnounceSignals is Announce for a device that is no port.
+func (l *ledger) AnnounceSignals(device string, planned *plan.Stream) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.announce(device, planned)
+}
+
+func (l *ledger) announce(device string, planned *plan.Stream) *stream {
+	key := streamKey{device, planned.Source, planned.Key}
 	s := l.byKey[key]
 	if s == nil {
 		s = l.newStream(key)
-		s.isSet = port.QPSet != nil
 	}
 	s.IntervalNs, s.UsualReadNs = int64(planned.Interval), int64(planned.ReadTime)
 	s.series, s.timing = len(planned.Outputs), planned.Timing
-	l.ports[port.Device] = port
+	return s
 }
 
 func (l *ledger) newStream(key streamKey) *stream {
@@ -149,7 +160,7 @@ func (l *ledger) settle(feeds []*feed, traffic Traffic) schema.Progress {
 		} else {
 			places[f.stream], progress.Streams = len(progress.Streams), append(progress.Streams, current)
 		}
-		if !hasPort[current.Device] {
+		if current.Source != schema.SourceHost && !hasPort[current.Device] {
 			hasPort[current.Device] = true
 			progress.Ports = append(progress.Ports, l.ports[current.Device])
 		}

@@ -33,10 +33,13 @@ func (s Selection) Selects(p source.Port) bool {
 	return s.Match(p.Device)
 }
 
+// Excludes reports whether a pattern that starts with ! matches a device.
+func (s Selection) Excludes(device string) bool { return !s.allowed.Match(device) }
+
 // BringsAlong reports whether p is the network interface of one of the selected
 // and described ports. Some drivers' bytes are counted only there.
 func (s Selection) BringsAlong(p source.Port, selected iter.Seq[source.Port]) bool {
-	if p.Class != source.Interface || !s.allowed.Match(p.Device) {
+	if p.Class != source.Interface || s.Excludes(p.Device) {
 		return false
 	}
 	for owner := range selected {

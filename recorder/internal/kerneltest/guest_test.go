@@ -103,7 +103,7 @@ func prepare(t *testing.T, who user, flags string) *capture {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	c := &capture{T: t, dir: dir, cmd: exec.Command(binary, append([]string{"record", "-o", dir}, strings.Fields(flags)...)...)}
+	c := &capture{T: t, dir: dir, cmd: exec.Command(binary, append([]string{"record", "--device", "!host", "-o", dir}, strings.Fields(flags)...)...)}
 	c.cmd.Stderr = &c.stderr
 	if who == nobody {
 		const id = 65534
