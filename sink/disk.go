@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/rdmarec/rdmarec/internal/diskroom"
 	"github.com/rdmarec/rdmarec/internal/publish"
 )
 
@@ -16,6 +17,7 @@ type disk interface {
 	rename(from, to string) error
 	remove(path string) error
 	syncFolder(dir string) error
+	room(dir string) *diskroom.Room
 }
 
 type file interface {
@@ -42,6 +44,8 @@ func (osDisk) rename(from, to string) error { return os.Rename(from, to) }
 func (osDisk) remove(path string) error { return os.Remove(path) }
 
 func (osDisk) syncFolder(dir string) error { return publish.SyncFolder(dir) }
+
+func (osDisk) room(dir string) *diskroom.Room { return diskroom.Of(dir) }
 
 // makeFolder is os.MkdirAll, with each new folder synced into its parent.
 func makeFolder(dir string) error {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/rdmarec/rdmarec/internal/diskroom"
 )
 
 // A testDisk passes calls on to the real one, unless told to fail them, and
@@ -56,6 +58,8 @@ func (d *testDisk) rename(from, to string) error {
 func (d *testDisk) remove(path string) error {
 	return d.do("remove", func() error { return os.Remove(path) }, func() { delete(d.names, path) })
 }
+
+func (d *testDisk) room(dir string) *diskroom.Room { return diskroom.Of(dir) }
 
 func (d *testDisk) syncFolder(string) error {
 	return d.do("sync folder", func() error { return nil }, func() { d.synced = maps.Clone(d.names) })

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
@@ -23,6 +24,15 @@ var (
 	// ErrDamaged is a [Recovery]'s error if a commit fails its checksum.
 	ErrDamaged = errors.New("it is damaged: only what comes before the damage is recovered")
 )
+
+// errReserved is a full disk to the sink, and not yet to others.
+var errReserved = reservedError{}
+
+type reservedError struct{}
+
+func (reservedError) Error() string { return "the rest of its disk is left to the job" }
+
+func (reservedError) Unwrap() error { return syscall.ENOSPC }
 
 // A lostError is [ErrLost], with the rows that it is about.
 type lostError capfile.Span

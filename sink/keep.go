@@ -14,13 +14,14 @@ import (
 	"github.com/rdmarec/rdmarec/schema"
 )
 
-// A keeper deletes a host's oldest files. It goes by what a file holds, not by
-// its name, and spares one that it cannot read or that is still being written.
+// A keeper deletes a host's oldest files. It spares one that it cannot read, one
+// under another name than a recorder gave it, and those of another recorder that still runs.
 type keeper struct {
 	// files are as they were when the store stood at listedAt. The first is the first to go.
 	files    []keptFile
 	listedAt *stage
-	warned   bool
+	// told is set after the first deletion, and warned after the first that failed.
+	told, warned bool
 }
 
 // A stage changes whenever a file is begun or finished.
@@ -42,16 +43,10 @@ func (k *keeper) prune(s *store, recording *schema.Recording, nowNs int64) {
 	if options.KeepSize == 0 && options.KeepAge == 0 {
 		return
 	}
-	if now := (stage{s.number, s.current != nil}); k.listedAt == nil || *k.listedAt != now {
-		k.list(s.dir, recording)
-		k.listedAt = &now
-	}
-	var total int64
+	k.update(s, recording)
+	total := k.total()
 	if s.current != nil {
-		total = s.current.ledger.Size
-	}
-	for _, file := range k.files {
-		total += file.size
+		total += s.current.ledger.Size
 	}
 	k.files = slices.DeleteFunc(k.files, func(file keptFile) bool {
 		tooLarge := options.KeepSize > 0 && total > options.KeepSize
@@ -59,13 +54,32 @@ func (k *keeper) prune(s *store, recording *schema.Recording, nowNs int64) {
 		if !tooLarge && !tooOld {
 			return false
 		}
-		if err := s.disk.remove(file.path); err != nil && !errors.Is(err, fs.ErrNotExist) && !k.warned {
+		switch err := s.disk.remove(file.path); {
+		case err == nil && !k.told:
+			k.told = true
+			options.Warn(fmt.Sprintf("deleted %s, which is beyond what is to be kept: this host's oldest files go from now on", file.path))
+		case err != nil && !errors.Is(err, fs.ErrNotExist) && !k.warned:
 			k.warned = true
 			options.Warn(fmt.Sprintf("cannot delete %s: %v: the folder will grow past what is to be kept", file.path, withoutPath(err)))
 		}
 		total -= file.size
 		return true
 	})
+}
+
+// update lists the files again if the store has begun or finished one.
+func (k *keeper) update(s *store, recording *schema.Recording) {
+	if now := (stage{s.number, s.current != nil}); k.listedAt == nil || *k.listedAt != now {
+		k.list(s.dir, recording)
+		k.listedAt = &now
+	}
+}
+
+func (k *keeper) total() (bytes int64) {
+	for _, file := range k.files {
+		bytes += file.size
+	}
+	return bytes
 }
 
 func (k *keeper) list(dir string, running *schema.Recording) {
@@ -76,6 +90,13 @@ func (k *keeper) list(dir string, running *schema.Recording) {
 	}
 	entries, _ := os.ReadDir(dir) // what cannot be listed now is listed at the next rotation
 	k.files = nil
+	spared := map[string]bool{running.ID: false}
+	isSpared := func(id string) bool {
+		if _, asked := spared[id]; !asked {
+			spared[id] = isRunning(dir, id)
+		}
+		return spared[id]
+	}
 	for _, entry := range entries {
 		name := capfile.FinishedPath(entry.Name())
 		if !entry.Type().IsRegular() || !capfile.IsFinished(name) || !strings.HasPrefix(name, capfile.HostPrefix(host)) {
@@ -84,7 +105,7 @@ func (k *keeper) list(dir string, running *schema.Recording) {
 		path := filepath.Join(dir, entry.Name())
 		if file, ok := known[path]; ok {
 			k.files = append(k.files, file)
-		} else if file, ok := inspectKept(path, host); ok {
+		} else if file, ok := inspectKept(path, host, isSpared); ok {
 			k.files = append(k.files, file)
 		}
 	}
@@ -102,13 +123,18 @@ func (k *keeper) list(dir string, running *schema.Recording) {
 	})
 }
 
-func inspectKept(path, host string) (keptFile, bool) {
+func inspectKept(path, host string, isSpared func(recording string) bool) (keptFile, bool) {
 	r, err := capfile.Open(path)
 	if err != nil {
 		return keptFile{}, false
 	}
 	defer r.Close()
-	if r.Header.Recording.Host != host || capfile.IsUnfinished(path) && writerOf(path, r.Header.Owner) != writerGone {
+	recording := &r.Header.Recording
+	named, _, _ := capfile.ParseName(path)
+	if filepath.Base(capfile.FinishedPath(path)) != capfile.Name(recording, named.StartNs, r.Header.FileNumber) {
+		return keptFile{}, false
+	}
+	if recording.Host != host || isSpared(recording.ID) || capfile.IsUnfinished(path) && writerOf(path, r.Header.Owner) != writerGone {
 		return keptFile{}, false
 	}
 	var groups []capfile.GroupEntry
@@ -120,7 +146,7 @@ func inspectKept(path, host string) (keptFile, bool) {
 	} else {
 		groups, err = r.Groups()
 	}
-	file := keptFile{path: path, size: r.Size(), lastNs: r.Header.Recording.StartNs, recording: r.Header.Recording.ID, number: r.Header.FileNumber}
+	file := keptFile{path: path, size: r.Size(), lastNs: recording.StartNs, recording: recording.ID, number: r.Header.FileNumber}
 	for _, group := range groups {
 		file.lastNs = max(file.lastNs, group.LastNs)
 	}

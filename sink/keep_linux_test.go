@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -17,7 +18,9 @@ func TestKeepDeletesOnlyThisHostsOldestFiles(t *testing.T) {
 		return f
 	}
 	check(t, record("node1", "earlier", 0, Options{}).run(1).Close())
-	record("node1", "crashed", 0, Options{}).run(1).crash()
+	crashed := record("node1", "crashed", 0, Options{}).run(1)
+	crashed.crash()
+	crashed.store.running.Close()
 	record("node1", "running", 0, Options{}).run(1).settle()
 	check(t, record("node1-b", "other", 0, Options{}).run(1).Close())
 	check(t, os.WriteFile(filepath.Join(dir, "node1-notes.parquet"), []byte("mine"), 0o666))
@@ -33,6 +36,34 @@ func TestKeepDeletesOnlyThisHostsOldestFiles(t *testing.T) {
 		"node1-20261223T042758Z-now-000010.parquet",
 		"node1-b-20261223T042640Z-other-000001.parquet",
 		"node1-notes.parquet")
+}
+
+func TestKeepSparesARunningRecorderAndCopies(t *testing.T) {
+	dir := t.TempDir()
+	check(t, newFeed(t, start(dir, Options{}, osDisk{}, 0), "node1", "earlier").run(1).Close())
+	const earlier = "node1-20261223T042640Z-earlier-000001"
+	for _, suffix := range []string{".bak.parquet", "-2.parquet", "0.parquet"} {
+		check(t, os.Link(filepath.Join(dir, earlier+".parquet"), filepath.Join(dir, earlier+suffix)))
+	}
+	// It is between two files, so none shows that it runs.
+	other := newFeed(t, start(dir, Options{}, osDisk{}, 0), "node1", "other").run(1)
+	other.FinishFile()
+	other.settle()
+
+	var warnings []string
+	f := newFeed(t, start(dir, Options{KeepAge: 2 * time.Second, Warn: func(w string) { warnings = append(warnings, w) }}, osDisk{}, 0), "node1", "now")
+	f.recording.StartNs += int64(time.Minute)
+	left := func(part string) int { return strings.Count(strings.Join(names(t, dir), " "), part) }
+	if f.run(5).settle(); left("-other-") != 1 || left(earlier) != 3 || left(earlier+".parquet") != 0 || left("-now-000001") != 0 {
+		t.Errorf("left are %q", names(t, dir))
+	}
+	check(t, other.Close())
+	if check(t, f.run(2).Close()); left("-other-") != 0 {
+		t.Errorf("after the other has ended, left are %q", names(t, dir))
+	}
+	if len(warnings) != 1 || !strings.Contains(warnings[0], "deleted "+filepath.Join(dir, earlier)) {
+		t.Errorf("got the warnings %q, want one of the first deletion", warnings)
+	}
 }
 
 func TestKeepBoundsTheSize(t *testing.T) {

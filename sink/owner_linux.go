@@ -2,6 +2,7 @@ package sink
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"os"
@@ -37,6 +38,32 @@ func claim(f file) capfile.Owner {
 		owner.Locked = unix.Flock(int(osFile.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil
 	}
 	return owner
+}
+
+// markRunning locks a byte of the folder that stands for the recording, until
+// the result is closed. Unlike a file's lock, it also holds between two files.
+func markRunning(dir, recording string) *os.File {
+	folder, err := os.Open(dir)
+	if err == nil {
+		_ = unix.FcntlFlock(folder.Fd(), unix.F_OFD_SETLK, byteOf(recording, unix.F_RDLCK))
+	}
+	return folder
+}
+
+// isRunning reports whether a recorder on this machine has marked the recording as running.
+func isRunning(dir, recording string) bool {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return false
+	}
+	defer folder.Close()
+	lock := byteOf(recording, unix.F_WRLCK)
+	return unix.FcntlFlock(folder.Fd(), unix.F_OFD_GETLK, lock) == nil && lock.Type != unix.F_UNLCK
+}
+
+func byteOf(recording string, lock int16) *unix.Flock_t {
+	sum := sha256.Sum256([]byte(recording))
+	return &unix.Flock_t{Type: lock, Start: int64(binary.BigEndian.Uint64(sum[:]) >> 2), Len: 1}
 }
 
 // writerOf trusts a lock only under the kernel that took it: on a shared file

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/diskroom"
 	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -44,6 +45,51 @@ func TestAFileThatIsDeletedBeforeCloseComesBack(t *testing.T) {
 	check(t, os.RemoveAll(dir))
 	if check(t, f.Close()); storedRows(t, dir) != 200 {
 		t.Error("rows are missing")
+	}
+}
+
+// A smallDisk has room for so many bytes in its folder.
+type smallDisk struct {
+	osDisk
+	size int64
+}
+
+func (d smallDisk) room(dir string) *diskroom.Room {
+	return diskroom.New(func() (int64, bool) { return d.size - bytesIn(dir), true })
+}
+
+func bytesIn(dir string) (bytes int64) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			bytes += info.Size()
+		}
+	}
+	return bytes
+}
+
+// A commit takes some 25 kB, so the 40 would more than fill the disk.
+func TestHalfOfASmallDiskStaysFree(t *testing.T) {
+	const size, commits, footer = 800_000, 40, 20_000
+	dir := t.TempDir()
+	f := onDisk(t, dir, Options{}, smallDisk{size: size})
+	f.rows = 3000
+	if err := f.run(commits).Close(); !errors.Is(err, ErrLost) || !errors.Is(err, syscall.ENOSPC) {
+		t.Errorf("Close gives %v", err)
+	}
+	if taken := bytesIn(dir); taken < size/3 || taken > size/2+footer {
+		t.Errorf("it took %d bytes of %d", taken, size)
+	}
+	r := capturetest.Load(t, dir).Recordings[0]
+	if dropped := int64(commits*f.rows - storedRows(t, dir)); r.Streams[0].Dropped != dropped || !r.Ended {
+		t.Errorf("got the counts %+v, want %d dropped and a proper end", r.Streams[0].Counts, dropped)
+	}
+
+	dir = t.TempDir()
+	f = onDisk(t, dir, Options{KeepSize: size * 3 / 4}, smallDisk{size: size})
+	f.rows = 3000
+	if check(t, f.run(commits).Close()); bytesIn(dir) <= size/2+footer {
+		t.Errorf("it kept only %d bytes, though more were asked for", bytesIn(dir))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 // run stores the queued commits, and finishes the last file once the sink is closed.
 func (s *Sink) run() {
 	defer close(s.done)
+	defer func() { s.store.running.Close() }()
 	for {
 		closing := isClosed(s.closing)
 		if c := s.oldest(); c != nil {
@@ -40,6 +41,12 @@ func (s *Sink) oldest() *commit {
 		return nil
 	}
 	return s.queue[0]
+}
+
+func (s *Sink) waiting() []*commit {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.queue)
 }
 
 func (s *Sink) dequeue() {
@@ -85,15 +92,14 @@ func (s *Sink) giveUp(cause error) {
 	s.fatal = cause
 	s.mu.Unlock()
 	signal(s.stored)
-	finishErr := s.finish(false)
+	counted := errors.Is(cause, errReserved) && s.store.recording != nil && s.store.countLost(s.waiting()) == nil
+	finishErr := s.finish(counted)
 	<-s.closing
 
 	var lost capfile.Span
-	s.mu.Lock()
-	for _, c := range s.queue {
+	for _, c := range s.waiting() {
 		lost.Extend(c.group.Ticks())
 	}
-	s.mu.Unlock()
 	s.closeErr = fmt.Errorf("cannot write to %s: %w: %w", s.store.dir, withoutPath(cause), lostError(lost))
 	if finishErr != nil {
 		s.closeErr = fmt.Errorf("%w; %w", s.closeErr, ErrUnfinished)

@@ -149,8 +149,9 @@ func TestARealFullDisk(t *testing.T) {
 	ballast := filepath.Join(dir, "ballast")
 	check(t, os.WriteFile(ballast, make([]byte, 900<<10), 0o666))
 
+	// Asked to keep more than the disk holds, the sink leaves nothing free.
 	warnings := make(chan string, 9)
-	f := onDisk(t, dir, Options{Warn: func(w string) { warnings <- w }}, osDisk{})
+	f := onDisk(t, dir, Options{KeepSize: 1 << 30, Warn: func(w string) { warnings <- w }}, osDisk{})
 	f.rows = 3000
 	f.run(20)
 	if warning := <-warnings; !strings.Contains(warning, "no space left") {

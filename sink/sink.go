@@ -22,13 +22,14 @@ type Options struct {
 	Rotate time.Duration
 	// RotateSize is the bytes of rows that a file holds. The default is 256 MiB.
 	RotateSize int64
-	// KeepSize and KeepAge, if set, bound this host's files in the folder, of
-	// earlier recordings too: the oldest are deleted. Files then rotate at a
+	// KeepSize and KeepAge, if set, bound this host's files in the folder, also
+	// of recordings that are over: the oldest are deleted. Files then rotate at a
 	// quarter of the bound, or sooner.
 	KeepSize int64
 	KeepAge  time.Duration
-	// Warn is told when the disk fails, when it works again, and when the file
-	// being written is deleted. The sink's own goroutine calls it, so it must not block.
+	// Warn is told when the disk fails, when it works again, when the file being written
+	// is deleted, and of the first file that is not kept.
+	// The sink's own goroutine calls it, so it must not block.
 	Warn func(message string)
 }
 
@@ -80,7 +81,9 @@ func (c *commit) size() int64 {
 func (c *commit) endNs() int64 { return min(c.group.Span().LastNs, c.group.Ticks().LastNs) }
 
 // New makes the folder if need be, and checks that it can be written.
-// The sink adds files to those that are there, and never overwrites one.
+// The sink adds files to those that are there, and never overwrites one. It leaves
+// 10 GiB of the disk free, or half of what is free now if that is less, unless
+// [Options.KeepSize] asks for more.
 func New(dir string, options Options) (*Sink, error) {
 	if options.Rotate < 0 || options.RotateSize < 0 || options.KeepSize < 0 || options.KeepAge < 0 {
 		return nil, usage.Errorf("a time or size to rotate at or to keep is negative")
@@ -118,7 +121,7 @@ func start(dir string, options Options, d disk, retryAfter time.Duration) *Sink 
 		encoder: capfile.NewEncoder(), counts: map[int]schema.Counts{}, retryAfter: retryAfter,
 		queued: make(chan struct{}, 1), stored: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
 	}
-	s.store = &store{dir: dir, options: options, disk: d, written: &s.bytesWritten}
+	s.store = &store{dir: dir, options: options, disk: d, written: &s.bytesWritten, room: d.room(dir)}
 	go s.run()
 	return s
 }

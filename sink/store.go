@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/diskroom"
 	"github.com/rdmarec/rdmarec/internal/publish"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -26,6 +27,9 @@ type store struct {
 	options Options
 	disk    disk
 	written *atomic.Int64
+	room    *diskroom.Room
+	// running is held open to tell other recorders that this one is not over.
+	running *os.File
 
 	current  *openFile
 	number   int
@@ -59,7 +63,11 @@ func (s *store) append(c *commit) error {
 		_ = s.finish(false)
 		return nil
 	}
-	err, recording := s.tryAppend(c), &c.progress.Recording
+	recording := &c.progress.Recording
+	err := s.checkRoom(c)
+	if err == nil {
+		err = s.tryAppend(c)
+	}
 	if err == nil {
 		s.failures, s.recording = 0, recording
 		s.current.ticks.Extend(c.group.Ticks())
@@ -78,6 +86,40 @@ func (s *store) append(c *commit) error {
 		}
 	}
 	return err
+}
+
+// checkRoom holds back rows alone: a footer is small, and a file needs it.
+func (s *store) checkRoom(c *commit) error {
+	if keep := s.options.KeepSize; keep > 0 && s.keeper.listedAt == nil {
+		s.keeper.update(s, &c.progress.Recording)
+		// A commit is written before the oldest file goes.
+		s.room.Allow(keep + s.options.RotateSize - s.keeper.total())
+	}
+	if s.room.Reserved > 0 && c.size() > s.room.Left() {
+		return errReserved
+	}
+	return nil
+}
+
+// countLost stores that the commits' reads were dropped, and their events, so that the recording still accounts for every deadline.
+func (s *store) countLost(commits []*commit) error {
+	var lost schema.Progress
+	places := map[int]int{}
+	for _, c := range commits {
+		if c.endsFile {
+			continue
+		}
+		lost.Recording, lost.Ports, lost.Events = c.progress.Recording, c.progress.Ports, append(lost.Events, c.progress.Events...)
+		for _, stream := range c.progress.Streams {
+			stream.Dropped, stream.Reads = stream.Dropped+stream.Reads, 0
+			if i, seen := places[stream.ID]; seen {
+				lost.Streams[i].Counts = lost.Streams[i].Add(stream.Counts)
+			} else {
+				places[stream.ID], lost.Streams = len(lost.Streams), append(lost.Streams, stream)
+			}
+		}
+	}
+	return s.tryAppend(&commit{group: &capfile.Group{}, progress: lost})
 }
 
 func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
@@ -163,9 +205,17 @@ func (s *store) create(c *commit) error {
 		return err
 	}
 	s.number++
+	s.announce(recording)
 	ledger, start := capfile.Begin(capfile.Header{Recording: *recording, FileNumber: s.number, Owner: claim(created)})
 	s.current = &openFile{file: created, path: path, ledger: ledger, opened: time.Now(), start: start}
 	return nil
+}
+
+// announce is repeated for each file, since the folder may be a new one.
+func (s *store) announce(recording *schema.Recording) {
+	earlier := s.running
+	s.running = markRunning(s.dir, recording.ID)
+	earlier.Close()
 }
 
 func (s *store) write(entry *capfile.Entry) error {
