@@ -1,5 +1,5 @@
 // Package budget chooses the streams' intervals so that sampling does no harm:
-// to a NIC's firmware, to the kernel's lock on all interfaces, or to the writer.
+// to a NIC's firmware, to the kernel's lock on all interfaces, to a job's CPU quota, or to the writer.
 //
 // It slows a stream to 2, 5, 10, 20... times the interval that it wants. With
 // so few choices, hosts that are alike keep a common grid. It reads no clock
@@ -21,6 +21,7 @@ const (
 	Lock
 	Threads
 	CPU
+	Quota
 	Writer
 )
 
@@ -89,6 +90,8 @@ func (s *Stream) IsSlowed() bool { return s.steps > 0 }
 type Budget struct {
 	// Threads and CPUs are how many the samplers have.
 	Threads, CPUs int
+	// QuotaCPUs, if set, is how many CPUs' time reading and writing may take from a cgroup.
+	QuotaCPUs float64
 	// CPUPerWeight turns a stream's Weight into CPU time. WriteNs is the writer's
 	// time for a value.
 	CPUPerWeight, WriteNs float64
@@ -131,12 +134,18 @@ func (b *Budget) accounts(streams []*Stream) (byNIC map[string]*account, shared 
 			lock.streams = append(lock.streams, s)
 		}
 	}
-	return byNIC, []*account{
+	cpuTime := func(s *Stream) float64 { return b.CPUPerWeight * float64(s.Weight) }
+	encodeTime := func(s *Stream) float64 { return b.WriteNs * float64(s.Values) }
+	shared = []*account{
 		lock,
 		{Threads, threadsShare * float64(b.Threads), streams, readTime},
-		{CPU, cpuShare * float64(b.CPUs), streams, func(s *Stream) float64 { return b.CPUPerWeight * float64(s.Weight) }},
-		{Writer, writerShare, streams, func(s *Stream) float64 { return b.WriteNs * float64(s.Values) }},
+		{CPU, cpuShare * float64(b.CPUs), streams, cpuTime},
+		{Writer, writerShare, streams, encodeTime},
 	}
+	if b.QuotaCPUs > 0 {
+		shared = append(shared, &account{Quota, b.QuotaCPUs, streams, func(s *Stream) float64 { return cpuTime(s) + 2*encodeTime(s) }})
+	}
+	return byNIC, shared
 }
 
 // Pace slows the streams until every budget is kept, and speeds up those for

@@ -140,3 +140,24 @@ func TestAFixedStreamIsNotSlowedAndLeavesOthersSomething(t *testing.T) {
 		t.Errorf("the intervals are %v, and the others take %.2f", h.intervals(), others)
 	}
 }
+
+func TestAQuotaBoundsReadingAndWriting(t *testing.T) {
+	h := newHost(8)
+	// A command takes 2 µs of CPU, and a read's four values 0.8 µs.
+	h.CPUPerWeight, h.WriteNs, h.QuotaCPUs = 2000, 100, 0.0075
+	h.pace(0)
+	var cpus float64
+	for i, s := range h.streams {
+		cpus += float64(h.commands[i]*2000+800) / float64(s.Interval())
+	}
+	if cpus > h.QuotaCPUs || cpus < h.QuotaCPUs/2.5 || h.streams[0].SlowedBy != Quota {
+		t.Errorf("the streams take %v CPUs at %v", cpus, h.intervals()[:5])
+	}
+	h.QuotaCPUs = 0
+	for range 8 {
+		h.pace(0)
+	}
+	if slices.ContainsFunc(h.streams, (*Stream).IsSlowed) {
+		t.Errorf("without the quota, the intervals stay %v", h.intervals()[:5])
+	}
+}

@@ -55,6 +55,7 @@ func (f *Follower) measure() {
 	if written := c.written.Swap(0); written > 0 {
 		c.writeNsPerValue.add(float64(c.writeNs.Swap(0))/max(float64(written), valuesDue/10), &f.budget.WriteNs)
 	}
+	f.budget.QuotaCPUs = f.quota.CPUs(now)
 	c.at, c.cpu = now, cpu
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/rdmarec/rdmarec/recorder/internal/budget"
 	"github.com/rdmarec/rdmarec/recorder/internal/drain"
 	"github.com/rdmarec/rdmarec/recorder/internal/plan"
+	"github.com/rdmarec/rdmarec/recorder/internal/quota"
 	"github.com/rdmarec/rdmarec/recorder/internal/sampler"
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
 )
@@ -68,6 +69,7 @@ type Follower struct {
 
 	pool   *sampler.Pool
 	budget *budget.Budget
+	quota  *quota.Watcher
 	costs  costs
 	// paceLines counts the warnings about the pace. The last was at paceLineAt.
 	paceLines  int
@@ -84,8 +86,9 @@ type Follower struct {
 
 // New returns a follower without ports.
 func New(config Config) *Follower {
+	quotas := quota.Watch("/proc")
 	return &Follower{
-		Config: config, setsSeen: map[string]int{}, budget: newBudget(config.CPUs, config.Pacing.Spin),
+		Config: config, setsSeen: map[string]int{}, budget: newBudget(config.CPUs, quotas, config.Pacing.Spin), quota: quotas,
 		replies: make(chan func()), closed: make(chan struct{}),
 		jobs: make(chan struct{}, mostJobs), overdue: make(chan struct{}, mostOverdue),
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/recorder/internal/budget"
 	"github.com/rdmarec/rdmarec/recorder/internal/plan"
+	"github.com/rdmarec/rdmarec/recorder/internal/quota"
 	"github.com/rdmarec/rdmarec/recorder/internal/sampler"
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
 )
@@ -49,7 +50,7 @@ func PaceAtStart(ports []Opened, cpus int) {
 			streams = append(streams, newStream(p.Port, planned))
 		}
 	}
-	newBudget(cpus, false).Pace(pacesOf(streams), time.Now())
+	newBudget(cpus, quota.Watch("/proc"), false).Pace(pacesOf(streams), time.Now())
 	for _, s := range streams {
 		s.planned.Interval = s.pace.Interval()
 	}
@@ -57,8 +58,8 @@ func PaceAtStart(ports []Opened, cpus int) {
 
 // newBudget starts with guesses, so that the writer has room before anything is
 // measured. A read after a sleep finds cold caches, unlike those of the trial.
-func newBudget(cpus int, spin bool) *budget.Budget {
-	b := &budget.Budget{Threads: sampler.MostWorkers, CPUs: cpus, CPUPerWeight: 2, WriteNs: 20}
+func newBudget(cpus int, quotas *quota.Watcher, spin bool) *budget.Budget {
+	b := &budget.Budget{Threads: sampler.MostWorkers, CPUs: cpus, QuotaCPUs: quotas.CPUs(time.Now()), CPUPerWeight: 2, WriteNs: 20}
 	if spin {
 		b.CPUPerWeight = 0
 	}
@@ -75,12 +76,18 @@ func pacesOf(streams []*stream) []*budget.Stream {
 
 // pace keeps the budgets, with what is known by now, and tells of each change.
 func (f *Follower) pace() {
+	hasSets := map[string]bool{}
+	for _, p := range f.ports {
+		if p.QPSet != nil {
+			hasSets[p.QPSet.Port] = true
+		}
+	}
 	var changes []change
 	for _, p := range f.ports {
 		for _, s := range p.streams {
 			c := change{port: p, stream: s, was: s.pace.Interval()}
 			if s.Sampler != nil {
-				c.why = s.observe(p.State)
+				c.why = s.observe(p.State, hasSets[p.Device])
 			}
 			changes = append(changes, c)
 		}
@@ -98,14 +105,20 @@ func (f *Follower) pace() {
 	f.warnOfChanges(slices.DeleteFunc(changes, func(c change) bool { return c.why != "" }))
 }
 
+// besideSets is the interval of a port's own read through netlink, while it has per-QP sets.
+const besideSets = time.Second
+
 // observe takes in how a running stream stands. It returns why it now wants another interval, if it does.
-func (s *stream) observe(state string) (why string) {
+func (s *stream) observe(state string, hasSets bool) (why string) {
 	s.pace.ReadTime, s.pace.NICTime = s.ReadTime()
 	first := s.planned.Sample.Values[0]
 	if counts, _ := s.Counts(); counts.Reads > 0 {
 		first = s.Latest()
 	}
 	wanted, resting := s.planned.Wanted(state, first)
+	if hasSets && s.planned.Source == "netlink" && !s.pace.Fixed && wanted < besideSets {
+		wanted, resting = besideSets, "each read of the port asks its per-QP sets once for every counter"
+	}
 	if wanted != s.pace.Wanted {
 		why = cmp.Or(resting, "back to its usual pace")
 	}

@@ -39,6 +39,8 @@ func (c change) reason() string {
 		return "reads would take too many threads"
 	case budget.CPU:
 		return "reads would take over half of the CPUs"
+	case budget.Quota:
+		return "reads would take too much of the cgroup's CPU quota"
 	}
 	return "the writer would not keep up"
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/rdmarec/rdmarec/internal/catalog"
@@ -39,6 +40,7 @@ func (s *Source) findSets(port source.Port) []source.Port {
 	}
 	// Only Find, which is called by one goroutine at a time, uses state.sets.
 	if sets, err := s.listSets(port, state.sets); err == nil {
+		findProcesses(sets, state.sets)
 		state.sets = sets
 	}
 	return state.sets
@@ -90,11 +92,28 @@ func (s *Source) listSets(port source.Port, known []source.Port) ([]source.Port,
 
 func setOf(parent source.Port, attributes nlsock.Attributes) source.Port {
 	set := parent
-	set.Class, set.SetID = source.QPSet, uint32(attributes.Uint(attrSetID))
-	facts := &schema.QPSet{Port: parent.Device, PID: int(attributes.Uint(attrPID)), QPType: qpTypeOf(attributes)}
+	set.Class, set.SetID, set.SetThread = source.QPSet, uint32(attributes.Uint(attrSetID)), int(attributes.Uint(attrPID))
+	facts := &schema.QPSet{Port: parent.Device, QPType: qpTypeOf(attributes)}
 	set.Port = schema.Port{Device: fmt.Sprint(parent.Device, "/set", set.SetID), QPSet: facts}
-	set.Identity = fmt.Sprint(parent.Identity, "/", set.SetID, "/", facts.PID, "/", facts.QPType)
+	set.Identity = fmt.Sprint(parent.Identity, "/", set.SetID, "/", set.SetThread, "/", facts.QPType)
 	return set
+}
+
+// findProcesses gives each new set the process of its thread, which is what the kernel calls its pid.
+func findProcesses(sets, known []source.Port) {
+	facts := make(map[string]*schema.QPSet, len(known))
+	for _, set := range known {
+		facts[set.Identity] = set.QPSet
+	}
+	for i := range sets {
+		set := &sets[i]
+		if old := facts[set.Identity]; old != nil {
+			set.QPSet = old
+		} else if thread, err := procfs.NewProc(set.SetThread); err == nil {
+			status, _ := thread.NewStatus() // a thread that has ended has no known process
+			set.QPSet.PID = status.TGID
+		}
+	}
 }
 
 func qpTypeOf(attributes nlsock.Attributes) string {
@@ -118,7 +137,8 @@ func (s *Source) describeSet(set *source.Port) {
 	facts := *set.QPSet
 	if facts.PID != 0 {
 		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", facts.PID))
-		facts.Command = strings.TrimSpace(string(command))
+		// A process that names itself may put its arguments there.
+		facts.Command, _, _ = strings.Cut(strings.TrimSpace(string(command)), " ")
 	}
 	if facts.QPType == "" {
 		facts.QPType = s.qpTypesIn(*set)
@@ -147,7 +167,7 @@ func (s *Source) offerSet(set source.Port) (source.Offer, error) {
 	if err != nil {
 		return source.Offer{}, err
 	}
-	if int(reply.Uint(attrPID)) != set.QPSet.PID {
+	if int(reply.Uint(attrPID)) != set.SetThread {
 		return source.Offer{}, source.ErrGone
 	}
 	prepare := func() (nlsock.Query, error) { return s.prepareSet(set) }

@@ -5,7 +5,10 @@ package netlink
 import (
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -94,7 +97,7 @@ func watch(k *setKernel) (*Source, *[]string) {
 
 func pidsOf(sets []source.Port) (pids []int) {
 	for _, set := range sets {
-		pids = append(pids, set.QPSet.PID)
+		pids = append(pids, set.SetThread)
 	}
 	return pids
 }
@@ -242,6 +245,26 @@ func TestOptionalCountersOfEachProcess(t *testing.T) {
 		}
 		if err := s.Restore(); err != nil || (mask != 0) != c.alreadyOn {
 			t.Errorf("%s: the mask is left as %d: %v", name, mask, err)
+		}
+	}
+}
+
+func TestASetBelongsToTheProcessOfItsThread(t *testing.T) {
+	threads, _ := filepath.Glob("/proc/self/task/*")
+	threads = slices.DeleteFunc(threads, func(path string) bool { return filepath.Base(path) == strconv.Itoa(os.Getpid()) })
+	thread, _ := strconv.Atoi(filepath.Base(threads[0]))
+	name, _ := os.ReadFile("/proc/self/comm")
+	const noThread = 1 << 30
+	k := &setKernel{}
+	k.put(uint32(thread-100), 1, 0, "sent_pkts")
+	k.put(noThread, 1, 0, "sent_pkts")
+	s, _ := watch(k)
+	for range 2 {
+		sets := s.findSets(onePort)
+		sets[0].QPSet.QPType = "RC" // or the QPs would be asked
+		s.describeSet(&sets[0])
+		if got := sets[0].QPSet; got.PID != os.Getpid() || got.Command != strings.TrimSpace(string(name)) || sets[1].QPSet.PID != 0 {
+			t.Errorf("got %+v and %+v, want the process %d and none", got, sets[1].QPSet, os.Getpid())
 		}
 	}
 }

@@ -46,8 +46,9 @@ type Port struct {
 	HasIndex bool
 	// Protocol is netlink's word for an RDMA device's kind, such as roce.
 	Protocol string
-	// SetID is the kernel's number for a per-QP counter set.
-	SetID uint32
+	// SetID is the kernel's number for a per-QP counter set, and SetThread the thread that made its QPs.
+	SetID     uint32
+	SetThread int
 	// OnRequest is set if the port is recorded only when it is named.
 	OnRequest bool
 	// Switchdev is set for the ports of a device that has one for every possible virtual port.
