@@ -40,6 +40,7 @@ var parts = []part{
 	{name: "spin", run: spinning},
 	{name: "guest", run: guest},
 	{name: "job", run: slowdown},
+	{name: "quota", run: underQuota},
 	{name: "watch", run: watching},
 	{name: "host", run: gpuHost},
 	{name: "signals", run: signalCost},
