@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/rdmarec/rdmarec/internal/hostsignal"
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
@@ -44,7 +45,10 @@ func newCgroups(proc string, files *files) *cgroups {
 	c := &cgroups{files: files, totals: map[string]uint64{}}
 	c.proc, _ = procfs.NewFS(proc)  // it has just been read
 	mounts, _ := c.proc.GetMounts() // without them, the signals are absent
-	c.mounts = slices.DeleteFunc(mounts, func(m *procfs.MountInfo) bool { return !strings.HasPrefix(m.FSType, "cgroup") })
+	c.mounts = slices.DeleteFunc(mounts, func(m *procfs.MountInfo) bool {
+		// A mount stays listed when another has covered it.
+		return !strings.HasPrefix(m.FSType, "cgroup") || unix.Access(m.MountPoint+"/cgroup.procs", unix.F_OK) != nil
+	})
 	return c
 }
 

@@ -32,6 +32,7 @@ type mock struct {
 func newMock(t *testing.T) *mock {
 	m := &mock{T: t, root: t.TempDir(), nowNs: 1e18}
 	self := fmt.Sprint(os.Getpid())
+	m.write("cgroup/cgroup.procs", "")
 	m.write("proc/"+self+"/task/"+self+"/children", "")
 	m.write("proc/"+self+"/schedstat", "1 1 1\n")
 	if err := os.Symlink(self, m.root+"/proc/self"); err != nil {
