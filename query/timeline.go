@@ -45,6 +45,7 @@ func (c *Capture) Timeline(ctx context.Context, selection Selection, shape Shape
 			defer mu.Unlock()
 			yield(&t.Series, w)
 		}}
+		lines[i].joiner = axis.Joiner{StepNs: int64(t.Step), Take: lines[i].add}
 	}
 	return p.run(ctx, p.tracks, consumer{
 		batch: func(t *track, b *series.Batch) {
@@ -53,9 +54,19 @@ func (c *Capture) Timeline(ctx context.Context, selection Selection, shape Shape
 			}
 		},
 		rates: func(t *track, intervals []series.Interval) {
-			p.time.Share(intervals, func(_ int, part []series.Interval, _ bool) { lines[t.index].add(part) })
+			l := &lines[t.index]
+			p.time.Share(intervals, func(_ int, part []series.Interval, _ bool) {
+				if t.Step > 0 {
+					l.joiner.Add(part)
+				} else {
+					l.add(part)
+				}
+			})
 		},
-		done: func(t *track) { lines[t.index].flush() },
+		done: func(t *track) {
+			lines[t.index].joiner.Finish()
+			lines[t.index].flush()
+		},
 	})
 }
 
@@ -66,9 +77,11 @@ type timeline struct {
 	window axis.Window
 	rates  series.Rates
 	missed missedReads
+	// joiner gives a sliver of a step the rate that it has in a [Row].
+	joiner axis.Joiner
 }
 
-// add takes intervals that lie in one span of the axis.
+// add takes intervals, in order, of which each lies in one span of the axis.
 func (l *timeline) add(intervals []series.Interval) {
 	for len(intervals) > 0 {
 		inside := 0

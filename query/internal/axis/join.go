@@ -4,25 +4,28 @@ import "github.com/rdmarec/rdmarec/internal/series"
 
 // A Joiner keeps a sliver of a window from passing for a whole one. A window that
 // has a rate for under half the step is joined to the next, and the last such to
-// the one before. What it gives out has the right rates and lengths, but not times.
+// the one before. Joined windows keep their times, and share their mean rate.
 type Joiner struct {
 	StepNs int64
-	Take   func([]series.Interval)
+	// Take gets the windows that have a rate, in order.
+	Take func([]series.Interval)
 
-	// last waits in case the sliver, which follows it, ends the series.
-	last, sliver series.Interval
+	// last waits in case the slivers, which follow it, end the series.
+	last, slivers []series.Interval
+	sliverNs      int64
 }
 
 // Add takes the next windows of a [Resampler].
 func (j *Joiner) Add(windows []series.Interval) {
 	for len(windows) > 0 {
 		whole := 0
-		for j.sliver.Ns() == 0 && whole < len(windows) && j.isWhole(&windows[whole]) {
+		for j.sliverNs == 0 && whole < len(windows) && j.isWhole(&windows[whole]) {
 			whole++
 		}
 		if whole > 0 {
+			j.release()
 			j.Take(windows[:whole-1])
-			j.hold(windows[whole-1])
+			j.last = append(j.last, windows[whole-1])
 		} else if windows[0].HasRate() {
 			j.addStepByStep(windows[0])
 		}
@@ -32,8 +35,19 @@ func (j *Joiner) Add(windows []series.Interval) {
 
 // Finish gives out what is held back.
 func (j *Joiner) Finish() {
-	j.last, j.sliver = Join(j.last, j.sliver), series.Interval{}
-	j.hold(series.Interval{})
+	j.holdSlivers()
+	j.release()
+}
+
+// HeldNs returns the start of what is held back, or [MaxNs] if nothing is.
+func (j *Joiner) HeldNs() int64 {
+	switch {
+	case len(j.last) > 0:
+		return j.last[0].StartNs
+	case len(j.slivers) > 0:
+		return j.slivers[0].StartNs
+	}
+	return MaxNs
 }
 
 // Only where nothing moved can a resampler's interval cross the grid.
@@ -45,22 +59,37 @@ func (j *Joiner) addStepByStep(v series.Interval) {
 	for v.Ns() > 0 {
 		part := v
 		part.EndNs = min(v.EndNs, v.StartNs-v.StartNs%j.StepNs+j.StepNs)
-		if steps := v.Ns() / j.StepNs; j.sliver.Ns() == 0 && part.Ns() == j.StepNs && steps > 1 {
+		if steps := v.Ns() / j.StepNs; j.sliverNs == 0 && part.Ns() == j.StepNs && steps > 1 {
 			part.EndNs = v.StartNs + (steps-1)*j.StepNs
 		}
-		if j.sliver = Join(j.sliver, part); 2*j.sliver.Ns() >= j.StepNs {
-			j.hold(j.sliver)
-			j.sliver = series.Interval{}
+		j.slivers, j.sliverNs = append(j.slivers, part), j.sliverNs+part.Ns()
+		if 2*j.sliverNs >= j.StepNs {
+			j.release()
+			j.holdSlivers()
 		}
 		v.StartNs = part.EndNs
 	}
 }
 
-func (j *Joiner) hold(v series.Interval) {
-	if j.last.Ns() > 0 {
-		j.Take([]series.Interval{j.last})
+func (j *Joiner) holdSlivers() {
+	j.last, j.slivers, j.sliverNs = append(j.last, j.slivers...), j.slivers[:0], 0
+}
+
+// release gives out the last windows, at their mean rate.
+func (j *Joiner) release() {
+	if len(j.last) > 1 {
+		var amount, ns float64
+		for _, v := range j.last {
+			amount, ns = amount+v.Rate*float64(v.Ns()), ns+float64(v.Ns())
+		}
+		for i := range j.last {
+			j.last[i].Rate = amount / ns
+		}
 	}
-	j.last = v
+	if len(j.last) > 0 {
+		j.Take(j.last)
+	}
+	j.last = j.last[:0]
 }
 
 // Join returns an interval as long as both, with their mean rate.
