@@ -144,8 +144,8 @@ func (f *exportFlags) traceWith(profiles []string) exporter {
 		if r.Tracks > 0 {
 			parts[0] += " every " + text.Duration(r.Step)
 		}
-		if len(profiles) > 0 {
-			parts = append(parts, text.Counted(len(profiles), "profile"))
+		if r.Profiles > 0 {
+			parts = append(parts, text.Counted(r.Profiles, "profile"))
 		}
 		return append(r.Warnings, fmt.Sprintf("wrote %s: %s with %s: open it in ui.perfetto.dev", f.output, text.Duration(r.Length), strings.Join(parts, ", "))), finish()
 	}

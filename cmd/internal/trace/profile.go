@@ -33,6 +33,10 @@ type profile struct {
 	// firstNs and lastNs count from the base.
 	firstNs, lastNs int64
 	bytes           int64
+	// hasEvents tells a profile that is broken from JSON of another kind.
+	hasEvents bool
+	// needsMending is set if it is no valid JSON as it stands.
+	needsMending bool
 }
 
 func (p *profile) span() span {
@@ -90,10 +94,11 @@ func (e *event) read(d *jsontext.Decoder) error {
 
 var (
 	errNoTrace  = errors.New("it is no trace of PyTorch's profiler: name a file that export_chrome_trace wrote")
+	errSeveral  = errors.New("it holds several traces: give each as a file")
 	errTooLarge = fmt.Errorf("it holds an event of over %d MiB", maxValueBytes>>20)
 )
 
-// scanProfile finds a profile's rank, host and span.
+// scanProfile finds a profile's rank, host and span. For JSON of another kind, its error is errNoTrace.
 func scanProfile(ctx context.Context, path string) (*profile, error) {
 	p := &profile{path: path, firstNs: math.MaxInt64}
 	in, err := os.Stat(path)
@@ -103,15 +108,30 @@ func scanProfile(ctx context.Context, path string) (*profile, error) {
 	if err == nil {
 		err = p.walk(ctx, p.extend)
 	}
-	if err == nil && p.firstNs > p.lastNs {
+	// Mending slows the reading down, so only the files that need it get it.
+	if isMalformed(err) {
+		p.needsMending = true
+		if p.walk(ctx, p.extend) == nil {
+			err = nil
+		}
+	}
+	if err == nil && p.firstNs > p.lastNs || isMalformed(err) && !p.hasEvents {
 		err = errNoTrace
 	}
 	return p, p.blame(err)
 }
 
+// isMalformed reports whether a file could be read, but is not one whole JSON value.
+func isMalformed(err error) bool {
+	_, syntax := errors.AsType[*jsontext.SyntacticError](err)
+	return syntax || errors.Is(err, io.EOF) || errors.Is(err, errSeveral)
+}
+
 func (p *profile) extend(e *event) error {
+	// A log may have a ts too, but only an event of a trace has a ph.
+	p.hasEvents = p.hasEvents || e.get(`"ph"`) != nil
 	ts := e.get(`"ts"`)
-	if ts == nil || e.isMetadata() {
+	if ts == nil || !p.hasEvents || e.isMetadata() {
 		return nil
 	}
 	startNs, ok := nanoseconds(ts)
@@ -157,6 +177,9 @@ func (p *profile) walk(ctx context.Context, yield func(*event) error) error {
 	}
 	// An editor or a Windows shell may have saved it with a byte order mark.
 	in.in = transform.NewReader(in.in, unicode.BOMOverride(transform.Nop))
+	if p.needsMending {
+		in.in = transform.NewReader(in.in, new(mender))
+	}
 	// The profiler repeats names in an event, and copies names that are no UTF-8.
 	d := jsontext.NewDecoder(in, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	in.decoder = d
@@ -170,7 +193,7 @@ func (p *profile) walk(ctx context.Context, yield func(*event) error) error {
 	}
 	// Reading to the end also checks gzip's checksum.
 	if _, err = d.ReadToken(); err == nil {
-		return errors.New("it holds several traces: give each as a file")
+		return errSeveral
 	} else if !errors.Is(err, io.EOF) {
 		return err
 	}
@@ -192,6 +215,7 @@ func (p *profile) readObject(d *jsontext.Decoder, yield func(*event) error) erro
 		var value jsontext.Value
 		switch token.String() {
 		case "traceEvents":
+			p.hasEvents = true
 			err = readEvents(d, yield)
 		case "baseTimeNanoseconds":
 			if value, err = d.ReadValue(); err == nil {

@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
 	"github.com/rdmarec/rdmarec/query"
 )
@@ -35,8 +37,8 @@ const ViewerValues = 2_000_000
 
 // A Result describes a trace that was written.
 type Result struct {
-	Tracks, Steps, Findings int
-	Length                  time.Duration
+	Tracks, Steps, Findings, Profiles int
+	Length                            time.Duration
 	// Step is that of the finest tracks.
 	Step      time.Duration
 	Simulated bool
@@ -68,7 +70,7 @@ func Write(ctx context.Context, out io.Writer, c *query.Capture, r Request) (*Re
 	if err != nil {
 		return nil, err
 	}
-	profiles, err := scanProfiles(ctx, r.Profiles)
+	profiles, warnings, err := scanProfiles(ctx, r.Profiles)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +80,7 @@ func Write(ctx context.Context, out io.Writer, c *query.Capture, r Request) (*Re
 		return nil, err
 	}
 	shown := whole.within(recorded)
-	result := &Result{Length: whole.length(), Simulated: covered.Simulated}
+	result := &Result{Length: whole.length(), Simulated: covered.Simulated, Profiles: len(profiles), Warnings: warnings}
 	w := newWriter(out, whole.start)
 	fmt.Fprintf(w.out, `{"displayTimeUnit":"ms","baseTimeNanoseconds":%d,"traceEvents":[`+"\n", w.base.UnixNano())
 
@@ -111,26 +113,49 @@ func labelled(name string, simulated bool) string {
 	return name
 }
 
-// scanProfiles returns the profiles in the order of their ranks.
-func scanProfiles(ctx context.Context, paths []string) ([]*profile, error) {
-	profiles := make([]*profile, len(paths))
+// scanProfiles returns the profiles in the order of their ranks. It passes over
+// JSON of other kinds, such as an execution trace, as long as some profile is left.
+func scanProfiles(ctx context.Context, paths []string) (profiles []*profile, warnings []string, _ error) {
+	scanned, errs := make([]*profile, len(paths)), make([]error, len(paths))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 4))
 	for i, path := range paths {
-		group.Go(func() (err error) {
-			profiles[i], err = scanProfile(ctx, path)
-			return err
+		group.Go(func() error {
+			if scanned[i], errs[i] = scanProfile(ctx, path); errors.Is(errs[i], errNoTrace) {
+				return nil
+			}
+			return errs[i]
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	var others, mended []string
+	for i, p := range scanned {
+		if errs[i] != nil {
+			others = append(others, p.path)
+			continue
+		}
+		profiles = append(profiles, p)
+		if p.needsMending {
+			mended = append(mended, p.path)
+		}
+	}
+	if len(profiles) == 0 {
+		return nil, nil, cmp.Or(errs...)
+	}
+	if len(others) > 0 {
+		warnings = append(warnings, "passed over what holds no events of PyTorch's profiler: "+verdict.Some(others, verdict.Name))
+	}
+	if len(mended) > 0 {
+		warnings = append(warnings, "escaped the control bytes and stray backslashes in the names of "+verdict.Some(mended, verdict.Name))
 	}
 	rank := func(p *profile) int {
 		n, _ := strconv.Atoi(p.rank) // a profile of no rank comes first
 		return n
 	}
 	slices.SortStableFunc(profiles, func(a, b *profile) int { return cmp.Compare(rank(a), rank(b)) })
-	return profiles, nil
+	return profiles, warnings, nil
 }
 
 // spanOf returns the span of all profiles, each of which must overlap the recorded time.

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/transform"
+
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
@@ -216,7 +218,7 @@ func TestABadProfileSaysWhy(t *testing.T) {
 		`{"traceEvents":[{"ts":1,"dur":nan}]}`:         "not JSON at byte",
 		`{"traceEvents":[{"ts":"soon"}]}`:              "no time in microseconds",
 		`{"answers":[1]}`:                              "no trace of PyTorch's profiler",
-		`[{"ts":1}] [{"ts":1}]`:                        "several traces",
+		`[{"ph":"X","ts":1}] [{"ts":1}]`:               "several traces",
 		`[{"name":"` + strings.Repeat("x", 40<<20):     "an event of over 16 MiB",
 	} {
 		check(t, os.WriteFile(path, []byte(content), 0o666))
@@ -224,6 +226,53 @@ func TestABadProfileSaysWhy(t *testing.T) {
 			t.Errorf("%.50s gives %v, want %q", content, err, want)
 		}
 	}
+}
+
+func TestOtherJSONIsPassedOver(t *testing.T) {
+	c, r := captureOf(t, host("a", startNs, 0, 2000)), Request{Profiles: []string{profileOf(t, 0)}}
+	want := export(t, c, r).data
+	other := filepath.Join(t.TempDir(), "other.json")
+	r.Profiles = append([]string{other}, r.Profiles...)
+	for _, content := range []string{
+		`{"schema":"1.0.1","pid":7,"start_ts":1,"nodes":[{"id":1}]}`, `{"schema":"1.0.1","nodes":[{"id":1},`, `{"traceEvents":[]}`,
+		`[{"ts":1,"loss":2}]`, `[{"ts":"noon"}]`, "{\"loss\":2}\n{\"loss\":1}\n", `{"loss":NaN}`, `[[0,1],[2,3]]`, `"text"`, "no JSON", "",
+	} {
+		check(t, os.WriteFile(other, []byte(content), 0o666))
+		f := export(t, c, r)
+		if !bytes.Equal(f.data, want) || f.result.Profiles != 1 || len(f.result.Warnings) != 1 || !strings.Contains(f.result.Warnings[0], other) {
+			t.Errorf("beside %q, the profile gives another trace, or %+v", content, f.result)
+		}
+	}
+}
+
+func TestRawBytesInANameAreEscaped(t *testing.T) {
+	c, path := captureOf(t, host("a", startNs, 0, 2000)), profileOf(t, 0)
+	clean, err := os.ReadFile(path)
+	check(t, err)
+	// The last is long enough to cross the ends of the reader's buffers.
+	for raw, want := range map[string]string{
+		"a\x01b": "a\x01b", "\x00\n\t\r": "\x00\n\t\r", `C:\Users\u12`: `C:\Users\u12`, `\"\\\u0041` + "\x1b": `"\A` + "\x1b",
+		strings.Repeat("\x02"+`\u0041\"x`, 3000): strings.Repeat("\x02"+`A"x`, 3000),
+	} {
+		check(t, os.WriteFile(path, bytes.Replace(clean, []byte("gloo:all_reduce"), []byte("odd"+raw), 1), 0o666))
+		f := export(t, c, Request{Profiles: []string{path}})
+		odd := f.list("rank 0: python", "odd")
+		if len(odd) != 1 || !strings.HasSuffix(odd[0], " odd"+want) || len(f.list("rank 0: python", "gloo")) != 4 || len(f.result.Warnings) != 1 {
+			t.Errorf("%.40q gives %.80q, and the warnings %q", raw, odd, f.result.Warnings)
+		}
+	}
+}
+
+func FuzzMendingLeavesJSONAlone(f *testing.F) {
+	for _, seed := range []string{`{"a\\":"\"\u00e9"}`, "[\n\t\"a\"]", "\"\x01\\"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		mended, _, err := transform.Bytes(new(mender), data)
+		if err != nil || json.Valid(data) && !bytes.Equal(mended, data) {
+			t.Errorf("%q becomes %q, %v", data, mended, err)
+		}
+	})
 }
 
 func TestNanoseconds(t *testing.T) {
