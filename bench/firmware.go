@@ -23,8 +23,6 @@ const (
 func firmware() {
 	if os.Getenv("RDMAREC_KERNEL_PATCH") == "" {
 		skip(firmwareWhat, "set RDMAREC_KERNEL_PATCH")
-	} else if _, err := releaseBinary(); err != nil {
-		skip(firmwareWhat, err.Error())
 	} else {
 		runInGuest(firmwareInGuestPart, "--own-clock")
 	}
@@ -35,9 +33,9 @@ func firmwareInGuest() {
 		check(exec.Command("rdma", "link", "delete", device).Run())
 	}
 	check(os.WriteFile("/sys/module/standin/parameters/devices", []byte(strings.Repeat("ib ", hostPorts)), 0))
-	ours, before := countCommands(*rdmarec), countCommands(filepath.Join(*tools, release, "rdmarec"))
+	ours := countCommands()
 	// Missed reads cost no commands, so the verdict goes by the count had none been missed.
-	row(firmwareWhat, ours.String(), release+": "+before.String(), fmt.Sprintf("%.2f times", ours.planned/before.planned),
+	row(firmwareWhat, ours.String(), "", "",
 		"at most 3,700, with bytes at 1 kHz", ours.planned <= 3700 && ours.bytesInterval == time.Millisecond)
 }
 
@@ -51,10 +49,10 @@ func (r commandRate) String() string {
 	return fmt.Sprintf("%.0f counted, %.0f planned, with bytes every %v", r.counted, r.planned, r.bytesInterval)
 }
 
-func countCommands(binary string) (rate commandRate) {
+func countCommands() (rate commandRate) {
 	// Run from the host's files, it would stall at each new page.
 	local := filepath.Join(scratch, "rdmarec")
-	check(os.WriteFile(local, must(os.ReadFile(binary)), 0o755))
+	check(os.WriteFile(local, must(os.ReadFile(*rdmarec)), 0o755))
 	check(os.RemoveAll(recorded()))
 	cmd := exec.Command(local, "record", "-o", recorded())
 	check(cmd.Start())
