@@ -1,79 +1,49 @@
 package main
 
 import (
-	"context"
-	"runtime/debug"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
-	"sync/atomic"
+	"syscall"
 	"testing"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/rdmarec/rdmarec/internal/testkit/fleettest"
-	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/internal/testkit/testenv"
 )
 
-func TestSelectionMustFitTheAddressSpace(t *testing.T) {
-	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
-	c, err := query.Open(t.Context(), fleettest.Fleet{Hosts: 5, Ports: 2}.Write(t))
-	if err != nil {
-		t.Fatal(err)
-	}
-	f := readFlags{memory: memoryUse{bytesPerSeries: 100 << 20}}
-	const want = "60 series need about 5.86 GiB more memory, and ulimit -v leaves 1.00 GiB"
-	if err := f.fitInto(c, 1<<30); err == nil || !strings.HasPrefix(err.Error(), want) {
-		t.Errorf("got %v, want %s", err, want)
-	}
-	if f.names.Counters = []string{"tx_bytes"}; f.fitInto(c, 1<<30) != nil {
-		t.Error("a tenth of a GiB for each of 10 series does not fit")
-	}
-	f.memory, f.names.Counters = memoryUses["diagnose"], []string{"symbol_error"}
-	if err := f.fitInto(c, 1<<20); err == nil || !strings.HasPrefix(err.Error(), "the steps of 10 ports need about 1.25 MiB") {
-		t.Errorf("one counter is selected, and the steps take no memory: %v", err)
-	}
-}
+// inCgroupOf runs its other arguments where the cgroup's files, of either version, give the first as the limit.
+// They are plain files in a mount namespace, so nothing enforces it.
+const inCgroupOf = `set -e
+for mount in $(findmnt -rn -t cgroup,cgroup2 -o TARGET); do
+	mount -t tmpfs none "$mount"
+	cut -d: -f3- /proc/self/cgroup | while read -r path; do
+		mkdir -p "$mount$path"
+		echo "$0" | tee "$mount$path/memory.max" >"$mount$path/memory.limit_in_bytes"
+	done
+done
+exec "$@"`
 
-func TestReadingEndsBeforeTheAddressSpaceDoes(t *testing.T) {
-	var left atomic.Int64
-	watch := func() context.Context {
-		ctx, stop := cancelOnLowMemory(t.Context(), func() (int64, bool) { return left.Load(), true })
-		t.Cleanup(stop)
-		return ctx
+func TestReadingKeepsToTheCgroupsMemory(t *testing.T) {
+	testenv.Root(t, "mount files over the cgroup's")
+	testenv.Program(t, "findmnt")
+	dir := fleettest.Fleet{Hosts: 64, Ports: 8}.Write(t)
+	// With GOGC=off, only a limit on memory makes the collector run.
+	collects := func(limit string, env ...string) bool {
+		cmd := exec.Command("sh", "-c", inCgroupOf, limit, "rdmarec", "report", dir, "-o", filepath.Join(t.TempDir(), "report.html"))
+		cmd.Env = append(append(os.Environ(), "GOGC=off", "GODEBUG=gctrace=1", "GOMEMLIMIT="), env...)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+		return strings.Contains(string(out), " MB goal")
 	}
-	left.Store(1 << 30)
-	ctx := watch()
-	if ctx.Err() != nil {
-		t.Fatalf("a GiB is left: %v", context.Cause(ctx))
+	const small, large = "16777216", "68719476736"
+	if !collects(small) {
+		t.Error("in 16 MiB, garbage is never collected")
 	}
-	left.Store(60 << 20)
-	if watch().Err() == nil {
-		t.Error("reading starts without room for the heap to grow")
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(time.Minute):
-		t.Fatal("reading goes on without room for the heap to grow")
-	}
-	if err := context.Cause(ctx); !strings.HasPrefix(err.Error(), "ulimit -v leaves only 60.0 MiB") {
-		t.Errorf("the cause is: %v", err)
-	}
-}
-
-func TestAddressSpaceLeft(t *testing.T) {
-	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_AS, &limit); err != nil || limit.Cur != unix.RLIM_INFINITY {
-		t.Skip("the tests run under ulimit -v")
-	}
-	if _, limited := addressSpaceLeft(); limited {
-		t.Error("there is a limit")
-	}
-	const plenty = 1 << 50
-	if err := unix.Setrlimit(unix.RLIMIT_AS, &unix.Rlimit{Cur: plenty, Max: limit.Max}); err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = unix.Setrlimit(unix.RLIMIT_AS, &limit) }()
-	if left, limited := addressSpaceLeft(); !limited || left > plenty-(100<<20) || left < plenty/2 {
-		t.Errorf("%d bytes are left of %d (%v)", left, int64(plenty), limited)
+	if collects(large) || collects(small, "GOMEMLIMIT=64GiB") {
+		t.Error("with room for 64 GiB, garbage is collected")
 	}
 }

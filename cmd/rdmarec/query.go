@@ -52,9 +52,6 @@ func newQueryCommand() *cobra.Command {
 		if err := summary.Check(); err != nil {
 			return err
 		}
-		if summary.Top > 0 && !summary.Shape.SumHosts {
-			reading.memory = memoryUse{} // it holds a few hosts at a time
-		}
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
 			selection := reading.selection(c)
 			// The hosts' signals belong only in a list of every series.

@@ -28,16 +28,11 @@ type readFlags struct {
 	during    when.Range
 	catalog   string
 	linkSpeed int64
-	// selects is set if the command has the flags of SELECT.
-	selects bool
-
-	memory   memoryUse
-	mostNeed int64
 }
 
 func (f *readFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.SortFlags, f.selects = false, true
+	flags.SortFlags = false
 	flags.StringArrayVar(&f.names.Hosts, "host", nil, "only hosts that match this `GLOB`, or a Slurm list such as node[0-15,20]; repeat for more; a leading ! excludes")
 	flags.StringArrayVar(&f.names.Devices, "device", nil, "only devices that match this `GLOB`")
 	flags.StringArrayVar(&f.names.Counters, "counter", nil, "only counters that match this `GLOB`")
@@ -56,7 +51,6 @@ func (f *readFlags) add(cmd *cobra.Command) {
 
 // addCommon sets up what every reading command has, also one that selects nothing.
 func (f *readFlags) addCommon(cmd *cobra.Command) {
-	f.memory = memoryUses[cmd.Name()]
 	cmd.Flags().StringVar(&f.catalog, "catalog", "", "your own table of counters' names and kinds, as a TSV or CSV `FILE`")
 }
 
@@ -81,10 +75,8 @@ func (f *readFlags) read(ctx context.Context, paths []string, answer func(contex
 	}
 	ctx, stop := cancelOnSignal(ctx)
 	defer stop()
-	ctx, stopWatching := cancelOnLowMemory(ctx, addressSpaceLeft)
-	defer stopWatching()
 
-	limitHeap(usualHeapBytes)
+	limitMemory()
 	c, err := query.OpenSelected(ctx, f.selectionIn, paths...)
 	if err == nil {
 		err = c.UseCatalog(f.catalog)
@@ -94,9 +86,6 @@ func (f *readFlags) read(ctx context.Context, paths []string, answer func(contex
 		for _, warning := range c.CatalogWarnings() {
 			warn(warning)
 		}
-		err = f.checkMemory(c)
-	}
-	if err == nil {
 		err = withCure(answer(ctx, c))
 	}
 	switch {

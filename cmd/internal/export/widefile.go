@@ -22,8 +22,9 @@ import (
 const magic = "PAR1"
 
 // A wideFile writes Parquet with thousands of columns: a time, a phase, and
-// rates. The footer describes each column of each row group. A library's writer
-// holds all that in memory until the end, so this one keeps it in a scratch file.
+// rates. The footer describes each column of each row group. The writer of parquet-go
+// holds all that in memory until the end, and about 20 KiB for each column, so its
+// memory grows with the file. This one keeps the descriptions in a scratch file.
 type wideFile struct {
 	out     *bufio.Writer
 	offset  int64
