@@ -18,7 +18,7 @@ type storedAnswer struct {
 	Seconds, Min, Max    float64
 }
 
-// Every release must open the captures of all earlier ones, whole. A new format adds a folder here.
+// Every release must open the captures of all earlier ones, whole. Each release adds a folder here, named for its format.
 func TestStoredCaptures(t *testing.T) {
 	folders, _ := filepath.Glob("testdata/format*")
 	if len(folders) == 0 {
