@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/ringjob"
+	"github.com/rdmarec/rdmarec/internal/units"
 	"github.com/rdmarec/rdmarec/internal/usage"
 )
 
@@ -38,13 +39,14 @@ func parseJob(list string) (*job, error) {
 		key, value, _ := strings.Cut(setting, "=")
 		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
 		var err error
+		var ok bool
 		if number := numbers[key]; number != nil {
 			if *number, err = strconv.Atoi(value); err != nil || *number < 0 {
 				return nil, usage.Errorf("%s of a simulated job takes a whole number from 0 up, not %q", key, value)
 			}
 		} else if key != "skew" {
 			return nil, usage.Errorf("a simulated job has no %q: give a list such as hosts=4,rank=0,late=2, with any of slow, stall, skew, gpus, late-gpu, stages and heavy", key)
-		} else if j.skew, err = time.ParseDuration(value); err != nil || j.skew.Abs() > longestSkew {
+		} else if j.skew, ok = units.Time(value); !ok || j.skew.Abs() > longestSkew {
 			return nil, usage.Errorf("skew of a simulated job takes a time of up to an hour, such as 4ms or -4ms, not %q", value)
 		}
 	}
