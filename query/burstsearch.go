@@ -32,8 +32,10 @@ type searchedSeries struct {
 	missed  missedReads
 	totals  *burstTotals
 	related []*relatedCounter
-	// resampler is set if rates are taken over steps. unrounded is the increase that its windows' whole numbers have left out.
+	// resampler and joiner are set if rates are taken over steps, until endNs. unrounded is the increase that the windows' whole numbers have left out.
 	resampler *axis.Resampler
+	joiner    *axis.Joiner
+	endNs     int64
 	unrounded float64
 }
 
@@ -97,6 +99,7 @@ func (h *burstSearch) addSearched(m *scan.Member, q *searchedSeries, related []*
 	q.SlackNs, q.JoinNs = max(m.IntervalNs, m.Series.RefreshNs), int64(h.options.Join)
 	if h.options.Step > 0 {
 		q.resampler = axis.NewResampler(h.grid(), axis.Axis{{StartNs: m.StartNs, EndNs: m.EndNs}}, false)
+		q.joiner, q.endNs = &axis.Joiner{StepNs: int64(h.options.Step), Take: q.addWindows}, m.EndNs
 	}
 	for _, w := range related {
 		if w == m {
@@ -147,8 +150,7 @@ func (w *relatedCounter) endingBy(ns int64) int {
 // settle yields the bursts of which all is known, once every series has been read beyond ns.
 func (h *burstSearch) settle(ns int64, yield func(Burst) error) error {
 	if h.options.Step > 0 {
-		ns = h.grid().Floor(ns)
-		h.searchWindows(ns)
+		ns = h.searchWindows(h.grid().Floor(ns))
 	}
 	return h.yieldUntil(ns-int64(h.options.Join), yield)
 }
@@ -161,21 +163,30 @@ func (h *burstSearch) finish(yield func(Burst) error) error {
 	return h.yieldUntil(axis.MaxNs+1, yield)
 }
 
-// searchWindows gives the finders the steps that end by ns.
-func (h *burstSearch) searchWindows(ns int64) {
+// searchWindows gives the finders the steps that end by ns, but for those that a sliver may
+// yet be joined to. It returns the time until which all finders have theirs.
+func (h *burstSearch) searchWindows(ns int64) (searchedNs int64) {
 	var windows []series.Interval
+	searchedNs = ns
 	for _, q := range h.searched {
 		windows = q.resampler.Flush(ns, windows[:0])
-		for i, w := range windows {
-			if w.Rate > 0 && q.totals.Series.Kind != schema.Gauge {
-				q.unrounded += w.Rate * float64(w.Ns()) / 1e9
-				windows[i].Increase = uint64(max(math.Round(q.unrounded), 0))
-				q.unrounded -= float64(windows[i].Increase)
-			}
+		q.joiner.Add(windows)
+		if ns >= q.endNs {
+			q.joiner.Finish()
 		}
-		for i := range windows { // one by one, as there may be time between them that is not selected
-			q.Add(windows[i:i+1], false)
+		searchedNs = min(searchedNs, q.joiner.HeldNs())
+	}
+	return searchedNs
+}
+
+func (q *searchedSeries) addWindows(windows []series.Interval) {
+	for i, w := range windows {
+		if w.Rate > 0 && q.totals.Series.Kind != schema.Gauge {
+			q.unrounded += w.Rate * float64(w.Ns()) / 1e9
+			windows[i].Increase = uint64(max(math.Round(q.unrounded), 0))
+			q.unrounded -= float64(windows[i].Increase)
 		}
+		q.Add(windows[i:i+1], false) // one by one, as there may be time between them that is not selected
 	}
 }
 
