@@ -1,10 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +28,8 @@ type recordOptions struct {
 	sink       sink.Options
 	marks      automark.Rules
 	dir        string
+	command    []string
+	storeArgs  bool
 	bestEffort bool
 	shared     bool
 	// given spells the recorder's options that were set, but for the folder.
@@ -44,8 +45,8 @@ func newRecordCommand() *cobra.Command {
 hosts may write at once.
 
 With -- COMMAND, record from before the command starts until after it ends, and
-exit with its status. Put it before each rank: the ranks of a host that name the
-same -o share one recorder.`,
+exit with its status. Put it before each rank: the ranks of a host share one
+recorder.`,
 		Example: `  rdmarec record --duration 10s -o cap
   rdmarec record --device mlx5_0 --counter '*x_bytes' --rate 10kHz -o cap
   srun rdmarec record --mark-results -o /scratch/run1 -- ./all_reduce_perf
@@ -68,13 +69,14 @@ func (o *recordOptions) addFlags(cmd *cobra.Command) {
 	flags.SortFlags = false
 	// A word that is no flag ends the flags, so that a forgotten -- is named as such.
 	flags.SetInterspersed(false)
-	flags.StringVarP(&o.dir, "output", "o", "", "add the recording to `DIR` (default rdmarec-TIME; under Slurm, rdmarec-JOB.STEP)")
+	flags.StringVarP(&o.dir, "output", "o", "", "add the recording to `DIR` (default rdmarec-TIME; under a launcher, rdmarec-JOB)")
 	flags.String("duration", "", "stop after this `TIME`, such as 30s")
 	o.samplingOptions.addFlags(cmd)
 	flags.String("rotate", "5m", "finish a file after this `TIME`")
 	flags.String("rotate-size", "256MiB", "finish a file at this `SIZE`")
 	flags.String("keep", "", "delete this host's oldest files beyond a `LIMIT`, such as 20GiB or 24h")
 	flags.StringArray("label", nil, "store `KEY=VALUE` with the recording")
+	flags.BoolVar(&o.storeArgs, "store-args", false, "store the command's arguments, and not only its name")
 	flags.BoolVar(&o.marks.Results, "mark-results", false, "make a phase of each row that nccl-tests, rccl-tests, perftest or OSU print")
 	flags.StringArray("mark-on", nil, "start a phase at each line that matches `REGEX`; its first group is the name")
 	flags.StringArray("mark-after", nil, "end a phase at each line that matches `REGEX`, for logs that report what is done")
@@ -91,12 +93,15 @@ func (o *recordOptions) parse(flags *pflag.FlagSet, args []string) error {
 	if len(args) == 0 && flags.ArgsLenAtDash() == 0 {
 		return usage.Errorf("no command follows --")
 	}
-	o.recorder.Command = args
+	o.command, o.recorder.Command = args, args
+	if len(args) > 0 && !o.storeArgs {
+		o.recorder.Command = []string{filepath.Base(args[0])}
+	}
 
 	var given []string
 	err := eachValue(flags, func(name, value string) error {
 		forWrapper := slices.Contains(wrapperFlags, name)
-		if forWrapper && len(args) == 0 {
+		if (forWrapper || name == "store-args") && len(args) == 0 {
 			return errors.New("it needs a command: add -- COMMAND")
 		}
 		if !forWrapper && name != "output" && name != sharedFlag {
@@ -105,7 +110,9 @@ func (o *recordOptions) parse(flags *pflag.FlagSet, args []string) error {
 		return o.set(name, value)
 	})
 	o.given = strings.Join(given, " ")
-	o.dir = cmp.Or(o.dir, defaultDir(time.Now()))
+	if o.dir == "" {
+		o.dir = defaultDir(time.Now())
+	}
 	return err
 }
 
@@ -146,17 +153,4 @@ func (o *recordOptions) setLabel(label string) error {
 		return fmt.Errorf("%s is %q already: give each key once", key, earlier)
 	}
 	return nil
-}
-
-// defaultDir is the same for all tasks of a Slurm step, so that they share it.
-func defaultDir(now time.Time) string {
-	job, step := os.Getenv("SLURM_JOB_ID"), os.Getenv("SLURM_STEP_ID")
-	if job == "" {
-		return "rdmarec-" + now.UTC().Format("20060102T150405Z")
-	}
-	// Open MPI's mpirun starts the other hosts' ranks in a step, and its own host's in none.
-	if step == "" || os.Getenv("OMPI_COMM_WORLD_SIZE") != "" {
-		step = "batch"
-	}
-	return "rdmarec-" + job + "." + step
 }

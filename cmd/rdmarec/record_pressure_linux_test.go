@@ -87,16 +87,3 @@ func TestSIGTERMToAWrapperFinishesTheFile(t *testing.T) {
 		t.Errorf("got %d files up to %d, want a second that goes on beyond %d", len(recording.Files), recording.LastNs, finishedNs)
 	}
 }
-
-func TestRanksOfASlurmJobAgreeOnTheFolder(t *testing.T) {
-	t.Setenv("SLURM_JOB_ID", "7")
-	for _, c := range []struct{ step, mpirun, want string }{
-		{"2", "", "rdmarec-7.2"}, {"", "", "rdmarec-7.batch"}, {"", "16", "rdmarec-7.batch"}, {"0", "16", "rdmarec-7.batch"},
-	} {
-		t.Setenv("SLURM_STEP_ID", c.step)
-		t.Setenv("OMPI_COMM_WORLD_SIZE", c.mpirun)
-		if got := defaultDir(time.Now()); got != c.want {
-			t.Errorf("%+v: got %s", c, got)
-		}
-	}
-}

@@ -15,7 +15,7 @@ import (
 
 // wrap runs the command while this host's recorder samples.
 func (o *recordOptions) wrap(printLine func(string)) error {
-	command, err := wrap.Find(o.recorder.Command)
+	command, err := wrap.Find(o.command)
 	if err != nil {
 		return commandFailure(err, printLine)
 	}
@@ -67,11 +67,11 @@ func (o *recordOptions) join(dir string, printLine func(string)) (*share.Member,
 	if host == "" {
 		host, _ = os.Hostname()
 	}
-	dash := len(os.Args) - len(o.recorder.Command) - 1
+	dash := len(os.Args) - len(o.command) - 1
 	return share.Join(share.Request{
 		Dir: dir, Host: host, Step: os.Getenv("SLURM_JOB_ID") + "." + os.Getenv("SLURM_STEP_ID"),
 		Options: o.given, Print: printLine,
-		Args: slices.Concat(os.Args[:dash], []string{"--output", o.dir, "--" + sharedFlag}, os.Args[dash:]),
+		Args: slices.Concat(os.Args[:dash], []string{"--output", o.dir, "--" + sharedFlag, "--"}, o.recorder.Command),
 	})
 }
 

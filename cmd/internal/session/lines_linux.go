@@ -117,18 +117,37 @@ func summary(host, dir string, status recorder.Status, written int64, whole bool
 		fmt.Sprintf("%s: %s %s%s into %s, %s", host, verb, text.Duration(status.Elapsed), simulated(status), dir, text.Size(written)),
 		host + ": " + account(total, fate),
 	}
-	if len(status.Streams) < 2 {
+	streams := mergeAlike(status.Streams)
+	if len(streams) < 2 {
 		return lines
 	}
-	lossy := slices.DeleteFunc(slices.Clone(status.Streams), func(s recorder.StreamStatus) bool { return s.Reads == s.Deadlines })
+	lossy := slices.DeleteFunc(streams, func(s recorder.StreamStatus) bool { return s.Reads == s.Deadlines })
 	slices.SortStableFunc(lossy, func(a, b recorder.StreamStatus) int { return cmp.Compare(share(a.Counts), share(b.Counts)) })
 	for _, stream := range lossy[:min(len(lossy), maxNamed)] {
-		lines = append(lines, fmt.Sprintf("%s:   %s %s: %s", host, stream.Device, stream.Source, account(stream.Counts, fate)))
+		lines = append(lines, fmt.Sprintf("%s:   %s %s at %s: %s", host, stream.Device, stream.Source, text.SI(hertz(stream.IntervalNs), "Hz"), account(stream.Counts, fate)))
 	}
 	if len(lossy) > maxNamed {
 		lines = append(lines, fmt.Sprintf("%s:   and %s more: see rdmarec info", host, text.Counted(len(lossy)-maxNamed, "stream")))
 	}
 	return lines
+}
+
+// mergeAlike adds up the streams that a line could not tell apart.
+func mergeAlike(streams []recorder.StreamStatus) (merged []recorder.StreamStatus) {
+	type key struct {
+		device, source string
+		intervalNs     int64
+	}
+	places := map[key]int{}
+	for _, stream := range streams {
+		k := key{stream.Device, stream.Source, stream.IntervalNs}
+		if i, seen := places[k]; seen {
+			merged[i].Counts = merged[i].Add(stream.Counts)
+		} else {
+			places[k], merged = len(merged), append(merged, stream)
+		}
+	}
+	return merged
 }
 
 func account(c schema.Counts, fate string) string {

@@ -56,6 +56,8 @@ func (p Plan) Run(ctx context.Context, display Display) error {
 	if os.Getenv("GOGC") == "" {
 		defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
 	}
+	// When memory runs out, the kernel is to kill the recorder before the job. Raising the score needs no privilege.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	rec, err := recorder.Open(p.Recorder)
 	if err != nil {
 		return err

@@ -28,14 +28,27 @@ func TestSummaryAccountsForEveryDeadline(t *testing.T) {
 	want := []string{
 		"h: recorded 1.00 s into cap, 2.00 KiB",
 		"h: 2,400 of 3,000 reads stored (80.0%): 10 missed, 90 dropped, 500 failed",
-		"h:   c/1 netlink: 410 of 1,000 reads stored (41.0%): 0 missed, 90 dropped, 500 failed",
-		"h:   b/1 netlink: 990 of 1,000 reads stored (99.0%): 10 missed, 0 dropped, 0 failed",
+		"h:   c/1 netlink at 1.00 kHz: 410 of 1,000 reads stored (41.0%): 0 missed, 90 dropped, 500 failed",
+		"h:   b/1 netlink at 1.00 kHz: 990 of 1,000 reads stored (99.0%): 10 missed, 0 dropped, 0 failed",
 	}
 	if diff := cmp.Diff(want, summary("h", "cap", status, 2048, true)); diff != "" {
 		t.Error(diff)
 	}
 	if got := strings.Join(summary("h", "cap", status, 0, false), "\n"); strings.Contains(got, "stored") || !strings.Contains(got, "part of") {
 		t.Errorf("after the disk failed:\n%s", got)
+	}
+}
+
+func TestTheSummarysLinesDiffer(t *testing.T) {
+	status := recorder.Status{Streams: []recorder.StreamStatus{
+		stream("a/1", time.Millisecond, 90, 10, 0, 0), stream("a/1", time.Millisecond, 90, 10, 0, 0), stream("a/1", 10*time.Millisecond, 9, 1, 0, 0),
+	}}
+	want := []string{
+		"h:   a/1 netlink at 1.00 kHz: 180 of 200 reads stored (90.0%): 20 missed, 0 dropped, 0 failed",
+		"h:   a/1 netlink at 100 Hz: 9 of 10 reads stored (90.0%): 1 missed, 0 dropped, 0 failed",
+	}
+	if diff := cmp.Diff(want, summary("h", "cap", status, 0, true)[2:]); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -182,7 +182,7 @@ func (m *Member) listen() {
 		}
 	}
 	if sampling && !errors.Is(lines.Err(), net.ErrClosed) {
-		m.print("the recorder died, and the command is not affected: rdmarec recover finishes what it recorded")
+		m.print("the recorder died, perhaps to leave the job its memory, and the command is not affected: rdmarec recover finishes what it recorded")
 	}
 }
 
