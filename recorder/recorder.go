@@ -171,7 +171,7 @@ func (r *Recorder) describeRecording() (err error) {
 	_, _ = rand.Read(id[:]) // it never fails
 	r.recording = schema.Recording{
 		ID: hex.EncodeToString(id[:]), Host: config.Host, StartNs: r.setup.planner.Clock.Now(),
-		Command: config.Command, Labels: config.Labels, Kernel: kernelRelease(), Version: version.String(),
+		Command: config.Command, ArgsAsked: len(config.Command) > 1, Labels: config.Labels, Kernel: kernelRelease(), Version: version.String(),
 		Clock: clock.KernelState(),
 	}
 	if config.Host == "" {

@@ -28,14 +28,24 @@ type Recording struct {
 	ID      string `json:"id"`
 	Host    string `json:"host"`
 	StartNs int64  `json:"start_ns"`
-	// Command is the wrapped command, if there is one.
-	Command []string          `json:"command,omitempty"`
-	Labels  map[string]string `json:"labels,omitempty"`
-	Kernel  string            `json:"kernel,omitempty"`
+	// Command is the wrapped command, if there is one: its name, and with ArgsAsked its arguments.
+	// Older recorders stored them unasked, so show [Recording.ShownCommand].
+	Command   []string          `json:"command,omitempty"`
+	ArgsAsked bool              `json:"args_asked,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	Kernel    string            `json:"kernel,omitempty"`
 	// Version is the recorder's.
 	Version string `json:"version,omitempty"`
 	// Clock is the kernel's view of the wall clock at the start, if it told.
 	Clock *Clock `json:"clock,omitempty"`
+}
+
+// ShownCommand returns the command without arguments that nobody asked to store, as they may hold secrets.
+func (r *Recording) ShownCommand() []string {
+	if r.ArgsAsked || len(r.Command) < 2 {
+		return r.Command
+	}
+	return r.Command[:1]
 }
 
 // A Clock is what adjtimex(2) says of a host's wall clock. The kernel only

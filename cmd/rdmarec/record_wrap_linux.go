@@ -33,9 +33,14 @@ func (o *recordOptions) wrap(printLine func(string)) error {
 		return err
 	}
 	var watcher *automark.Watcher
+	unwatched := false
 	if !o.marks.IsZero() {
 		watcher = automark.Start(dir, o.recorder.Host, o.marks)
-		command.Watch, command.Warn = watcher.NewStream, printLine
+		command.Watch = watcher.NewStream
+		command.Warn = func(line string) {
+			unwatched = true
+			printLine(line)
+		}
 	}
 
 	env := slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, dirVariable+"=") })
@@ -56,7 +61,7 @@ func (o *recordOptions) wrap(printLine func(string)) error {
 		member.Exited(status)
 		othersRemain = member.Leave()
 	}
-	if watcher != nil && err == nil && !othersRemain && !watcher.Matched() {
+	if watcher != nil && err == nil && !othersRemain && !unwatched && !watcher.Matched() {
 		printLine(o.noMatch())
 	}
 	return exit.Status(status)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/diskroom"
 )
 
 const (
@@ -21,6 +22,7 @@ const (
 // A Watcher stores the marks that one command's output makes.
 type Watcher struct {
 	marker marker
+	lumps  lumpFilter
 	dir    string
 
 	mu sync.Mutex
@@ -40,18 +42,24 @@ func Start(dir, host string, rules Rules) *Watcher {
 	if host == "" {
 		host, _ = os.Hostname()
 	}
-	w.marker = marker{
-		rules: rules, emit: w.enqueue, lastNs: start.UnixNano(),
-		command: capture.Command{Host: host, PID: os.Getpid(), StartNs: start.UnixNano()},
-		now:     func() int64 { return start.UnixNano() + int64(time.Since(start)) },
-	}
-	go w.write()
+	command := capture.Command{Host: host, PID: os.Getpid(), StartNs: start.UnixNano()}
+	w.connect(rules, command, func() int64 { return start.UnixNano() + int64(time.Since(start)) }, w.enqueue)
+	go w.write(min(maxFileBytes, diskroom.Of(dir).Left()/2)) // a flood of marks must not fill a small disk
 	return w
+}
+
+// connect has the marker's marks pass through the filter to emit.
+func (w *Watcher) connect(rules Rules, command capture.Command, now func() int64, emit func(capture.MarkLine)) {
+	w.marker = marker{rules: rules, command: command, now: now, emit: w.lumps.take, lastNs: command.StartNs}
+	w.lumps = lumpFilter{rules: len(rules.On) + len(rules.After), command: command, now: now, emit: emit}
+	if rules.Results {
+		w.lumps.rules++
+	}
 }
 
 // NewStream returns a writer for one of the command's outputs. A line has
 // the time at which it was written. It never fails, and never waits for a disk.
-func (w *Watcher) NewStream() io.Writer { return w.marker.newStream() }
+func (w *Watcher) NewStream() io.Writer { return w.lumps.watch(w.marker.newStream()) }
 
 func (w *Watcher) enqueue(line capture.MarkLine) {
 	w.mu.Lock()
@@ -67,7 +75,7 @@ func (w *Watcher) enqueue(line capture.MarkLine) {
 }
 
 // write stops at the first failure, since the phases around a lost mark would be wrong.
-func (w *Watcher) write() {
+func (w *Watcher) write(limit int64) {
 	var err error
 	for range w.wake {
 		w.mu.Lock()
@@ -76,7 +84,7 @@ func (w *Watcher) write() {
 		w.mu.Unlock()
 		if err == nil && len(lines) > 0 {
 			_ = os.MkdirAll(w.dir, 0o777) // there may be no recorder on this host
-			err = capture.AppendMarks(w.dir, lines, maxFileBytes)
+			err = capture.AppendMarks(w.dir, lines, limit)
 		}
 	}
 	w.written <- err
@@ -84,6 +92,7 @@ func (w *Watcher) write() {
 
 // Close stores the last marks. Its error says which are missing.
 func (w *Watcher) Close() (err error) {
+	late := w.lumps.finish()
 	w.marker.finish()
 	w.mu.Lock()
 	w.closed = true
@@ -101,6 +110,9 @@ func (w *Watcher) Close() (err error) {
 	defer w.marker.mu.Unlock()
 	if w.marker.flooded {
 		return fmt.Errorf("too many lines matched, so only the first %d made marks: match fewer", w.marker.matches)
+	}
+	if late > 0 {
+		return fmt.Errorf("the command's output came in lumps, as from a buffer, so %d of its lines have no known time and made no phase: have it flush each line", late)
 	}
 	return nil
 }

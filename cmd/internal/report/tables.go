@@ -108,7 +108,7 @@ func (r *report) recordingTable() *table {
 		}
 		slices.Sort(intervals)
 		paces := verdict.Some(slices.Compact(intervals), func(ns int64) string { return text.Duration(time.Duration(ns)) })
-		return [...]string{words(recording.Command), words(text.Pairs(recording.Labels)), paces, verdict.Name(recording.Kernel), verdict.Name(recording.Version)}
+		return [...]string{words(recording.ShownCommand()), words(text.Pairs(recording.Labels)), paces, verdict.Name(recording.Kernel), verdict.Name(recording.Version)}
 	}
 	for _, alike := range lists.GroupBy(r.covered.Recordings, describe) {
 		var hosts []string

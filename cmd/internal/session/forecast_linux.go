@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/internal/capfile"
+	"github.com/rdmarec/rdmarec/internal/diskroom"
 	"github.com/rdmarec/rdmarec/recorder"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -77,12 +76,9 @@ func hourly(perSecond float64) string {
 }
 
 func (p Plan) checkSpace(host string, perSecond float64, printLine func(string)) {
-	var disk unix.Statfs_t
-	// Some network and FUSE file systems tell no size.
-	if unix.Statfs(p.Dir, &disk) != nil || disk.Blocks == 0 {
-		return
-	}
-	if warning := p.spaceWarning(perSecond, float64(disk.Bavail)*float64(disk.Frsize), heldBy(host, p.Dir)); warning != "" {
+	room, held := diskroom.Of(p.Dir), heldBy(host, p.Dir)
+	room.Allow(p.Sink.KeepSize - int64(held))
+	if warning := p.spaceWarning(perSecond, float64(room.Left()), held); warning != "" {
 		printLine(warning)
 	}
 }
@@ -117,6 +113,6 @@ func (p Plan) spaceWarning(perSecond, free, held float64) string {
 	case free < perSecond:
 		return fmt.Sprintf("the disk of %s is full: make room, or choose another folder", p.Dir)
 	}
-	return fmt.Sprintf("the %s free in %s will last about %s: lower --rate, select fewer counters, or %s",
+	return fmt.Sprintf("the %s that it may take in %s will last about %s: lower --rate, select fewer counters, or %s",
 		text.Size(int64(free)), p.Dir, text.Duration(time.Duration(free/perSecond*1e9)), cure)
 }

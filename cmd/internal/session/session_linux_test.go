@@ -96,7 +96,7 @@ func TestARestartedFlightRecorderHasTheRoomOfItsEarlierFiles(t *testing.T) {
 		plan := Plan{Dir: "cap", Sink: keep}
 		for free, want := range map[float64]string{
 			100: "",
-			90:  "the 90 B free in cap will last about 9.00 s: lower --rate, select fewer counters, or --keep less",
+			90:  "the 90 B that it may take in cap will last about 9.00 s: lower --rate, select fewer counters, or --keep less",
 			0:   "the disk of cap is full: make room, or choose another folder",
 		} {
 			if got := plan.spaceWarning(10, free, heldBy("h", dir)); got != want {

@@ -111,7 +111,7 @@ func detailsTable(covered query.Coverage) *table.Text {
 	for _, r := range covered.Recordings {
 		labels := text.Pairs(r.Labels)
 		if r.Kernel != "" || len(labels)+len(r.Command) > 0 {
-			t.Add(hostCell(covered, r.Host), recordingCell(covered, r), r.Kernel, r.Version, strings.Join(labels, " "), strings.Join(r.Command, " "), exitStatuses(r))
+			t.Add(hostCell(covered, r.Host), recordingCell(covered, r), r.Kernel, r.Version, strings.Join(labels, " "), strings.Join(r.ShownCommand(), " "), exitStatuses(r))
 		}
 	}
 	t.Fit(tableWidth, "rdmarec", "kernel")

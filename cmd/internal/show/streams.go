@@ -65,7 +65,7 @@ func streamColumns(covered query.Coverage) table.Columns[stream] {
 		table.Field("missing_files", func(s stream) int { return s.recording.MissingFiles() }),
 		table.Field("bytes", func(s stream) int64 { return sizeOf(*s.recording) }),
 		table.Field("samples", func(s stream) int64 { return s.recording.Samples }),
-		table.Field("command", func(s stream) []string { return s.recording.Command }),
+		table.Field("command", func(s stream) []string { return s.recording.ShownCommand() }),
 		table.Field("labels", func(s stream) map[string]string { return s.recording.Labels }),
 		table.Fact("kernel", func(s stream) string { return s.recording.Kernel }),
 		table.Fact("version", func(s stream) string { return s.recording.Version }),
