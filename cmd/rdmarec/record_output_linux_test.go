@@ -52,7 +52,7 @@ func TestRowsArriveAsTheyArePrinted(t *testing.T) {
 	const rounding = int64(time.Millisecond) // two processes read the clock
 	for i, got := range set.Results {
 		size := int64(1024 << i)
-		want := schema.Result{StartNs: got.StartNs, EndNs: got.EndNs, Benchmark: "osu", Test: "OSU MPI Bandwidth Test",
+		want := schema.Result{StartNs: got.StartNs, Host: got.Host, EndNs: got.EndNs, Benchmark: "osu", Test: "OSU MPI Bandwidth Test",
 			Size: size, Reported: float64(size) / 8, Column: "Bandwidth", ReportedUnit: "MB/s"}
 		if got != want || got.StartNs > asked[i] || got.EndNs < asked[i]-rounding || got.EndNs > seen[i+1]+rounding {
 			t.Errorf("got %+v, want %+v around %d and before %d", got, want, asked[i], seen[i+1])
