@@ -23,7 +23,7 @@ test:
 # The race detector makes tests five times slower, so it gets only the code that runs goroutines.
 test-race: export CGO_ENABLED = 1
 test-race:
-	go test -race -vet=off -skip Perfetto ./recorder/... ./sink ./query ./internal/automark ./internal/capture ./internal/live \
+	go test -race -vet=off -skip Perfetto ./recorder/... ./sink ./query ./internal/automark ./internal/capture ./cmd/internal/live \
 		./cmd/internal/session ./cmd/internal/share ./cmd/internal/trace ./cmd/internal/wrap
 	go test -race -vet=off ./cmd/rdmarec -run 'RecordScripts|Signal|SIGTERM|RowsArrive|StandardError|KilledRecorder|TopRestores|Prometheus'
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/catalog"
 	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/internal/usage"
@@ -27,10 +26,9 @@ type filter struct {
 	time axis.Axis
 }
 
-func (c *Capture) newFilter(s Selection, byPhase bool) (*filter, error) {
-	set := c.snapshot()
-	f := &filter{set: set, phases: newPhases(set.Marks), signals: s.Signals}
-	var err error
+// compile returns a filter that has just the selection's globs.
+func compile(s Selection) (f *filter, err error) {
+	f = &filter{signals: s.Signals}
 	if f.hosts, err = selector.NewHosts(s.Hosts); err != nil {
 		return nil, err
 	}
@@ -40,10 +38,21 @@ func (c *Capture) newFilter(s Selection, byPhase bool) (*filter, error) {
 	if f.counters, err = selector.New("counter", s.Counters); err != nil {
 		return nil, err
 	}
+	f.labels, err = selector.NewLabels(s.Labels)
+	return f, err
+}
+
+func (c *Capture) newFilter(s Selection, byPhase bool) (*filter, error) {
+	f, err := compile(s)
+	if err != nil {
+		return nil, err
+	}
+	f.set = c.snapshot()
+	f.phases = newPhases(f.set.Marks)
 	if start, _ := c.Span(); start.IsZero() {
 		return nil, fmt.Errorf("the capture holds %w yet", ErrNoSamples)
 	}
-	if err := f.selectLabels(s.Labels); err != nil {
+	if err := f.checkLabels(); err != nil {
 		return nil, err
 	}
 	if err := f.checkNames(c); err != nil {
@@ -60,10 +69,7 @@ func labelsOf(r *samples.Recording) []string {
 	return pairs
 }
 
-func (f *filter) selectLabels(globs []string) (err error) {
-	if f.labels, err = selector.NewLabels(globs); err != nil {
-		return err
-	}
+func (f *filter) checkLabels() error {
 	var known []string
 	for _, r := range f.set.Recordings {
 		known = append(known, labelsOf(r)...)
@@ -79,17 +85,6 @@ func (f *filter) selectLabels(globs []string) (err error) {
 
 func (f *filter) matchesRecording(r *samples.Recording) bool {
 	return f.hosts.Match(r.Host, cmp.Or(r.SharedName, r.Host)) && f.labels.Match(r.Labels)
-}
-
-// aliases lets an interface's bytes go by the names of a port's, where no selected device of the recording has those.
-func (f *filter) aliases(r *samples.Recording) map[string]string {
-	aliases := map[string]string{catalog.NetdevPrefix + catalog.TxBytes: catalog.TxBytes, catalog.NetdevPrefix + catalog.RxBytes: catalog.RxBytes}
-	for i := range r.Series {
-		if s := &r.Series[i]; (s.Counter == catalog.TxBytes || s.Counter == catalog.RxBytes) && f.devices.Match(s.Device) {
-			delete(aliases, catalog.NetdevPrefix+s.Counter)
-		}
-	}
-	return aliases
 }
 
 // checkNames checks each list against what the lists before it have left.

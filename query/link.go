@@ -12,6 +12,7 @@ import (
 type link struct {
 	device string
 	speeds series.Link
+	perQP  bool
 }
 
 var noLink link
@@ -20,7 +21,7 @@ var noLink link
 func linksOf(facts samples.Facts) map[string]*link {
 	links := map[string]*link{}
 	for _, port := range facts.Ports {
-		own := &link{port.Device, facts.Links[port.Device]}
+		own := &link{port.Device, facts.Links[port.Device], port.QPSet != nil}
 		if set := port.QPSet; set != nil {
 			if own.device = set.Port; facts.Links[set.Port].At(0).BitsPerSecond > 0 {
 				own.speeds = facts.Links[set.Port]

@@ -62,6 +62,8 @@ type Series struct {
 	Step time.Duration
 	// Part is set if a portable counter, such as tx_bytes, is made from it and so counts the same.
 	Part bool
+	// PerQP is set if the device is a per-QP counter set, whose port counts the same.
+	PerQP bool
 	// Named is set if a counter glob selects it, and not just the lack of one.
 	Named     bool
 	Simulated bool

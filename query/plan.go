@@ -26,6 +26,9 @@ type plan struct {
 	capture *Capture
 	shape   Shape
 	tracks  []*track
+	// A tail sets only, to narrow the selection, and runs, to tell the recordings that have more to come.
+	only func(*schema.Series) bool
+	runs func(*samples.Recording) bool
 	// zeros are the percentiles that idle rows share, if they do.
 	zeros []float64
 	// facts are those last asked for.
@@ -145,12 +148,16 @@ func (p *plan) members(r *samples.Recording, extra func(*schema.Series) bool) []
 			names = append(names, aliases[s.Counter])
 		}
 		selected := p.counters.Match(names...)
-		if !selected && (extra == nil || !extra(s.Series)) {
+		if !selected && (extra == nil || !extra(s.Series)) || p.only != nil && !p.only(s.Series) {
 			continue
 		}
 		interval := p.factsOf(r).Intervals[s.Stream]
 		if interval.Ns <= 0 {
 			interval.Ns = meanIntervalNs(s.Span)
+		}
+		interval.Ns = max(interval.Ns, s.ThinnedNs)
+		if p.runs != nil && p.runs(r) && r.LastNs-s.LastNs <= int64(Patience)+2*interval.Ns {
+			s.LastNs = axis.MaxNs // so no later recording's samples count for now
 		}
 		if s.Kind == schema.Gauge && s.FirstNs == s.LastNs {
 			s.LastNs++ // its only value stands for a nanosecond
@@ -209,7 +216,9 @@ func (p *plan) makeTracks(recordings []*samples.Recording, extra func(*schema.Se
 					at, ports[key] = len(t.ports), len(t.ports)
 				}
 			}
-			t.add(m, at, cmp.Or(links[recorded.Device], &noLink))
+			over := cmp.Or(links[recorded.Device], &noLink)
+			t.PerQP = t.PerQP || over.perQP && !p.shape.SumDevices
+			t.add(m, at, over)
 		}
 	}
 	for _, t := range p.tracks {

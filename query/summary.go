@@ -166,9 +166,9 @@ func (p *plan) rows(t *track, ts map[int]*tally, percentiles []float64) []Row {
 		rates := &tally.rates
 		row := Row{
 			Series: t.Series, Samples: tally.samples, Seconds: float64(rates.Ns) / 1e9,
-			Min: rates.Min(), Mean: rates.Mean(), Max: rates.Max(),
-			ActiveSeconds: math.NaN(), ActiveMean: math.NaN(),
+			Min: rates.Min(), ActiveSeconds: math.NaN(), ActiveMean: math.NaN(),
 		}
+		row.Mean, row.Max = tally.meanAndMax()
 		if row.Percentiles = p.zeros; p.zeros == nil || row.Min != 0 || row.Max != 0 {
 			row.Percentiles = rates.Percentiles(percentiles)
 		}
@@ -181,10 +181,10 @@ func (p *plan) rows(t *track, ts map[int]*tally, percentiles []float64) []Row {
 		if speed := t.speedBySlot[slot]; speed != nil {
 			row.LinkBitsPerSecond = speed.BitsPerSecond()
 		} else {
-			tally.aboveLink = series.Exceeds(row.Max, row.LinkBitsPerSecond)
+			tally.aboveLink = series.Exceeds(rates.Max(), row.LinkBitsPerSecond)
 		}
 		if tally.missesTheIncrease() {
-			row.Mean, row.Max, row.Percentiles = math.NaN(), math.NaN(), slices.Repeat([]float64{math.NaN()}, len(percentiles))
+			row.Percentiles = slices.Repeat([]float64{math.NaN()}, len(percentiles))
 		}
 		row.Notes = t.notes(tally, partial[slot])
 		rows = append(rows, row)
@@ -194,11 +194,14 @@ func (p *plan) rows(t *track, ts map[int]*tally, percentiles []float64) []Row {
 
 // missesTheIncrease reports whether the counter rose mostly in time that has no rate.
 func (t *tally) missesTheIncrease() bool {
-	if t.flags&series.Unrated == 0 {
-		return false
+	return t.flags&series.Unrated != 0 && t.rates.Miss(t.delta.Float(), t.recordedNs)
+}
+
+func (t *tally) meanAndMax() (mean, highest float64) {
+	if t.missesTheIncrease() {
+		return math.NaN(), math.NaN()
 	}
-	delta, _ := t.delta.Int().Float64()
-	return t.rates.Miss(delta, t.recordedNs)
+	return t.rates.Mean(), t.rates.Max()
 }
 
 func (t *track) notes(tally *tally, partial bool) []Note {

@@ -17,9 +17,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/live"
 	"github.com/rdmarec/rdmarec/cmd/internal/option"
-	"github.com/rdmarec/rdmarec/internal/live"
 	"github.com/rdmarec/rdmarec/internal/usage"
+	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/recorder"
 )
 
@@ -107,8 +108,8 @@ func (o *liveOptions) open(ctx context.Context, captures []string) (*watch, erro
 		if os.Getenv("GOGC") == "" { // the heap is mostly numbers, so that collecting it often costs little
 			debug.SetGCPercent(40)
 		}
-		o.live.LinkBitsPerSecond = config.LinkBitsPerSecond
-		selection := live.Selection{Hosts: o.hosts, Devices: config.Devices, Counters: config.Counters, Labels: o.labels, CatalogFile: config.CatalogFile}
+		o.live.LinkBitsPerSecond, o.live.CatalogFile = config.LinkBitsPerSecond, config.CatalogFile
+		selection := query.Selection{Hosts: o.hosts, Devices: config.Devices, Counters: config.Counters, Labels: o.labels}
 		follower, err := live.Follow(ctx, captures, selection, o.live)
 		w.feed = func(ctx context.Context) error {
 			follower.Run(ctx, w.publish)

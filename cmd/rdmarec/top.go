@@ -34,7 +34,7 @@ would, and write nothing to disk.`,
 			}
 			ctx, stop := cancelOnSignal(cmd.Context())
 			defer stop()
-			o.live.Diagnose = true
+			o.live.Details, o.live.Diagnose = true, true
 			w, err := o.open(ctx, captures)
 			if err != nil {
 				return err

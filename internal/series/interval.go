@@ -33,6 +33,17 @@ func (v Interval) increaseUntil(ns int64) uint64 {
 	return share
 }
 
+// From returns the intervals from a time on. It changes the one that it has to cut.
+func From(intervals []Interval, ns int64) []Interval {
+	for len(intervals) > 0 && intervals[0].EndNs <= ns {
+		intervals = intervals[1:]
+	}
+	if len(intervals) > 0 && intervals[0].StartNs < ns {
+		intervals[0] = intervals[0].Cut(ns, intervals[0].EndNs)
+	}
+	return intervals
+}
+
 // Flags say what happened between two samples.
 type Flags uint8
 

@@ -79,6 +79,21 @@ func (l Link) Exceeded(intervals []Interval) bool {
 	})
 }
 
+// NsAbove returns the time in which intervals, which count bytes, were above a share of the link's speed at their start.
+func (l Link) NsAbove(share float64, intervals []Interval) (ns int64) {
+	limit := share * float64(l.At(0).BitsPerSecond) / 8
+	for i := range intervals {
+		v := &intervals[i]
+		if len(l) > 1 {
+			limit = share * float64(l.At(v.StartNs).BitsPerSecond) / 8
+		}
+		if v.Rate > limit && limit > 0 {
+			ns += v.Ns()
+		}
+	}
+	return ns
+}
+
 // Exceeds reports whether a rate is above a known speed, by more than rounding.
 func Exceeds(bytesPerSecond float64, bitsPerSecond int64) bool {
 	return bitsPerSecond > 0 && bytesPerSecond*8 > float64(bitsPerSecond)*(1+1e-9)

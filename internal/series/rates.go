@@ -48,6 +48,17 @@ func (r *Rates) Add(intervals []Interval, whole bool) {
 	r.Ns, r.ActiveNs, r.amount, r.lowest, r.highest = r.Ns+ns, r.ActiveNs+ns-idleNs, amount, lowest, highest
 }
 
+// Merge adds what other has been given.
+func (r *Rates) Merge(other Rates) {
+	switch {
+	case other.Ns == 0:
+	case r.Ns == 0:
+		*r = other
+	default:
+		*r = Rates{r.Ns + other.Ns, r.ActiveNs + other.ActiveNs, r.amount + other.amount, min(r.lowest, other.lowest), max(r.highest, other.highest)}
+	}
+}
+
 // Min returns the lowest rate, or NaN.
 func (r *Rates) Min() float64 { return r.clamp(math.Inf(-1)) }
 

@@ -19,6 +19,15 @@ func (t *Total) Add(intervals ...Interval) {
 	t.high, t.low = high, low
 }
 
+// Merge adds another sum.
+func (t *Total) Merge(other Total) {
+	t.Add(Interval{Increase: other.low})
+	t.high += other.high
+}
+
+// Float returns the sum, rounded.
+func (t Total) Float() float64 { return float64(t.high)*(1<<64) + float64(t.low) }
+
 // IsZero reports whether nothing was added.
 func (t Total) IsZero() bool { return t == Total{} }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/live"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
-	"github.com/rdmarec/rdmarec/internal/live"
 )
 
 // A family is a metric with all its label values.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/rivo/uniseg"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/live"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
-	"github.com/rdmarec/rdmarec/internal/live"
 )
 
 const (

@@ -10,12 +10,12 @@ import (
 
 	"github.com/rivo/uniseg"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/live"
 	"github.com/rdmarec/rdmarec/cmd/internal/show"
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/internal/lists"
-	"github.com/rdmarec/rdmarec/internal/live"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 	"github.com/rdmarec/rdmarec/schema"
 )

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/live"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/internal/lists"
-	"github.com/rdmarec/rdmarec/internal/live"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 )
 
@@ -85,10 +85,8 @@ func findingsOf(v *live.View, now time.Time) []diagnose.Finding {
 
 func (r *row) addFindings(v *live.View, now time.Time) {
 	for _, f := range findingsOf(v, now) {
-		about := func(p diagnose.Port) bool {
-			return p.Host == r.host && (p.Device == r.device || p.Device == live.AllPorts)
-		}
-		if !slices.Contains(f.Hosts, r.host) || r.device != "" && len(f.Ports) > 0 && !slices.ContainsFunc(f.Ports, about) {
+		port := diagnose.Port{Host: r.host, Device: r.device}
+		if !slices.Contains(f.Hosts, r.host) || r.device != "" && len(f.Ports) > 0 && !slices.Contains(f.Ports, port) {
 			continue
 		}
 		if f.Job != nil && len(f.Hosts) > 1 { // at least one of them is meant

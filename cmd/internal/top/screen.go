@@ -12,9 +12,9 @@ import (
 	"github.com/gdamore/tcell/v3/color"
 	"github.com/rivo/uniseg"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/live"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/internal/lists"
-	"github.com/rdmarec/rdmarec/internal/live"
 )
 
 // A Screen shows views on the terminal.

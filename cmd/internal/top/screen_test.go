@@ -12,8 +12,8 @@ import (
 	"github.com/gdamore/tcell/v3"
 	"github.com/rivo/uniseg"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/live"
 	"github.com/rdmarec/rdmarec/internal/lists"
-	"github.com/rdmarec/rdmarec/internal/live"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 	"github.com/rdmarec/rdmarec/schema"
@@ -29,12 +29,12 @@ func fleet(hosts, ports int) *live.View {
 		h := &live.Host{Name: fmt.Sprint("node", n), Freshness: fresh}
 		for i := range ports {
 			rate := float64(n+1) * 1e9 / 8
-			figures := live.Figures{Mean: rate, Peak: 23e9, Increase: 60 * rate, Seconds: 60}
+			figures := query.Figures{Mean: rate, Peak: 23e9, Increase: 60 * rate, Seconds: 60}
 			tx := &live.Series{
 				Series:    query.Series{Counter: "tx_bytes", Unit: schema.Bytes, Group: schema.Traffic, LinkBitsPerSecond: 200e9},
 				Freshness: fresh, Window: figures, Minute: figures, History: append(slices.Repeat([]float64{rate}, 58), math.NaN(), 0),
 			}
-			errors := &live.Series{Series: query.Series{Counter: "symbol_error", Group: schema.Errors}, Freshness: fresh, Minute: live.Figures{Seconds: 60}}
+			errors := &live.Series{Series: query.Series{Counter: "symbol_error", Group: schema.Errors}, Freshness: fresh, Minute: query.Figures{Seconds: 60}}
 			h.Ports = append(h.Ports, &live.Port{Port: schema.Port{Device: fmt.Sprintf("mlx5_%d/1", i)}, Freshness: fresh, Tx: tx, Series: []*live.Series{errors, tx}})
 		}
 		v.Hosts = append(v.Hosts, h)

@@ -168,6 +168,28 @@ func Read(t testing.TB, r *samples.Recording, selection samples.Selection) map[s
 	return byName
 }
 
+// Replay gives a writer the rows of a stored recording, commit by commit.
+func Replay(t testing.TB, r *samples.Recording, w schema.Writer) {
+	t.Helper()
+	cursor := r.Cursor(samples.All(r))
+	defer cursor.Close()
+	for {
+		more, err := cursor.Next(func(run *samples.Run) {
+			c := schema.Columns{TickNs: run.TimeNs, TimeNs: run.TimeNs, ReadNs: run.ReadNs, Delta: make([]int64, len(run.TimeNs))}
+			for i := range run.TimeNs {
+				c.Value = append(c.Value, int64(run.ValueAt(i)))
+			}
+			batch, err := schema.NewBatch(&r.Recording, []schema.Run{{Series: r.Series[run.Series].Series, Rows: len(c.Value), Restart: run.Break}}, c)
+			check(t, err)
+			check(t, w.Write(batch))
+		})
+		if check(t, err); !more {
+			return
+		}
+		check(t, w.Commit(context.Background(), schema.Progress{Recording: r.Recording, Ports: r.Ports, Streams: r.Streams}))
+	}
+}
+
 func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {

@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/live"
+	"github.com/rdmarec/rdmarec/cmd/internal/live"
+	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
 	"github.com/rdmarec/rdmarec/sink"
 )
@@ -20,7 +21,7 @@ func tx(at func(int64) uint64) counter { return bytesOf("nic/1", "tx_bytes", at)
 func txOf(v *live.View, host int) *live.Series { return v.Hosts[host].Ports[0].Tx }
 
 func TestFiguresHoldThroughRotationAndDeletion(t *testing.T) {
-	c := newCluster(t, live.Selection{}, fiveSeconds)
+	c := newCluster(t, query.Selection{}, fiveSeconds)
 	if v := c.poll(); len(v.Problems) != 1 || !strings.Contains(v.Problems[0].Error(), "no samples yet") {
 		t.Errorf("an empty folder has the problems %v", v.Problems)
 	}
@@ -45,7 +46,7 @@ func TestFiguresHoldThroughRotationAndDeletion(t *testing.T) {
 }
 
 func TestTotalsRiseEvenlyAndNeverFall(t *testing.T) {
-	c := newCluster(t, live.Selection{}, fiveSeconds)
+	c := newCluster(t, query.Selection{}, fiveSeconds)
 	start, before := c.now, 0.0
 	r := c.record("node1", sink.Options{}, tx(steady(1)))
 	for second := range 30 {
@@ -64,7 +65,7 @@ func TestTotalsRiseEvenlyAndNeverFall(t *testing.T) {
 }
 
 func TestAPeakLeavesTheWindow(t *testing.T) {
-	c := newCluster(t, live.Selection{}, fiveSeconds)
+	c := newCluster(t, query.Selection{}, fiveSeconds)
 	burstNs := c.now.UnixNano() + 1500*ms
 	c.record("node1", sink.Options{}, tx(func(ns int64) uint64 { return uint64(20 * min(max(ns-burstNs, 0), ms)) }))
 	near(t, "the peak after 4.5 s", txOf(c.run(6), 0).Window.Peak, 20e9)
@@ -77,7 +78,7 @@ func TestAPeakLeavesTheWindow(t *testing.T) {
 }
 
 func TestWhatCameBeforeTheStartHasAPeakButNoTotal(t *testing.T) {
-	c := newCluster(t, live.Selection{}, live.Options{Window: time.Minute})
+	c := newCluster(t, query.Selection{}, live.Options{Window: time.Minute})
 	start := c.now
 	c.now = start.Add(-20 * time.Second)
 	c.record("node1", sink.Options{}, tx(func(ns int64) uint64 { return uint64(3 * min(ns, start.UnixNano()-10_000*ms)) }))
@@ -90,7 +91,7 @@ func TestWhatCameBeforeTheStartHasAPeakButNoTotal(t *testing.T) {
 }
 
 func TestHostsJoinDieReturnAndEnd(t *testing.T) {
-	c := newCluster(t, live.Selection{}, fiveSeconds)
+	c := newCluster(t, query.Selection{}, fiveSeconds)
 	c.record("node10", sink.Options{}, tx(steady(1)))
 	c.run(2)
 	dying := c.record("node2", sink.Options{}, tx(steady(2)))
@@ -115,18 +116,63 @@ func TestHostsJoinDieReturnAndEnd(t *testing.T) {
 	}
 }
 
-func TestOfTwoRecordingsAtOnceTheFinerCounts(t *testing.T) {
-	c := newCluster(t, live.Selection{}, fiveSeconds)
-	c.record("node1", sink.Options{}, tx(bursty)).intervalNs = 100 * ms
-	near(t, "the coarse peak", txOf(c.run(3), 0).Window.Peak, 3.68e9)
-	c.record("node1", sink.Options{}, tx(bursty))
-	s := txOf(c.run(60), 0)
-	near(t, "the peak", s.Window.Peak, 23e9)
-	near(t, "the total", s.Totals.Increase, 63*3.68e9)
+func TestOfTwoRecordingsAtOnceTheEarlierCountsUntilItStops(t *testing.T) {
+	for name, stop := range map[string]func(*recorder) error{
+		"it ends": func(r *recorder) error { return r.files.Close() },
+		"it dies": func(*recorder) error { return nil },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, query.Selection{}, fiveSeconds)
+			coarse := c.record("node1", sink.Options{}, tx(bursty))
+			coarse.intervalNs = 100 * ms
+			c.run(3)
+			c.record("node1", sink.Options{}, tx(bursty))
+			near(t, "the coarse peak", txOf(c.run(8), 0).Window.Peak, 3.68e9)
+			coarse.silent = true
+			c.check(stop(coarse))
+			s := txOf(c.run(9), 0)
+			near(t, "the fine peak", s.Window.Peak, 23e9)
+			near(t, "the total", s.Totals.Increase, 20*3.68e9)
+		})
+	}
+}
+
+func TestARecordingFromTheFutureHidesNoLiveOne(t *testing.T) {
+	for name, test := range map[string]struct {
+		ahead            time.Duration
+		ends, seenBefore bool
+	}{
+		"an hour, ended":               {time.Hour, true, false},
+		"an hour, ended, seen running": {time.Hour, true, true},
+		"a year, killed":               {365 * 24 * time.Hour, false, false},
+		"half a minute, seen running":  {30 * time.Second, false, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, query.Selection{}, live.Options{Window: 5 * time.Second, Diagnose: true})
+			wrong := c.record("node1", sink.Options{}, tx(steady(7)))
+			wrong.aheadNs = int64(test.ahead)
+			for range 3 {
+				if c.write(); test.seenBefore {
+					c.poll()
+				}
+			}
+			if wrong.silent = true; test.ends {
+				c.check(wrong.files.Close())
+			}
+			before := txOf(c.poll(), 0).Totals.Increase
+			c.record("node1", sink.Options{}, tx(steady(2)))
+			v := c.run(10)
+			near(t, "the mean", txOf(v, 0).Window.Mean, 2e9)
+			near(t, "the total", txOf(v, 0).Totals.Increase-before, 10*2e9)
+			if h := v.Hosts[0]; h.Stale(c.now) || h.Behind != 0 || len(v.Problems) != 1 || !strings.Contains(v.Problems[0].Error(), "node1: recording id0 is left out") {
+				t.Errorf("got the host %+v and the problems %v", h, v.Problems)
+			}
+		})
+	}
 }
 
 func TestAClockThatIsOffIsNoOldData(t *testing.T) {
-	c := newCluster(t, live.Selection{}, fiveSeconds)
+	c := newCluster(t, query.Selection{}, fiveSeconds)
 	for i, name := range []string{"ahead", "behind"} {
 		c.record(name, sink.Options{}, tx(steady(1))).aheadNs = int64(1-2*i) * int64(time.Hour)
 	}
@@ -146,7 +192,7 @@ func TestAClockThatIsOffIsNoOldData(t *testing.T) {
 }
 
 func TestAResetIsNoPeak(t *testing.T) {
-	c := newCluster(t, live.Selection{}, fiveSeconds)
+	c := newCluster(t, query.Selection{}, fiveSeconds)
 	c.record("node1", sink.Options{}, tx(func(ns int64) uint64 { return uint64(2 * (ns % (1500 * ms))) }))
 	s := txOf(c.run(8), 0)
 	near(t, "the peak", s.Window.Peak, 2e9)
@@ -154,7 +200,7 @@ func TestAResetIsNoPeak(t *testing.T) {
 }
 
 func TestAPortThatHasGoneGoesStaleAndIsThenForgotten(t *testing.T) {
-	c := newCluster(t, live.Selection{}, fiveSeconds)
+	c := newCluster(t, query.Selection{}, fiveSeconds)
 	r := c.record("node1", sink.Options{}, tx(steady(1)), bytesOf("other/1", "tx_bytes", steady(1)))
 	r.intervalNs = 100 * ms
 	c.run(2)
@@ -168,7 +214,7 @@ func TestAPortThatHasGoneGoesStaleAndIsThenForgotten(t *testing.T) {
 }
 
 func TestSelection(t *testing.T) {
-	c := newCluster(t, live.Selection{Hosts: []string{"node[1-2]"}, Counters: []string{"tx_bytes"}, Labels: []string{"job=a*"}},
+	c := newCluster(t, query.Selection{Hosts: []string{"node[1-2]"}, Counters: []string{"tx_bytes"}, Labels: []string{"job=a*"}},
 		live.Options{Window: time.Second, LinkBitsPerSecond: 16e9})
 	record := func(host, job string) {
 		r := c.record(host, sink.Options{}, bytesOf("eth0", "net.tx_bytes", steady(2)), bytesOf("eth0", "net.rx_bytes", steady(2)))
@@ -188,7 +234,7 @@ func TestSelection(t *testing.T) {
 }
 
 func TestADamagedFileAddsNothing(t *testing.T) {
-	c := newCluster(t, live.Selection{}, fiveSeconds)
+	c := newCluster(t, query.Selection{}, fiveSeconds)
 	c.record("node1", sink.Options{}, tx(steady(1)))
 	damaged := c.record("node2", sink.Options{}, tx(bursty))
 	c.write()
@@ -207,7 +253,7 @@ func TestADamagedFileAddsNothing(t *testing.T) {
 
 func TestAReceiverGivesTheSameFigures(t *testing.T) {
 	var v *live.View
-	receiver := live.NewReceiver(live.Options{Window: 5 * time.Second, Diagnose: true}, func(latest *live.View) { v = latest })
+	receiver := live.NewReceiver(live.Options{Window: 5 * time.Second, Details: true, Diagnose: true}, func(latest *live.View) { v = latest })
 	gauge := counter{schema.Series{Device: "nic/1", Counter: "queue", Kind: schema.Gauge}, func(int64) uint64 { return 7 }}
 	r := &recorder{counters: []counter{tx(bursty), gauge}, intervalNs: ms, nextNs: time.Now().Truncate(time.Second).UnixNano()}
 	for range 8 {

@@ -7,7 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/live"
+	"github.com/rdmarec/rdmarec/cmd/internal/live"
+	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
 	"github.com/rdmarec/rdmarec/sink"
 )
@@ -43,7 +44,7 @@ type cluster struct {
 }
 
 // newCluster starts on the first whole second after the follower.
-func newCluster(t *testing.T, selection live.Selection, options live.Options) *cluster {
+func newCluster(t *testing.T, selection query.Selection, options live.Options) *cluster {
 	t.Parallel()
 	c := &cluster{T: t, dir: t.TempDir()}
 	var err error

@@ -6,8 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/live"
+	"github.com/rdmarec/rdmarec/cmd/internal/live"
 	"github.com/rdmarec/rdmarec/internal/ringjob"
+	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 	"github.com/rdmarec/rdmarec/schema"
 	"github.com/rdmarec/rdmarec/sink"
@@ -18,7 +19,7 @@ const none = ringjob.None
 var diagnosing = live.Options{Window: 5 * time.Second, Diagnose: true}
 
 func startJob(t *testing.T, job ringjob.Job, ports int) *cluster {
-	c, ring := newCluster(t, live.Selection{}, diagnosing), ringjob.New(job)
+	c, ring := newCluster(t, query.Selection{}, diagnosing), ringjob.New(job)
 	for rank := range job.Hosts {
 		var counters []counter
 		for port := range ports {
@@ -40,7 +41,7 @@ func said(v *live.View) (all []string) {
 }
 
 func TestTheLateHostIsNamed(t *testing.T) {
-	for _, ports := range []int{1, 17} { // 68 ports are added up by host
+	for _, ports := range []int{1, 17} { // 68 ports are kept at a coarser pace
 		t.Run(fmt.Sprint(ports, " ports"), func(t *testing.T) {
 			v := startJob(t, ringjob.Job{Hosts: 4, Late: 2, Slow: none, Stall: none}, ports).run(5)
 			if got := said(v); !slices.Equal(got, []string{"late-host[node2]"}) {
@@ -88,7 +89,7 @@ func TestNoOtherHostIsBlamedOnceTheCulpritsRecorderHasDied(t *testing.T) {
 }
 
 func TestAnErrorIsFoundForAMinute(t *testing.T) {
-	c := newCluster(t, live.Selection{}, diagnosing)
+	c := newCluster(t, query.Selection{}, diagnosing)
 	atNs := c.now.UnixNano() + 1500*ms
 	for host := range 3 {
 		errors := counter{schema.Series{Device: "nic/1", Counter: "symbol_error", Kind: schema.Counter, Group: schema.Errors}, func(ns int64) uint64 {

@@ -30,14 +30,14 @@ type checkpoint struct {
 // Samples come a second at a time. A total that rose in such lumps would put a rate between
 // two scrapes, 5 s apart, out by a fifth. So it rises evenly through each lump instead.
 func (s *Series) TotalsAt(now time.Time) Totals {
-	next := slices.IndexFunc(s.checkpoints, func(c checkpoint) bool { return c.due.After(now) })
+	next := slices.IndexFunc(s.checkpoints.all, func(c checkpoint) bool { return c.due.After(now) })
 	switch next {
 	case -1:
 		return s.Totals
 	case 0:
-		return s.checkpoints[0].Totals
+		return s.checkpoints.all[0].Totals
 	}
-	from, to := s.checkpoints[next-1], s.checkpoints[next]
+	from, to := s.checkpoints.all[next-1], s.checkpoints.all[next]
 	share := float64(now.Sub(from.due)) / float64(to.due.Sub(from.due))
 	between := func(from, to float64) float64 { return min(from+share*(to-from), to) }
 	totals := Totals{Increase: math.Floor(between(from.Increase, to.Increase))}
@@ -47,15 +47,21 @@ func (s *Series) TotalsAt(now time.Time) Totals {
 	return totals
 }
 
-// checkpoint notes the totals, if the track has grown since it last did. Its end lies at a time of this machine's clock.
-// Earlier views keep the checkpoints that they have.
-func (t *track) checkpoint(end, now time.Time) {
-	if t.endNs == t.checkpointNs {
-		return
+// checkpoints are those of one series that are still needed, in time order.
+type checkpoints struct {
+	all []checkpoint
+	// end is the time up to which the last has counted.
+	end time.Time
+}
+
+// with adds the totals up to a time of this machine's clock, if that is new. Earlier views keep what they have.
+func (c checkpoints) with(totals Totals, end, now time.Time) checkpoints {
+	if end.Equal(c.end) || len(c.all) == 0 && totals == (Totals{}) {
+		return checkpoints{c.all, end}
 	}
 	// This keeps the monotonic clock of now, which no step of the wall clock can set back.
 	due := now.Add(min(end.Sub(now), 0) + totalsDelay)
-	kept := t.checkpoints
+	kept := c.all
 	if len(kept) == 0 {
 		kept = []checkpoint{{due: due.Add(-time.Second)}}
 	}
@@ -65,5 +71,5 @@ func (t *track) checkpoint(end, now time.Time) {
 	if last := kept[len(kept)-1].due; last.After(due) {
 		due = last
 	}
-	t.checkpoints, t.checkpointNs = slices.Concat(kept, []checkpoint{{t.totals, due}}), t.endNs
+	return checkpoints{slices.Concat(kept, []checkpoint{{totals, due}}), end}
 }
