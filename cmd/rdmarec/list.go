@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,10 +46,8 @@ list changes nothing on the NIC.`,
 				return err
 			}
 			switch out := cmd.OutOrStdout(); {
-			case counters && format == table.Table:
-				return printCounterTable(out, ports)
 			case counters:
-				return printCounterRecords(out, format, ports)
+				return printCounters(out, format, ports)
 			case format == table.Table:
 				return printPortTable(out, ports)
 			default:
@@ -161,13 +158,6 @@ func (s portSource) maxRate() float64 {
 	return 1 / s.MinInterval.Seconds()
 }
 
-func (s portSource) refusal() string {
-	if s.Err == nil {
-		return ""
-	}
-	return s.Err.Error()
-}
-
 func (s portSource) optionalCounters() map[string]string {
 	optional := map[string]string{}
 	for _, c := range s.port.Counters {
@@ -196,92 +186,13 @@ func printPortRecords(out io.Writer, format table.Format, ports []recorder.PortL
 			table.Field("counters", func(s portSource) int { return s.Counters }),
 			table.Fact("read_seconds", func(s portSource) time.Duration { return s.ReadTime }),
 			table.Fact("max_rate", portSource.maxRate),
-			table.Fact("error", portSource.refusal),
+			table.Fact("error", func(s portSource) string { return messageOf(s.Err) }),
 			table.Field("optional", portSource.optionalCounters),
 			table.Fact("default_rate", func(s portSource) float64 { return s.defaults.highestRate() }),
 			table.Fact("default_values_per_second", func(s portSource) float64 { return s.defaults.valuesPerSecond() }),
 			table.Fact("default_busy", func(s portSource) float64 { return s.defaults.busy }),
 		},
 	).Write(out, format, rows)
-}
-
-func printCounterTable(out io.Writer, ports []recorder.PortListing) error {
-	t := table.NewText("device", "counter", "kind", "unit", "group", "source", ">value", "notes")
-	for _, port := range ports {
-		if len(port.Counters) == 0 {
-			t.Add(port.Device, "-", "", "", "", "", "", "no counters")
-		}
-		for _, c := range port.Counters {
-			value := "-"
-			if c.HasValue {
-				value = strconv.FormatUint(c.Value, 10)
-			}
-			t.Add(port.Device, c.Counter, string(c.Kind), string(c.Unit), string(c.Group), c.Source, value, counterNotes(c))
-		}
-	}
-	return t.Print(out)
-}
-
-func counterNotes(c recorder.CounterListing) string {
-	notes := []string{simulatedNote(c.Source)}
-	if c.HasValue && c.IsSaturated(c.Value) {
-		notes = append(notes, "saturated")
-	}
-	if c.Optional {
-		notes = append(notes, optionalNote(c))
-	} else if !c.Default {
-		notes = append(notes, "only if named")
-	}
-	if len(c.Parts) > 0 {
-		notes = append(notes, recipeNote(c.Series))
-	}
-	return strings.TrimPrefix(strings.Join(notes, ", "), ", ")
-}
-
-func recipeNote(s schema.Series) string {
-	sum := strings.Join(s.Parts, " + ")
-	if len(s.Parts) > 2 {
-		sum = s.Parts[0] + " + ..."
-	}
-	if s.Scale > 1 {
-		return fmt.Sprintf("= %d x %s", s.Scale, sum)
-	}
-	return "= " + sum
-}
-
-func printCounterRecords(out io.Writer, format table.Format, ports []recorder.PortListing) error {
-	records := table.NewRecords(out, format, "device", "counter", "kind", "unit", "group", "bits", "overflow",
-		"refresh_seconds", "parts", "scale", "source", "value", "saturated", "default", "optional")
-	for _, port := range ports {
-		for _, c := range port.Counters {
-			var value, optional any
-			if c.HasValue {
-				value = c.Value
-			}
-			if c.Optional {
-				optional = onOrOff(c)
-			}
-			// An InfiniBand port does not tell its width, but a value can.
-			if c.Overflow == schema.Sticks && c.HasValue && bits.Len64(c.Value/max(c.Scale, 1)) > c.Bits {
-				c.Bits, c.Overflow = 64, ""
-			}
-			err := records.Write(port.Device, c.Counter, c.Kind, table.Known(c.Unit), table.Known(c.Group), cmp.Or(c.Bits, 64), table.Known(c.Overflow),
-				table.Known(float64(c.RefreshNs)/1e9), c.Parts, table.Known(c.Scale), c.Source, value, c.HasValue && c.IsSaturated(c.Value), c.Default, optional)
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return records.Close()
-}
-
-func optionalNote(c recorder.CounterListing) string { return "optional, " + onOrOff(c) }
-
-func onOrOff(c recorder.CounterListing) string {
-	if c.Off {
-		return "off"
-	}
-	return "on"
 }
 
 func simulatedNote(source string) string {

@@ -51,33 +51,37 @@ repeat this, to interrupt it, and to run it while a recorder is writing.`,
 	return cmd
 }
 
-func printRecoveries(out io.Writer, format table.Format, results []sink.Recovery) error {
-	if format != table.Table {
-		records := table.NewRecords(out, format, "path", "finished", "samples", "kept", "error")
-		for _, r := range results {
-			var problem string
-			if r.Err != nil {
-				problem = r.Err.Error()
-			}
-			if err := records.Write(r.Path, table.Known(r.Finished), r.Samples, table.Known(r.Kept), table.Known(problem)); err != nil {
-				return err
-			}
-		}
-		return records.Close()
+var recoveryColumns = table.Columns[sink.Recovery]{
+	table.Field("path", func(r sink.Recovery) string { return r.Path }),
+	table.Fact("finished", func(r sink.Recovery) string { return r.Finished }).Shown("file", func(r sink.Recovery) string { return cmp.Or(r.Finished, r.Path) }),
+	table.Figure("samples", ">samples", func(r sink.Recovery) int64 { return r.Samples }, text.Count),
+	table.Fact("kept", func(r sink.Recovery) string { return r.Kept }).Shown("original", fateOfOriginal),
+	table.Fact("error", func(r sink.Recovery) string { return messageOf(r.Err) }),
+}
+
+func fateOfOriginal(r sink.Recovery) string {
+	if r.Kept == "" {
+		return "deleted"
 	}
-	if len(results) == 0 {
+	return "kept: " + r.Kept
+}
+
+func messageOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+func printRecoveries(out io.Writer, format table.Format, results []sink.Recovery) error {
+	switch {
+	case format != table.Table:
+		return recoveryColumns.Write(out, format, results)
+	case len(results) == 0:
 		_, err := fmt.Fprintln(out, "Nothing to recover: every file is finished.")
 		return err
 	}
-	t := table.NewText("file", ">samples", "original")
-	for _, r := range results {
-		original := "deleted"
-		if r.Kept != "" {
-			original = "kept: " + r.Kept
-		}
-		t.Add(cmp.Or(r.Finished, r.Path), text.Count(r.Samples), original)
-	}
-	return t.Print(out)
+	return recoveryColumns.Text(results).Print(out)
 }
 
 // recoveryStatus names each file that failed. It is a failure only if nothing was saved.
