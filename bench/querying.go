@@ -38,11 +38,20 @@ func querying() {
 	compareQueries("The same, when every counter moves", query(moving), plainSum(moving, "true"), 2)
 	compareQueries("One moving counter of each port", query(usual, "--counter", "tx_bytes"), plainSum(usual, "counter = 'tx_bytes'"), 5)
 
+	reporting(usual)
+
 	short := cluster{hosts: 1, reads: clusterReadsFor100M / 10}.write(filepath.Join(root, "short"))
 	r := interleave(*runs, query(usual), query(short))
 	time, memory := r[0].seconds/r[1].seconds, r[0].peakBytes/r[1].peakBytes
 	row("Ten times the samples", timeCost(r[0]), "10 million: "+timeCost(r[1]), fmt.Sprintf("%.1f times the time, %.2f times the memory", time, memory),
 		"at most 11 times, under 100 MiB", time <= 11 && r[0].peakBytes < 100*mib)
+}
+
+// reporting compares a report with the one read that sums up the same capture.
+func reporting(dir string) {
+	r := interleave(min(*runs, 3), func() result { return measure(*rdmarec, "report", dir, "-o", dir+".html") }, query(dir))
+	ratio := r[0].cpuSeconds / r[1].cpuSeconds
+	row("`report` of the 100 million samples", queryCost(r[0]), "`query`: "+queryCost(r[1]), fmt.Sprintf("%.1f times the CPU", ratio), "at most 5 times", ratio <= 5)
 }
 
 func compareQueries(what string, ours, duck func() result, target float64) {
