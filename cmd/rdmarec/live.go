@@ -102,6 +102,7 @@ type watch struct {
 
 // open fails on all that is wrong with the options, before anything is shown.
 func (o *liveOptions) open(ctx context.Context, captures []string) (*watch, error) {
+	keepToCgroup()
 	w := &watch{duration: o.duration, changed: make(chan struct{}, 1), close: func() error { return nil }}
 	config := o.recorder
 	if len(captures) > 0 {
