@@ -50,6 +50,7 @@ var parts = []part{
 	{name: "size", run: size},
 	{name: "query", run: querying},
 	{name: "scale", run: scaling},
+	{name: "bucket", run: fromBucket},
 	{name: "lab", run: labScore},
 	{name: "diagnose", run: diagnosing},
 	{name: "export", run: exporting},

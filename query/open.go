@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/rdmarec/rdmarec/internal/capture"
 	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/selector"
+	"github.com/rdmarec/rdmarec/internal/storage/bucket"
 	"github.com/rdmarec/rdmarec/query/internal/axis"
 )
 
@@ -24,20 +26,31 @@ func OpenSelected(ctx context.Context, selectionIn func(start, end time.Time) Se
 		slices.ContainsFunc(sample.Hosts, func(glob string) bool { return strings.Contains(glob, "@") }) {
 		return Open(ctx, paths...)
 	}
-	set, err := capture.LoadScope(ctx, paths, capture.Scope{
+	scope := capture.Scope{
 		Hosts: func(host string) bool { return hosts.Match(host) },
 		Range: func(whole samples.Span) (fromNs, toNs int64) {
 			selection := selectionIn(times(whole))
 			return boundNs(selection.From, 0), boundNs(selection.To, axis.MaxNs)
 		},
-	})
+	}
+	set, err := capture.LoadScope(ctx, paths, scope)
 	c := newCapture(set)
 	if err == nil {
 		_, err = c.newFilter(selectionIn(c.Span()), false)
 	}
 	// A name may match only in the files left out, and an error should speak of the whole capture.
-	if err != nil {
+	switch {
+	case err == nil:
+		return c, nil
+	case !slices.ContainsFunc(paths, bucket.IsURL):
 		return Open(ctx, paths...)
+	case set == nil && !errors.Is(err, capture.ErrNoSamples):
+		return nil, err
 	}
-	return c, nil
+	// From a bucket, the footers of a week would be too dear for a mistyped name.
+	scope.Outline = true
+	if set, err = capture.LoadScope(ctx, paths, scope); err != nil {
+		return nil, err
+	}
+	return newCapture(set), nil
 }

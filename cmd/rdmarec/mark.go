@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
+	"github.com/rdmarec/rdmarec/internal/storage/bucket"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/sink"
@@ -53,6 +54,9 @@ func mark(ctx context.Context, dir, name string, at when.Time) error {
 	if dir == "" {
 		warn(fmt.Sprintf("mark %q is not stored: run under rdmarec record, or give -o DIR", name))
 		return nil
+	}
+	if bucket.IsURL(dir) {
+		return errBucketOutput
 	}
 	var start time.Time
 	if at.IsRelative() {

@@ -17,7 +17,9 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
 	"github.com/rdmarec/rdmarec/cmd/internal/option"
+	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
+	"github.com/rdmarec/rdmarec/internal/storage/bucket"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 )
@@ -77,7 +79,9 @@ func (f *readFlags) read(ctx context.Context, paths []string, answer func(contex
 	defer stop()
 
 	limitMemory()
+	stopShowing := showProgress(nil)
 	c, err := query.OpenSelected(ctx, f.selectionIn, paths...)
+	stopShowing()
 	if err == nil {
 		err = c.UseCatalog(f.catalog)
 	}
@@ -147,7 +151,7 @@ func needsCaptures(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// showProgress shows on a terminal how far a long read has got, until stop is called.
+// showProgress shows on a terminal how far a long read has got, until stop is called. c is nil while it is being opened.
 func showProgress(c *query.Capture) (stop func()) {
 	if !term.IsTerminal(int(os.Stderr.Fd())) {
 		return func() {}
@@ -155,7 +159,7 @@ func showProgress(c *query.Capture) (stop func()) {
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		const width = len("checking files")
+		const width = len("checking files, 999 MiB fetched ")
 		for wait, shown := time.Second, false; ; wait, shown = time.Second/4, true {
 			select {
 			case <-stopping:
@@ -165,17 +169,26 @@ func showProgress(c *query.Capture) (stop func()) {
 				return
 			case <-time.After(wait):
 			}
-			line := "checking files"
-			if done := c.Progress(); done > 0 {
-				line = fmt.Sprintf("reading %.0f%%", done*100)
-			}
-			fmt.Fprintf(os.Stderr, "\r%-*s", width, line)
+			fmt.Fprintf(os.Stderr, "\r%-*s", width, progressLine(c))
 		}
 	}()
 	return func() {
 		close(stopping)
 		<-stopped
 	}
+}
+
+func progressLine(c *query.Capture) string {
+	line := "checking files"
+	if c == nil {
+		line = "opening files"
+	} else if done := c.Progress(); done > 0 {
+		line = fmt.Sprintf("reading %.0f%%", done*100)
+	}
+	if bytes := bucket.Fetched(); bytes > 0 {
+		line += ", " + text.Size(bytes) + " fetched"
+	}
+	return line
 }
 
 // shapeFlags are SHAPE.
@@ -219,8 +232,13 @@ func (f *shapeFlags) shape() (query.Shape, error) {
 	return shape, nil
 }
 
+var errBucketOutput = usage.Errorf("a bucket can only be read: give -o a path on a disk, and upload from there, as with rclone copy")
+
 // checkOutput refuses an output inside a capture, where it would break other readers.
 func checkOutput(output string, captures []string) error {
+	if bucket.IsURL(output) {
+		return errBucketOutput
+	}
 	folder, err := filepath.Abs(filepath.Dir(output))
 	if err == nil {
 		folder, err = filepath.EvalSymlinks(folder)

@@ -30,6 +30,9 @@ type GroupEntry struct {
 	offset int64
 }
 
+// Offset returns where the commit begins in its file.
+func (g GroupEntry) Offset() int64 { return g.offset }
+
 // Contents says what a file holds.
 type Contents struct {
 	schema.Metadata

@@ -14,7 +14,6 @@ const (
 	finishedSuffix   = ".parquet"
 	unfinishedSuffix = ".inprogress"
 	timeLayout       = "20060102T150405Z"
-	marksPrefix      = "_marks-"
 	marksSuffix      = ".jsonl"
 )
 
@@ -48,8 +47,11 @@ func ParseName(path string) (file NamedFile, stem string, ok bool) {
 // HostPrefix returns how the names of a host's finished files begin. Another host's may begin so too.
 func HostPrefix(host string) string { return safe(host) + "-" }
 
+// MarksPrefix is how the names of all marks files begin.
+const MarksPrefix = "_marks-"
+
 // MarksName returns the name of a host's marks file.
-func MarksName(host string) string { return marksPrefix + safe(host) + marksSuffix }
+func MarksName(host string) string { return MarksPrefix + safe(host) + marksSuffix }
 
 // safe keeps a name inside its folder, and clear of what Spark refuses or skips.
 func safe(name string) string {
@@ -101,5 +103,5 @@ func IsFinished(path string) bool {
 // IsMarks reports whether the name is that of a marks file.
 func IsMarks(path string) bool {
 	name := filepath.Base(path)
-	return strings.HasPrefix(name, marksPrefix) && strings.HasSuffix(name, marksSuffix)
+	return strings.HasPrefix(name, MarksPrefix) && strings.HasSuffix(name, marksSuffix)
 }

@@ -27,6 +27,9 @@ type history struct {
 // Changes starts with the facts at the end of the file before the range.
 func (r *recording) Changes(fromNs, toNs int64) iter.Seq[samples.Change] {
 	return func(yield func(samples.Change) bool) {
+		if r.ahead != nil {
+			r.ahead.readChanges(fromNs, toNs)
+		}
 		first := slices.IndexFunc(r.files, func(f *file) bool { return f.LastNs >= fromNs })
 		if first > 0 && !yield(r.files[first-1].source.lastFacts()) {
 			return
@@ -93,6 +96,8 @@ func (s *source) readHistory(h *history) error {
 		steady := h.commitsRead == 0 && s.isSteady(facts)
 		if h.add(facts); steady {
 			h.commitsRead = s.commits - 1
+		} else {
+			prefetch(s.file, groups[h.commitsRead].Offset(), historyAheadBytes)
 		}
 	}
 	return nil

@@ -9,23 +9,31 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/storage"
+	"github.com/rdmarec/rdmarec/internal/storage/bucket"
+	"github.com/rdmarec/rdmarec/internal/usage"
 )
 
 // A listing holds a capture's files, each once.
 type listing struct {
 	samples, marks []storage.File
 	problems       []samples.Problem
-	seen           map[string]bool
+	// listedAt is set if a path is a bucket's.
+	listedAt time.Time
+	seen     map[string]bool
 }
 
 // Find returns the sample files, finished or not, that the paths name or hold
 // at any depth, and the folders that it could not read.
 func Find(ctx context.Context, paths []string) ([]string, []samples.Problem, error) {
+	if slices.ContainsFunc(paths, bucket.IsURL) {
+		return nil, nil, usage.Errorf("a bucket can only be read: copy its files into a folder first")
+	}
 	l, err := find(ctx, paths)
 	return lists.Map(l.samples, storage.File.Path), l.problems, err
 }
@@ -33,6 +41,12 @@ func Find(ctx context.Context, paths []string) ([]string, []samples.Problem, err
 func find(ctx context.Context, paths []string) (listing, error) {
 	l := listing{seen: map[string]bool{}}
 	for _, path := range paths {
+		if bucket.IsURL(path) {
+			if err := l.addBucket(ctx, path); err != nil {
+				return l, err
+			}
+			continue
+		}
 		info, err := os.Stat(path)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):

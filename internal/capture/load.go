@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -35,6 +36,8 @@ type snapshot struct {
 	sources  []*source
 	// skipped counts the files of each recording that a scope has left out.
 	skipped map[recordingKey]int
+	// listedAt is set if a path is a bucket's.
+	listedAt time.Time
 }
 
 // Load reads the footers and marks of the files that the paths name or hold.
@@ -45,19 +48,25 @@ func Load(ctx context.Context, paths []string) (*samples.Set, error) {
 
 // Refresh opens only the files that are new or have grown, and of those reads only what was added.
 func (s *snapshot) Refresh(ctx context.Context) (*samples.Set, error) {
+	if time.Since(s.listedAt) < relistAfter && s.remoteErr() == nil {
+		return s.set, nil
+	}
 	found, err := find(ctx, s.paths)
 	if err != nil {
 		return nil, err
 	}
 	before := make(map[string]*source, len(s.sources))
 	for _, source := range s.sources {
+		if remoteErr(source.file) != nil {
+			continue
+		}
 		if finished := capfile.FinishedPath(source.path); before[finished] == nil {
 			before[finished] = source
 		}
 		before[source.path] = source
 	}
-	s = &snapshot{paths: s.paths, unlisted: found.problems}
-	l := new(loader)
+	s = &snapshot{paths: s.paths, unlisted: found.problems, listedAt: found.listedAt}
+	l := s.newLoader()
 	if s.sources, err = l.readSources(ctx, found.samples, before); err != nil {
 		return nil, err
 	}
@@ -65,12 +74,12 @@ func (s *snapshot) Refresh(ctx context.Context) (*samples.Set, error) {
 }
 
 func (l *loader) readSources(ctx context.Context, files []storage.File, before map[string]*source) (sources []*source, err error) {
-	err = inParallel(ctx, files, func(ctx context.Context, file storage.File) error {
+	err = inParallel(ctx, l.atOnce, files, func(ctx context.Context, file storage.File) error {
 		source := l.readSource(ctx, file, before[file.Path()])
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		sources = append(sources, source)
-		return nil
+		return remoteErr(file)
 	})
 	return sources, err
 }
@@ -84,28 +93,44 @@ func (s *snapshot) finish(ctx context.Context, l *loader, marks []storage.File, 
 	if len(s.set.Recordings) == 0 {
 		return nil, NoSamples(s.paths)
 	}
+	for _, file := range marks {
+		prefetch(file, 0, maxMarksBytes)
+	}
 	s.set.Marks, s.set.Results, s.set.BadMarks = readMarks(marks, s.set.Recordings)
+	if err := cmp.Or(remoteErr(marks...), s.remoteErr()); err != nil {
+		return nil, err
+	}
 	return s.set, nil
 }
+
+// ErrNoSamples is wrapped by the errors of [NoSamples].
+var ErrNoSamples = errors.New("holds no samples")
 
 // NoSamples is the error for paths that hold no capture.
 func NoSamples(paths []string) error {
 	if len(paths) == 1 && isEmptyFolder(paths[0]) {
-		return fmt.Errorf("%s holds no samples yet: a running recorder writes its first after a second", paths[0])
+		return fmt.Errorf("%s %w yet: a running recorder writes its first after a second", paths[0], ErrNoSamples)
 	}
-	return fmt.Errorf("%s holds no samples: name a folder that rdmarec record wrote, or a file in it", strings.Join(paths, ", "))
+	return fmt.Errorf("%s %w: name a folder that rdmarec record wrote, or a file in it", strings.Join(paths, ", "), ErrNoSamples)
 }
 
 // A loader sorts files into recordings. Its methods may run at once.
 type loader struct {
 	series atomic.Int64
 	lists  capfile.SeriesLists
+	// atOnce is how many files it reads at a time, and decoding has a token for each of another writer's.
+	atOnce   int
+	decoding chan struct{}
 
 	mu sync.Mutex
 	// own holds each recording's files by number.
 	own        map[recordingKey]map[int]*source
 	recordings []*recording
 	problems   []samples.Problem
+}
+
+func (s *snapshot) newLoader() *loader {
+	return &loader{atOnce: s.filesAtOnce(), decoding: make(chan struct{}, runtime.GOMAXPROCS(0))}
 }
 
 type recordingKey struct{ host, id string }
@@ -124,14 +149,16 @@ func (s *snapshot) assemble(ctx context.Context, l *loader, set samples.Set) err
 			l.addOwn(source)
 		}
 	}
-	if err := inParallel(ctx, slices.Collect(maps.Values(l.own)), l.sumUp); err != nil {
+	if err := inParallel(ctx, runtime.GOMAXPROCS(0), slices.Collect(maps.Values(l.own)), l.sumUp); err != nil {
 		return err
 	}
 	isOwn := func(host, id string) bool { return l.own[recordingKey{host, id}] != nil }
 	set.Recordings, set.Problems = foreign.Recordings(others, isOwn, int(l.series.Load()))
 	s.own = l.recordings
+	ahead := s.newReadAhead()
 	for _, r := range s.own {
 		r.Skipped = s.skipped[recordingKey{r.Host, r.ID}]
+		r.ahead = ahead
 		set.Recordings = append(set.Recordings, r.Recording)
 	}
 	slices.SortFunc(set.Recordings, samples.ByHost)
@@ -156,9 +183,9 @@ func (s *snapshot) checkReadable() error {
 	return fmt.Errorf("none of the %d files can be read; the first is %w", len(problems), problems[0])
 }
 
-func inParallel[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+func inParallel[T any](ctx context.Context, atOnce int, items []T, do func(context.Context, T) error) error {
 	group, inner := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group.SetLimit(atOnce)
 	for _, item := range items {
 		if inner.Err() == nil {
 			group.Go(func() error { return do(inner, item) })

@@ -21,6 +21,8 @@ type Scope struct {
 	Hosts func(host string) bool
 	// Range gets the span of the whole capture.
 	Range func(whole samples.Span) (fromNs, toNs int64)
+	// Outline adds the first and last file of every other recording, which mostly hold all its names.
+	Outline bool
 }
 
 // A namedFile is a file, and what its name claims.
@@ -45,9 +47,13 @@ func LoadScope(ctx context.Context, paths []string, scope Scope) (*samples.Set, 
 	if err != nil {
 		return nil, err
 	}
-	s, l := &snapshot{paths: slices.Clone(paths), unlisted: found.problems, skipped: map[recordingKey]int{}}, new(loader)
+	s := &snapshot{paths: slices.Clone(paths), unlisted: found.problems, skipped: map[recordingKey]int{}, listedAt: found.listedAt}
+	l := s.newLoader()
 	chains, others := chainsOf(found.samples)
-	if err := inParallel(ctx, chains, func(_ context.Context, c *chain) error { c.probe(&l.lists); return nil }); err != nil {
+	if err := inParallel(ctx, l.atOnce, chains, func(_ context.Context, c *chain) error {
+		c.probe(&l.lists)
+		return remoteErr(c.files[0].stored)
+	}); err != nil {
 		return nil, err
 	}
 	chains = slices.DeleteFunc(chains, func(c *chain) bool {
@@ -81,6 +87,9 @@ func LoadScope(ctx context.Context, paths []string, scope Scope) (*samples.Set, 
 		switch {
 		case !scope.Hosts(c.key.host) || pieces[c.key] == 1 && len(inside) == 0:
 			outside.Add(c.span)
+			if scope.Outline {
+				wanted, s.skipped[c.key] = append(wanted, storedOf(c.ends())...), len(c.files)-len(c.ends())
+			}
 		case pieces[c.key] > 1 || len(inside) == len(c.files):
 			wanted = append(wanted, storedOf(c.files)...)
 		default:
@@ -133,6 +142,11 @@ func storedOf(files []namedFile) []storage.File {
 	return lists.Map(files, func(f namedFile) storage.File { return f.stored })
 }
 
+// ends returns the first file, and the last if that is another.
+func (c *chain) ends() []namedFile {
+	return []namedFile{c.files[0], c.files[len(c.files)-1]}[:min(len(c.files), 2)]
+}
+
 func (c *chain) probe(lists *capfile.SeriesLists) {
 	slices.SortFunc(c.files, func(a, b namedFile) int { return a.Number - b.Number })
 	for i := 1; i < len(c.files); i++ {
@@ -141,7 +155,7 @@ func (c *chain) probe(lists *capfile.SeriesLists) {
 		}
 	}
 	var all samples.Span
-	for _, file := range []namedFile{c.files[0], c.files[len(c.files)-1]}[:min(len(c.files), 2)] {
+	for _, file := range c.ends() {
 		r, err := capfile.OpenFile(file.stored)
 		if err != nil {
 			return

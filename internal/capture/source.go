@@ -65,7 +65,9 @@ func (l *loader) readSource(ctx context.Context, file storage.File, before *sour
 	switch {
 	case capfile.IsUnfinished(s.path) && errors.Is(err, capfile.ErrEmpty):
 	case errors.Is(err, capfile.ErrForeign):
+		l.decoding <- struct{}{}
 		s.foreign, s.err = foreign.Read(ctx, file)
+		<-l.decoding
 	case err != nil:
 		s.err = err
 	default:

@@ -13,6 +13,8 @@ type recording struct {
 	*samples.Recording
 	// files are in time order.
 	files []*file
+	// ahead is set if some of the snapshot's files are remote.
+	ahead *readAhead
 }
 
 // recordingOf returns nil unless r is read from such files.

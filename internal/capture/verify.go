@@ -29,7 +29,7 @@ func (s *snapshot) Verify(ctx context.Context, selectionOf func(*samples.Recordi
 		for _, r := range s.own {
 			walkers = append(walkers, newWalker(r, selectionOf(r.Recording)))
 		}
-		if err := inParallel(ctx, walkers, func(ctx context.Context, w *walker) error { return w.verify(ctx) }); err != nil {
+		if err := inParallel(ctx, s.filesAtOnce(), walkers, func(ctx context.Context, w *walker) error { return w.verify(ctx) }); err != nil {
 			return s.set, err
 		}
 		if !slices.ContainsFunc(s.own, (*recording).isDamaged) {
@@ -53,6 +53,9 @@ func (w *walker) verify(ctx context.Context) error {
 	for ctx.Err() == nil {
 		more, err := w.step(func() {}, w.verifyGroup)
 		if problem, ok := errors.AsType[samples.Problem](err); ok {
+			if err := remoteErr(w.file().source.file); err != nil {
+				return err
+			}
 			m := w.file().source.memo
 			m.mu.Lock()
 			m.damage = problem.Err

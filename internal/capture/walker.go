@@ -43,6 +43,8 @@ type walker struct {
 	groups       []capfile.GroupEntry
 	// wanted has a bit for each of its series that is selected, or is allSeries.
 	wanted string
+	// prefetchAt is the offset in it from which to fetch further ahead.
+	prefetchAt int64
 }
 
 func newWalker(recording *recording, selection samples.Selection) *walker {
@@ -113,7 +115,7 @@ func (w *walker) open(index int) (err error) {
 		return nil
 	}
 	w.close()
-	w.opened = index
+	w.opened, w.prefetchAt = index, 0
 	file := w.file()
 	wanted, count := make([]byte, len(file.series)/8+1), 0
 	for i, series := range file.series {
@@ -211,6 +213,7 @@ func (w *walker) step(gap func(), visit func(*capfile.Decoder, capfile.GroupEntr
 		case err != nil:
 			return false, samples.Problem{Path: w.file().Path, Err: err}
 		case w.next.group < len(w.groups):
+			w.prefetch()
 			w.next.group++
 			if err := w.visitGroup(decoder, w.groups[w.next.group-1], visit); err != nil {
 				return false, samples.Problem{Path: w.file().Path, Err: err}
