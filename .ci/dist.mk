@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 
 MANUAL = man/man1/rdmarec.1 bash-completion/completions/rdmarec zsh/site-functions/_rdmarec fish/vendor_completions.d/rdmarec.fish
 
-.PHONY: manual install uninstall dist test-dist
+.PHONY: manual install uninstall dist test-dist test-kubernetes
 
 manual:
 	CGO_ENABLED=0 GOOS= GOARCH= go run -trimpath -tags manual -ldflags '$(LDFLAGS)' ./cmd/rdmarec bin/share
@@ -22,3 +22,6 @@ dist: manual
 
 test-dist: dist
 	.ci/test-dist
+
+test-kubernetes: build dist
+	.ci/test-kubernetes
