@@ -1,8 +1,6 @@
 package series
 
-import (
-	"github.com/rdmarec/rdmarec/schema"
-)
+import "github.com/rdmarec/rdmarec/schema"
 
 const (
 	// No link carries 2 Tb/s, and nothing else is counted 10^10 times a second.
@@ -22,7 +20,8 @@ type Reading struct {
 
 // A Counter gives the increases of one series, and leaves out false readings: a
 // fall that is undone by a jump that no link can carry, or such a jump that is
-// undone by a fall. So 10^12, 0, 10^12+250 is an increase of 250.
+// undone by a fall. So 10^12, 0, 10^12+250 is an increase of 250. A small counter
+// can make any jump, so its fall must be brief, and be undone in one step: 500, 0, 500.
 //
 // It holds such a jump back until the counter rises again or 3 s have passed.
 // The zero value is ready for a series' first two readings.
@@ -70,11 +69,24 @@ func (c *Counter) Next(s *schema.Series, from, to Reading) (increase uint64, und
 func (c *Counter) undo(s *schema.Series, from, to Reading) (rest uint64, ok bool) {
 	fellBack := to.Value < from.Value && c.held > 0
 	jumpedBack := from.Value < c.trusted.Value && to.Value > from.Value && to.Value-from.Value > mostRise(s, to.Ns-from.Ns)
+	jumpedBack = jumpedBack || c.cameBack(s, from, to)
 	if !fellBack && !jumpedBack || to.Value < c.trusted.Value {
 		return 0, false
 	}
 	rise, counted := to.Value-c.trusted.Value, from.Value+c.fallen-c.held-c.trusted.Value
 	return rise - counted, rise >= counted && rise <= mostRise(s, max(to.Ns-c.trusted.Ns, lumpNs))
+}
+
+// cameBack reports whether a counter fell for a moment, stood still, and is at once where it was. One that was
+// cleared would count up from there. Errors come rarely, so that a few more of those do not speak against it.
+func (c *Counter) cameBack(s *schema.Series, from, to Reading) bool {
+	brief := from.Ns-c.suspectNs <= undoNs
+	stoodStill := c.fallen > 0 && c.held == 0 && from.Value+c.fallen == c.trusted.Value
+	var slack uint64
+	if s.IsTrouble() || s.Group == schema.Corrections {
+		slack = c.fallen / 2
+	}
+	return brief && stoodStill && to.Value-c.trusted.Value <= slack
 }
 
 // Holding reports whether a jump is being held back.

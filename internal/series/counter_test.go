@@ -52,3 +52,45 @@ func TestFalseReadingsAddNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestASmallCounterThatComesBackAddsNothing(t *testing.T) {
+	const second = 1_000_000_000
+	for _, test := range []struct {
+		group      schema.Group
+		intervalNs int64
+		values     []int64
+		want       uint64
+	}{
+		{schema.Errors, second, []int64{500, 0, 500}, 0},
+		{schema.Errors, 30 * second, []int64{500, 0, 500, 501}, 1},
+		{schema.Errors, second / 1000, []int64{500, 0, 0, 0, 503, 503}, 3},
+		{schema.Errors, second, []int64{1, 0, 1, 0, 1}, 0},
+		{schema.Congestion, second, []int64{900, 7, 7, 950}, 50},
+		{"", second, []int64{500, 0, 500}, 0},
+		// These were cleared, and counted anew.
+		{schema.Errors, second, []int64{500, 0, 20, 500}, 500},
+		{schema.Errors, second, []int64{500, 0, 2000}, 2000},
+		{schema.Errors, second, []int64{1, 0, 0, 0, 0, 0, 0, 1}, 1},
+		{schema.Traffic, second, []int64{500, 0, 600}, 600},
+	} {
+		facts := &schema.Series{Group: test.group, Bits: 16, Overflow: schema.Sticks}
+		run := series.Run{Value: test.values, ReadNs: make([]int64, len(test.values)), Pace: series.Pace{IntervalNs: test.intervalNs}}
+		var counter series.Counter
+		var stored uint64
+		for i, value := range test.values {
+			run.TimeNs = append(run.TimeNs, int64(i+1)*test.intervalNs)
+			if i > 0 && value != test.values[i-1] {
+				increase, _ := counter.Next(facts, series.Reading{Ns: run.TimeNs[i-1], Value: run.ValueAt(i - 1)}, series.Reading{Ns: run.TimeNs[i], Value: run.ValueAt(i)})
+				stored += increase
+			}
+		}
+		builder, batch := series.NewBuilder(facts), new(series.Batch)
+		builder.Add(&run, batch)
+		builder.Finish(batch)
+		var built series.Total
+		built.Add(batch.Intervals...)
+		if stored != test.want || built.Int().Uint64() != test.want {
+			t.Errorf("%s %v: stored %d and built %v, want %d", test.group, test.values, stored, built.Int(), test.want)
+		}
+	}
+}
