@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -49,6 +50,8 @@ would, and write no capture.`,
 }
 
 func (o *metricsOptions) run(ctx context.Context, captures []string) (err error) {
+	// A crash would exit with 2, which says that the arguments are wrong, and that a service need not restart.
+	debug.SetTraceback("crash")
 	ctx, stop := cancelOnSignal(ctx)
 	defer stop()
 	w, err := o.open(ctx, captures)

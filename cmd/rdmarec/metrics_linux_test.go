@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/rdmarec/rdmarec/internal/testkit/testenv"
@@ -83,5 +84,19 @@ func TestPrometheusGetsThePeakBetweenItsScrapes(t *testing.T) {
 	promtool(t, contentsOf(filepath.Join(dir, "m.prom"))(), "check", "metrics")
 	for _, path := range []string{"/", "/debug/pprof/", "/metrics/x"} {
 		awaitMatch(t, fetch(own+path), `^404`)
+	}
+}
+
+// The unit restarts after anything but the status 2.
+func TestACrashOfMetricsIsNotTakenForWrongArguments(t *testing.T) {
+	t.Parallel()
+	cmd := commandIn(t, t.TempDir(), "rdmarec", "metrics", "--source", "sim", "--listen", ":0")
+	exporter := startProcess(t, cmd)
+	awaitMatch(t, exporter.output, `serving http`)
+	if err := cmd.Process.Signal(syscall.SIGSEGV); err != nil {
+		t.Fatal(err)
+	}
+	if err := cmd.Wait(); err == nil || cmd.ProcessState.ExitCode() == 2 {
+		t.Errorf("after a crash: %v", err)
 	}
 }

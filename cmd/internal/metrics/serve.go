@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/rdmarec/rdmarec/internal/usage"
 )
@@ -34,9 +33,8 @@ func Listen(address string) (net.Listener, error) {
 
 // Serve answers GET /metrics, and nothing else, until ctx ends.
 func Serve(ctx context.Context, listener net.Listener, gatherer prometheus.Gatherer) error {
-	const mostScrapes = 16
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{MaxRequestsInFlight: mostScrapes}))
+	mux.Handle("GET /metrics", &handler{gatherer: gatherer})
 	server := &http.Server{
 		Handler: mux, MaxHeaderBytes: 16 << 10, ErrorLog: log.New(io.Discard, "", 0),
 		ReadTimeout: 5 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
