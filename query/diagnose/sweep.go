@@ -25,6 +25,8 @@ const (
 	NoteWarmUp query.Note = "warm-up"
 	// NoteNoBytes says that no selected port counted bytes during the row. Soft-RoCE counts only packets.
 	NoteNoBytes query.Note = "no-bytes"
+	// NoteNoTraffic says that all selected ports together carried under half of one message, so that it went another way.
+	NoteNoTraffic query.Note = "no-traffic"
 	// NoteReceived says that the selected ports mostly received, so that the wire rate is of that.
 	NoteReceived query.Note = "received"
 	// NoteWrong says that the benchmark found wrong values among those that arrived.

@@ -125,6 +125,8 @@ func (r *SweepRow) measure(lanes []lane) {
 	}
 	if slices.ContainsFunc(lanes, func(l lane) bool { return l.knownSeconds < 0.99*r.seconds()-l.Resolution.Seconds() }) {
 		r.Notes = append(r.Notes, query.NoteGaps)
+	} else if bytesOf(lanes) < float64(r.Size)/2 && r.seconds() >= fewestSamples*lanes[0].Resolution.Seconds() {
+		r.Notes = append(r.Notes, NoteNoTraffic)
 	}
 	measured := lists.Filter(lanes, lane.sends)
 	if len(measured) > 0 {

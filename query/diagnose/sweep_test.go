@@ -75,6 +75,20 @@ func pulses(gbps float64, ms time.Duration) fleettest.Rate {
 	}
 }
 
+func TestABenchmarkThatNoPortCarriedSaysSo(t *testing.T) {
+	// Keep-alives of 2,000 bytes a second are no traffic beside a message of 1 MiB.
+	for rate, want := range map[float64]bool{0: true, 2000: true, 1e7: false} {
+		dir := fleettest.Fleet{Hosts: 2, Ports: 1, Interval: time.Millisecond, Length: time.Second, NIC: func(_, _ int, n *fleettest.NIC) {
+			n.Tx, n.Rx = fleettest.Steady(rate), fleettest.Steady(rate)
+		}}.Write(t)
+		startNs := fleettest.Epoch.UnixNano()
+		row := sweepWith(t, dir, appendResult(nil, startNs, startNs+5e8, "nccl-tests", 1<<20, "GB/s"), 1)[0]
+		if slices.Contains(row.Notes, diagnose.NoteNoTraffic) != want {
+			t.Errorf("at %g bytes a second, the notes are %v", rate, row.Notes)
+		}
+	}
+}
+
 func TestSweepRows(t *testing.T) {
 	rows := sweepOf(t, func(host, _ int, n *fleettest.NIC) {
 		n.Tx, n.Rx, n.Paused, n.Marks = pulses(160, 25), pulses(160, 25), fleettest.Steady(0), fleettest.Steady(0)

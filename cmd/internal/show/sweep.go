@@ -183,6 +183,9 @@ func sweepAdvice(rows []diagnose.SweepRow) []string {
 	if len(with(diagnose.NoteNoBytes)) > 0 {
 		lines = append(lines, "no-bytes: no selected port counted bytes then. For Soft-RoCE, record with --source auto,netdev.")
 	}
+	if len(with(diagnose.NoteNoTraffic)) > 0 {
+		lines = append(lines, "no-traffic: no selected port carried the benchmark. It may have used TCP sockets, shared memory or other ports.")
+	}
 	if len(with(query.NoteGaps)) > 0 {
 		lines = append(lines, "gaps: a port's bytes are unknown for some of the time, so more may have been sent.")
 	}
