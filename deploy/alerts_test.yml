@@ -21,6 +21,8 @@ tests:
         values: 0 0 0 0 0 3+0x15
       - series: 'rdmarec_events_total{host="ill",device="mlx5_0/1",group="error",counter="symbol_error"}'
         values: 0+2x20
+      - series: 'rdmarec_events_total{host="well",device="mlx5_0/1",group="correction",counter="eth.rx_corrected_bits_phy"}'
+        values: 0+9000x20
     alert_rule_test:
       - {eval_time: 9m, alertname: RDMAErrors}
       - eval_time: 12m

@@ -33,6 +33,8 @@ type Capture struct {
 	// completed holds the results of facts, by factsKey.
 	completed *sync.Map
 
+	taken time.Time
+
 	samplesRead, samplesDue atomic.Int64
 }
 
@@ -58,7 +60,9 @@ func (c *Capture) Refresh(ctx context.Context) (*Capture, error) {
 	return newer, nil
 }
 
-func newCapture(set *samples.Set) *Capture { return &Capture{set: set, completed: new(sync.Map)} }
+func newCapture(set *samples.Set) *Capture {
+	return &Capture{set: set, completed: new(sync.Map), taken: time.Now()}
+}
 
 func (c *Capture) snapshot() *samples.Set {
 	c.mu.Lock()
@@ -151,6 +155,8 @@ type Recording struct {
 	Samples    int64
 	// Ended is set if the recording ended in good order, and Foreign if another program wrote it.
 	Ended, Foreign bool
+	// Running is set if it has not ended, and had fresh samples when the snapshot was taken, by this machine's clock.
+	Running bool
 	// Simulated is set if any of its series is.
 	Simulated bool
 	// Ports hold the latest facts of each device. In a [Coverage], those are the facts at the
@@ -200,7 +206,7 @@ func (c *Capture) describe(r *samples.Recording, others []Recording) Recording {
 	described := Recording{Recording: r.Recording, Samples: r.Rows, Ended: r.Ended, Foreign: r.Foreign, Streams: slices.Clone(r.Streams), Events: slices.Clone(r.Events)}
 	described.Start, described.End = times(r.Span)
 	described.Ports = c.withLinkSpeed(r.Ports)
-	described.skipped = r.Skipped
+	described.skipped, described.Running = r.Skipped, c.isRunning(r)
 	all := make([]*schema.Series, len(r.Series))
 	for i, s := range r.Series {
 		all[i] = c.facts(r, s)
@@ -215,6 +221,15 @@ func (c *Capture) describe(r *samples.Recording, others []Recording) Recording {
 		described.Files = append(described.Files, File{f.Path, f.Size, f.Number, f.Unfinished})
 	}
 	return described
+}
+
+func (c *Capture) isRunning(r *samples.Recording) bool {
+	shortest := longestStep
+	for _, stream := range r.Streams {
+		shortest = min(shortest, time.Duration(stream.IntervalNs))
+	}
+	// Opening a large capture takes some seconds of its own.
+	return !r.Ended && len(r.Streams) > 0 && c.taken.Sub(time.Unix(0, r.LastNs)).Abs() < 2*(Patience+shortest)
 }
 
 func (c *Capture) withLinkSpeed(ports []schema.Port) []schema.Port {
@@ -255,6 +270,10 @@ func (c *Capture) facts(r *samples.Recording, s samples.Series) *schema.Series {
 	}
 	if signal, isSignal := hostsignal.Describe(s.Device, s.Counter); s.AssumedKind && isSignal {
 		facts.Source, facts.Kind, facts.Unit = signal.Source, signal.Kind, signal.Unit
+	}
+	// Earlier releases stored these as errors.
+	if facts.Group == schema.Errors && strings.Contains(facts.Counter, "corrected") && !strings.Contains(facts.Counter, "uncorrected") {
+		facts.Group = schema.Corrections
 	}
 	c.catalog.Apply(&facts)
 	if (!s.AssumedKind || facts.Direction() != "") && (facts.Group == "" || facts.Unit == "") {

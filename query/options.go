@@ -75,6 +75,11 @@ func (s *Series) IsThroughput() bool { return s.facts().IsThroughput() && !s.Par
 // IsTrouble reports whether the series counts congestion or errors.
 func (s *Series) IsTrouble() bool { return s.facts().IsTrouble() }
 
+// IsPause reports whether the series counts the time in which a port was held up.
+func (s *Series) IsPause() bool {
+	return s.IsTrouble() && s.Group == schema.Congestion && s.Unit != schema.Bytes && s.Full() > 0
+}
+
 // Direction returns "tx" or "rx" for the bytes that a port or interface sent or received, and "" for any other series.
 func (s *Series) Direction() string { return s.facts().Direction() }
 

@@ -30,7 +30,7 @@ func (p *plan) sortedTracks() []*track {
 	return lists.Map(keys, func(k key) *track { return p.tracks[k.index] })
 }
 
-var rankedGroups = [...]schema.Group{schema.Traffic, schema.Congestion, schema.Errors}
+var rankedGroups = [...]schema.Group{schema.Traffic, schema.Congestion, schema.Errors, schema.Corrections}
 
 func rank(group schema.Group) int {
 	if i := slices.Index(rankedGroups[:], group); i >= 0 {

@@ -201,7 +201,7 @@ func (h *TailHost) keepRecent(f *followed, facts *schema.Series, run *series.Run
 	case h.tail.options.Recent == 0:
 	case facts.Direction() != "" || facts.Source == schema.SourceHost:
 		f.rows.AddThinned(facts, run, everyNs)
-	case facts.IsTrouble():
+	case facts.IsTrouble() || facts.Group == schema.Corrections:
 		f.rows.AddThinned(facts, run, coarseNs)
 	}
 }

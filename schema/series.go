@@ -51,6 +51,8 @@ const (
 	Traffic    Group = "traffic"
 	Congestion Group = "congestion"
 	Errors     Group = "error"
+	// Corrections are what FEC put right. Sound links make them too, so they are no errors.
+	Corrections Group = "correction"
 )
 
 // Unit is what a series counts. It is free text, and empty if unknown.

@@ -26,7 +26,7 @@ func TestTablesAreWellFormed(t *testing.T) {
 	for _, row := range counterRows() {
 		patterns = append(patterns, row.patterns...)
 		if !slices.Contains(drivers, row.driver) || len(row.patterns) == 0 ||
-			!slices.Contains([]schema.Group{"", fromName, schema.Traffic, schema.Congestion, schema.Errors}, row.facts.Group) ||
+			!slices.Contains([]schema.Group{"", fromName, schema.Traffic, schema.Congestion, schema.Errors, schema.Corrections}, row.facts.Group) ||
 			(row.facts.Bits < 64) != (row.facts.Overflow == schema.Wraps || row.facts.Overflow == schema.Sticks) {
 			t.Errorf("bad row %+v", row)
 		}

@@ -28,7 +28,7 @@ var cellParsers = map[string]func(*entry, string) error{
 	"refresh": (*entry).parseRefresh,
 	"kind":    func(e *entry, cell string) error { return oneOf(&e.kind, cell, schema.Counter, schema.Gauge) },
 	"group": func(e *entry, cell string) error {
-		return oneOf(&e.group, cell, schema.Traffic, schema.Congestion, schema.Errors)
+		return oneOf(&e.group, cell, schema.Traffic, schema.Congestion, schema.Errors, schema.Corrections)
 	},
 	"overflow": func(e *entry, cell string) error { return oneOf(&e.overflow, cell, schema.Wraps, schema.Sticks) },
 }

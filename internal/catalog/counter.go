@@ -54,7 +54,7 @@ func (c *Catalog) IsDefault(driver, name string) bool {
 		return true
 	case strings.HasPrefix(name, EthtoolPrefix):
 		group := builtIn(driver, withoutScope(name)).Group
-		return group == schema.Congestion || group == schema.Errors || matchesAny(linkHealth, withoutScope(name))
+		return group == schema.Congestion || group == schema.Errors || group == schema.Corrections || matchesAny(linkHealth, withoutScope(name))
 	case driver == Cassini:
 		known := lookUp(driver, name)
 		return listed || known.listed && known.Group != ""

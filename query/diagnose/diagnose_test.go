@@ -69,10 +69,12 @@ func TestFindings(t *testing.T) {
 		want []string
 	}{
 		"healthy":      {fleettest.Fleet{Hosts: 4, Ports: 2}, nil},
-		"one port":     {fleettest.Fleet{Hosts: 1, Ports: 1, NIC: fleettest.On(1, 0, pausing)}, nil},
+		"one port":     {fleettest.Fleet{Hosts: 1, Ports: 1, NIC: fleettest.On(1, 0, pausing)}, []string{"congestion node01 sim0/1"}},
+		"all paused":   {fleettest.Fleet{Hosts: 3, Ports: 1, NIC: fleettest.OnEach(first(3), pausing)}, []string{"congestion node01 node02 node03 sim0/1"}},
+		"all a little": {fleettest.Fleet{Hosts: 3, Ports: 1, NIC: func(_, _ int, n *fleettest.NIC) { n.Paused = fleettest.Steady(40e6) }}, nil},
 		"one of two":   {fleettest.Fleet{Hosts: 2, Ports: 1, NIC: fleettest.On(1, 0, func(n *fleettest.NIC) { pausing(n); fleettest.HalfSpeed(n) })}, []string{"congestion node01 sim0/1", "uneven bits_per_second", "uneven width"}},
 		"two of five":  {fleettest.Fleet{Hosts: 5, Ports: 1, NIC: fleettest.OnEach(first(2), fifty)}, []string{"congestion node01 sim0/1", "congestion node02 sim0/1"}},
-		"four of five": {fleettest.Fleet{Hosts: 5, Ports: 1, NIC: fleettest.OnEach(first(4), fifty)}, []string{"uneven tx_paused_ns"}},
+		"four of five": {fleettest.Fleet{Hosts: 5, Ports: 1, NIC: fleettest.OnEach(first(4), fifty)}, []string{"congestion node01 node02 node03 node04 sim0/1", "uneven tx_paused_ns"}},
 		"a sender and a receiver": {fleettest.Fleet{Hosts: 2, Ports: 1, NIC: func(host, _ int, n *fleettest.NIC) {
 			if host == 1 {
 				n.Rx, n.Marks = fleettest.Steady(fleettest.Gbps), fleettest.Steady(0)
@@ -90,8 +92,12 @@ func TestFindings(t *testing.T) {
 			fleettest.Fleet{Hosts: 5, Ports: 4, NIC: fleettest.OnEach(func(_, port int) bool { return port == 1 }, pausing)},
 			[]string{"congestion node01 node02 node03 node04 node05 sim1/1"},
 		},
-		"another kind": {fleettest.Fleet{Hosts: 1, Ports: 4, NIC: fleettest.On(1, 0, func(n *fleettest.NIC) { pausing(n); fleettest.HalfSpeed(n); n.LinkLayer = "InfiniBand" })}, nil},
-		"idle peers":   {fleettest.Fleet{Hosts: 1, Ports: 4, NIC: fleettest.OnEach(func(_, port int) bool { return port > 0 }, idle)}, nil},
+		"another kind": {fleettest.Fleet{Hosts: 1, Ports: 4, NIC: fleettest.On(1, 0, func(n *fleettest.NIC) {
+			n.Paused = fleettest.Steady(40e6)
+			fleettest.HalfSpeed(n)
+			n.LinkLayer = "InfiniBand"
+		})}, nil},
+		"idle peers": {fleettest.Fleet{Hosts: 1, Ports: 4, NIC: fleettest.OnEach(func(_, port int) bool { return port > 0 }, idle)}, nil},
 		"paused to a halt": {
 			fleettest.Fleet{Hosts: 4, Ports: 1, NIC: fleettest.On(2, 0, func(n *fleettest.NIC) { idle(n); n.Paused = fleettest.Steady(1e9) })}, []string{"congestion node02 sim0/1"},
 		},
@@ -103,6 +109,7 @@ func TestFindings(t *testing.T) {
 			fleettest.Fleet{Hosts: 1, Ports: 1, NIC: fleettest.On(1, 0, func(n *fleettest.NIC) { n.Errors = fleettest.Steady(50) })}, []string{"errors node01 sim0/1"},
 		},
 		"corrections vary":            {fleettest.Fleet{Hosts: 4, Ports: 1, NIC: func(host, _ int, n *fleettest.NIC) { n.Corrected = fleettest.Steady(float64(100 + host/4*10000)) }}, nil},
+		"corrections stand out":       {fleettest.Fleet{Hosts: 4, Ports: 1, NIC: func(host, _ int, n *fleettest.NIC) { n.Corrected = fleettest.Steady(float64(100 + host/4*1e6)) }}, []string{"errors node04 sim0/1"}},
 		"a storage port on each host": {fleettest.Fleet{Hosts: 3, Ports: 4, NIC: fleettest.OnEach(func(_, port int) bool { return port == 3 }, fleettest.HalfSpeed)}, nil},
 		"and on each of two":          {fleettest.Fleet{Hosts: 2, Ports: 4, NIC: fleettest.OnEach(func(_, port int) bool { return port == 3 }, fleettest.HalfSpeed)}, nil},
 		"a slow port of one host":     {fleettest.Fleet{Hosts: 1, Ports: 4, NIC: fleettest.On(1, 3, fleettest.HalfSpeed)}, []string{"setup node01 sim3/1 bits_per_second width"}},
@@ -130,6 +137,23 @@ func TestFindings(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func TestARecordingThatStillRunsIsNoFinding(t *testing.T) {
+	for age, want := range map[time.Duration][]string{0: nil, 5 * time.Minute: {"gaps node01 no-end"}} {
+		dir := fleettest.Fleet{Hosts: 1, Ports: 1, Recording: func(_ int, r *capturetest.Recording) {
+			r.Unfinished, r.Streams[0].IntervalNs = true, int64(30*time.Second) // so slow a pace leaves this test a minute
+			shift := time.Since(fleettest.Epoch) - age
+			for _, s := range r.Series {
+				for i := range s.Samples {
+					s.Samples[i].TimeNs += int64(shift)
+				}
+			}
+		}}.Write(t)
+		if diff := cmp.Diff(want, outline(diagnosisOf(t, dir, query.Selection{}))); diff != "" {
+			t.Errorf("%v after the last sample: %s", age, diff)
+		}
 	}
 }
 

@@ -51,7 +51,7 @@ func (d *Diagnosis) findGaps() {
 	add(lostSamples(hosts, d.Ports))
 	// The first files may have been deleted to keep the capture small, which leaves no gap.
 	add(GapEvidence{Cause: MissingFiles}, where(func(r query.Recording) bool { return r.MissingFiles() > 0 && r.MissingFiles() >= r.Files[0].Number }))
-	add(GapEvidence{Cause: NoEnd}, where(func(r query.Recording) bool { return !r.Ended && !r.Foreign }))
+	add(GapEvidence{Cause: NoEnd}, where(func(r query.Recording) bool { return !r.Ended && !r.Running }))
 	for _, together := range periodsOf(hosts) {
 		add(GapEvidence{Cause: ShortRecording}, d.shortHosts(together))
 	}

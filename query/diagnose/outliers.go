@@ -3,7 +3,6 @@ package diagnose
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
@@ -29,14 +28,16 @@ type reading struct {
 type split struct{ high, rest []reading }
 
 // findOutliers finds the ports that stand out in congestion or in errors, the sharpest contrast first.
-func (d *Diagnosis) findOutliers(kind Kind, group schema.Group) {
+// After those come the ports that are much paused without standing out.
+func (d *Diagnosis) findOutliers(kind Kind, groups ...schema.Group) {
 	var (
 		splits  []split
+		paused  []split
 		check   Check
 		reached = reaches{}
 	)
 	for _, kin := range peerGroups(d.Ports) {
-		for _, same := range lists.GroupBy(readings(kin, group, reached), func(r reading) string { return r.Counter }) {
+		for _, same := range lists.GroupBy(readings(kin, groups, reached), func(r reading) string { return r.Counter }) {
 			for _, r := range same {
 				if reached.raise(r.port, portAlone); len(same) > 1 {
 					reached.raise(r.port, portCompared)
@@ -45,6 +46,9 @@ func (d *Diagnosis) findOutliers(kind Kind, group schema.Group) {
 			s := splitUp(same)
 			if len(s.high) > 0 {
 				splits = append(splits, s)
+			}
+			if held := lists.Filter(s.rest, isMuchPaused); len(held) > 0 {
+				paused = append(paused, split{high: held})
 			}
 			switch faulty := lists.Filter(s.rest, countedErrors); {
 			case len(faulty) > 0 && len(same) < fewestForUsual:
@@ -58,7 +62,7 @@ func (d *Diagnosis) findOutliers(kind Kind, group schema.Group) {
 		}
 	}
 	slices.SortStableFunc(splits, func(a, b split) int { return cmp.Compare(b.sharpness(), a.sharpness()) })
-	outliers := gatherOutliers(splits)
+	outliers := append(gatherOutliers(splits), sharedPauses(paused)...)
 	for _, o := range outliers {
 		f := d.about(kind, o.ports)
 		f.Counters = o.counters
@@ -69,13 +73,13 @@ func (d *Diagnosis) findOutliers(kind Kind, group schema.Group) {
 
 // readings returns the counters that say something about their ports. Those that
 // stood still on a port with under 1% of the busiest port's traffic do not.
-func readings(kin []*PortSummary, group schema.Group, reached reaches) (all []reading) {
+func readings(kin []*PortSummary, groups []schema.Group, reached reaches) (all []reading) {
 	busiest := slices.Max(lists.Map(kin, (*PortSummary).traffic))
 	for _, p := range kin {
 		traffic := p.traffic()
 		for _, r := range p.Rows {
 			switch {
-			case !r.IsTrouble() || r.Group != group || !(r.Seconds > 0 && r.Mean >= 0):
+			case r.Kind == schema.Gauge || !slices.Contains(groups, r.Group) || !(r.Seconds > 0 && r.Mean >= 0):
 			case r.Mean == 0 && traffic < busiest/100:
 				reached.raise(p, portIdle)
 			default:
@@ -146,7 +150,7 @@ func standsOut(r reading, usual float64) bool {
 	switch {
 	case r.Unit != schema.Bytes && r.Full() > 0:
 		least = r.Full() / 1000 // a millisecond
-	case countsCorrections(r.Counter):
+	case r.Group == schema.Corrections: // sound links make them at very different rates
 		factor, least = 1000, 1000
 	case r.Group == schema.Errors && usual == 0:
 		least = 1
@@ -157,13 +161,30 @@ func standsOut(r reading, usual float64) bool {
 	return r.Mean > factor*usual && increase >= least
 }
 
-func countedErrors(r reading) bool {
-	return r.Group == schema.Errors && r.Delta.Sign() > 0 && !countsCorrections(r.Counter)
+// isMuchPaused reports whether a counter of pause time held its port up for long enough to slow a job.
+func isMuchPaused(r reading) bool {
+	const leastShare = 0.05
+	return r.IsPause() && r.Mean >= leastShare*r.Full()
 }
 
-// countsCorrections reports whether a counter counts what FEC put right, which sound links do too, at very different rates.
-func countsCorrections(counter string) bool {
-	return strings.Contains(counter, "corrected") && !strings.Contains(counter, "uncorrected")
+// sharedPauses makes one outlier, with no peers, of the ports that some counters show paused.
+func sharedPauses(paused []split) []outlier {
+	if len(paused) == 0 {
+		return nil
+	}
+	share := func(s split) float64 { return s.high[0].Mean / s.high[0].Full() }
+	slices.SortStableFunc(paused, func(a, b split) int { return cmp.Compare(share(b), share(a)) })
+	var all []reading
+	var counters []CounterEvidence
+	for _, s := range paused {
+		all = append(all, s.high...)
+		counters = append(counters, CounterEvidence{Rows: lists.Map(s.high, func(r reading) query.Row { return *r.Row })})
+	}
+	return []outlier{{lists.Distinct(all, func(r reading) *PortSummary { return r.port }), counters}}
+}
+
+func countedErrors(r reading) bool {
+	return r.Group == schema.Errors && r.Delta.Sign() > 0
 }
 
 // sharpness is how many times the median of the rest the highest rate is, or 0 if there is no rest.

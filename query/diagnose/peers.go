@@ -58,7 +58,7 @@ func summarizePorts(covered query.Coverage, rows []query.Row) []*PortSummary {
 func (d *Diagnosis) comparePorts() {
 	d.Checks = map[Kind]Check{}
 	d.findOutliers(Congestion, schema.Congestion)
-	d.findOutliers(Errors, schema.Errors)
+	d.findOutliers(Errors, schema.Errors, schema.Corrections)
 	d.findOddSetup()
 	d.findChanges()
 	d.findSaturation()

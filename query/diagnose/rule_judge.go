@@ -180,10 +180,10 @@ func (c *Comparison) doubtOf(r Rule, p Pair) error {
 	return nil
 }
 
-// errorsFor adds up the error counters of each phase. Corrected bits are no errors: a healthy link has them too.
+// errorsFor adds up the error counters of each phase.
 func (c *Comparison) errorsFor(r Rule) ([]Measurement, error) {
 	counted := lists.Filter(c.Pairs, func(p Pair) bool {
-		return p.Group == schema.Errors && !countsCorrections(p.Counter) && p.Kind != schema.Gauge && !p.Part
+		return p.Group == schema.Errors && p.Kind != schema.Gauge && !p.Part
 	})
 	if len(counted) == 0 {
 		return nil, errors.New("no error counter was recorded, or selected")

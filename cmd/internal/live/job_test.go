@@ -88,6 +88,27 @@ func TestNoOtherHostIsBlamedOnceTheCulpritsRecorderHasDied(t *testing.T) {
 	}
 }
 
+func TestNeitherCorrectionsNorAFalseReadingAreErrors(t *testing.T) {
+	c := newCluster(t, query.Selection{}, diagnosing)
+	fallNs := c.now.UnixNano() + 2000*ms
+	c.record("node1", sink.Options{}, tx(steady(1)),
+		counter{schema.Series{Device: "nic/1", Counter: "eth.rx_corrected_bits_phy", Group: schema.Errors}, func(ns int64) uint64 { return uint64(ns / ms) }},
+		counter{schema.Series{Device: "nic/1", Counter: "symbol_error", Group: schema.Errors}, func(ns int64) uint64 {
+			if ns == fallNs {
+				return 0
+			}
+			return 500
+		}}).intervalNs = 1000 * ms
+	v := c.run(8)
+	port := v.Hosts[0].Ports[0]
+	if _, _, errors := live.Trouble([]*live.Port{port}, c.now); errors.Counter != "symbol_error" || errors.Totals.Increase != 0 || len(said(v)) > 0 {
+		t.Errorf("%s rose by %g, and the findings are %v", errors.Counter, errors.Totals.Increase, said(v))
+	}
+	if s := port.Series[0]; s.Group != schema.Corrections || s.Totals.Increase == 0 {
+		t.Errorf("the corrections are %+v", s)
+	}
+}
+
 func TestAnErrorIsFoundForAMinute(t *testing.T) {
 	c := newCluster(t, query.Selection{}, diagnosing)
 	atNs := c.now.UnixNano() + 1500*ms

@@ -85,8 +85,3 @@ type Series struct {
 	Totals      Totals
 	checkpoints checkpoints
 }
-
-// IsPause reports whether the series counts the time in which a port was held up.
-func (s *Series) IsPause() bool {
-	return s.IsTrouble() && s.Group == schema.Congestion && s.Unit != schema.Bytes && s.Full() > 0
-}

@@ -53,7 +53,9 @@ type watched struct {
 func newViewer(selection query.Selection, options Options, since time.Time) (*viewer, error) {
 	keep := query.TailOptions{Since: since, Keep: max(options.Window, Minute), BusyShares: BusyShares[:]}
 	if !options.Details {
-		keep.Wants = func(s *schema.Series) bool { return s.Direction() != "" || s.IsTrouble() }
+		keep.Wants = func(s *schema.Series) bool {
+			return s.Direction() != "" || s.IsTrouble() || s.Group == schema.Corrections
+		}
 	}
 	if options.Diagnose {
 		keep.Recent = Minute

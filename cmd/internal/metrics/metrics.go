@@ -12,6 +12,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/live"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/schema"
 )
 
 // A family is a metric with all its label values.
@@ -39,7 +40,7 @@ func Gatherer(latest func() *live.View, now func() time.Time) prometheus.Gathere
 		bytes:      describe(counter, "bytes_total", "Bytes since the command started.", "direction"),
 		peak:       describe(gauge, "peak_bytes_per_second", "The highest rate in the window, at full resolution. Absent while the port is stale.", "direction"),
 		busy:       describe(counter, "busy_seconds_total", "Time spent above a share of the link.", "direction", "above"),
-		events:     describe(counter, "events_total", "The increase of a congestion or error counter.", "counter", "group"),
+		events:     describe(counter, "events_total", "The increase of a counter of congestion, errors or corrections.", "counter", "group"),
 		paused:     describe(counter, "paused_seconds_total", "The time that a pause counter has counted.", "counter"),
 		link:       describe(gauge, "link_bytes_per_second", "The speed of the link."),
 		lastSample: describe(gauge, "last_sample_timestamp_seconds", "The time of the port's last sample."),
@@ -94,7 +95,7 @@ func (c *collector) collectPort(p *live.Port, now time.Time, send func(family, f
 			}
 		case s.IsPause():
 			send(c.paused, totals.Increase/s.Full(), text.Safe(s.Counter))
-		case s.IsTrouble():
+		case s.IsTrouble() || s.Group == schema.Corrections && s.Kind != schema.Gauge:
 			send(c.events, totals.Increase, text.Safe(s.Counter), string(s.Group))
 		}
 	}

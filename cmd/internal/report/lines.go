@@ -54,7 +54,7 @@ func (r *report) chooseLines() {
 
 // matters reports whether the report is about a series. On a port that has no throughput, any stands in for it.
 func (s *series) matters() bool {
-	return s.IsThroughput() || s.IsTrouble() || s.Named || !s.Part && !slices.ContainsFunc(s.port.series, (*series).IsThroughput)
+	return s.IsThroughput() || s.IsTrouble() || s.Group == schema.Corrections || s.Named || !s.Part && !slices.ContainsFunc(s.port.series, (*series).IsThroughput)
 }
 
 func (s *series) isWorthDrawing() bool { return s.IsThroughput() || s.Max > 0 && s.matters() }

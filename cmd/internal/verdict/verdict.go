@@ -53,16 +53,28 @@ func sentences(f *diagnose.Finding) []string {
 }
 
 func outlierSentences(f *diagnose.Finding) []string {
-	claim := fmt.Sprintf("%s more %s than %s peers", verb(len(f.Ports), "has", "have"), f.Kind, verb(len(f.Ports), "its", "their"))
-	if f.Counters[0].Peers == 0 {
+	n, first := len(f.Ports), f.Counters[0]
+	what := string(f.Kind)
+	if first.Rows[0].Group == schema.Corrections {
+		what = "FEC corrections"
+	}
+	claim, all := fmt.Sprintf("%s more %s than %s peers", verb(n, "has", "have"), what, verb(n, "its", "their")), lists.Map(f.Counters, contrast)
+	switch {
+	case first.Peers > 0:
+	case f.Kind == diagnose.Congestion:
+		claim, all = verb(n, "is", "are")+" paused for much of the time", lists.Map(f.Counters, func(c diagnose.CounterEvidence) string { return rise(c) + "." })
+		if n > 1 {
+			all = append(all, "None stands out, so look at what they share: the switches, their settings for PFC and ECN, or the job's pattern.")
+		}
+	default:
 		claim = "counted errors"
 	}
-	all := lists.Map(f.Counters, contrast)
 	all[0] = Some(f.Ports, PortName) + " " + claim + ": " + all[0]
 	return all
 }
 
-func contrast(c diagnose.CounterEvidence) string {
+// rise says what a counter did on the worst port.
+func rise(c diagnose.CounterEvidence) string {
 	worst := &c.Rows[0]
 	rise := Name(worst.Counter) + " rose by " + show.Delta(worst.Unit, worst.Delta)
 	if worst.Unit != schema.Bytes && worst.Full() > 0 {
@@ -71,7 +83,11 @@ func contrast(c diagnose.CounterEvidence) string {
 	if len(c.Rows) > 1 {
 		rise += " on the worst, " + PortName(diagnose.Port{Host: worst.Host, Device: worst.Device})
 	}
-	others := text.Counted(c.Peers, "peer")
+	return rise
+}
+
+func contrast(c diagnose.CounterEvidence) string {
+	rise, others := rise(c), text.Counted(c.Peers, "peer")
 	switch {
 	case c.Peers == 0:
 		return rise + ", with too few peers to tell whether that is usual."
@@ -80,7 +96,7 @@ func contrast(c diagnose.CounterEvidence) string {
 	case c.PeerMedian == 0:
 		return rise + ", and not at all on at least half of " + others + "."
 	}
-	times := text.Count(int64(min(math.Round(worst.Mean/c.PeerMedian), 1e18)))
+	times := text.Count(int64(min(math.Round(c.Rows[0].Mean/c.PeerMedian), 1e18)))
 	return fmt.Sprintf("%s, at %s times the %s of %s.", rise, times, verb(c.Peers, "rate", "median rate"), others)
 }
 
@@ -120,7 +136,7 @@ func gap(f *diagnose.Finding) string {
 	case diagnose.MissingFiles:
 		return "Files are missing from the middle of the recording on " + hosts + "."
 	case diagnose.NoEnd:
-		return "The recording has no proper end on " + hosts + ": it still runs, was killed, or lacks its last file."
+		return "The recording has no proper end on " + hosts + ": it was killed, or lacks its last file."
 	case diagnose.ShortRecording:
 		return "The recording starts late or ends early, by over a tenth of the time, on " + hosts + "."
 	}
