@@ -13,6 +13,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/option"
 	"github.com/rdmarec/rdmarec/internal/automark"
+	"github.com/rdmarec/rdmarec/internal/storage/bucket"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/sink"
 )
@@ -118,6 +119,10 @@ func (o *recordOptions) parse(flags *pflag.FlagSet, args []string) error {
 
 func (o *recordOptions) set(name, value string) (err error) {
 	switch name {
+	case "output":
+		if bucket.IsURL(value) {
+			return errBucketOutput
+		}
 	case "label":
 		return o.setLabel(value)
 	case "duration":
