@@ -20,6 +20,14 @@ var inEveryBrowser = map[string]func(tab){
 	"the late host of a step shows":  testSteps,
 	"names stay text":                testHostileNames,
 	"green means compared and alike": testGreen,
+
+	"a copied address opens its view": testCopiedAddress,
+	"the focus stays after Back":      testFocusAfterBack,
+	"the table has a chooser":         testChooserBesideTheTable,
+	"an arrow goes one step or size":  testArrowsGoOneAPress,
+	"a step leads to its culprit":     testShowItsPorts,
+	"every chart zooms alike":         testEveryChartZoomsAlike,
+	"the cursor passes under buttons": testCursorPassesUnderButtons,
 }
 
 func (b tab) openReport(dir string, selection query.Selection) {
@@ -143,15 +151,6 @@ func testPhaseClick(b tab) {
 	b.wantView(4, 10)
 }
 
-func testDoubleClick(b tab) {
-	b.openStairs()
-	b.dragAcross("#heat", 0.2, 0.7)
-	x, y := b.at("#heat", 0.5, 0.8)
-	b.click(x, y, 2)
-	b.wantTexts("#range", wholeStairs)
-	b.wantTexts(".port h3", "node01 sim0/1", "node02 sim0/1", "node03 sim0/1")
-}
-
 func pausing(applies func(host, port int) bool) func(int, int, *fleettest.NIC) {
 	return fleettest.OnEach(applies, func(n *fleettest.NIC) { n.Paused = fleettest.Steady(50e6) })
 }
@@ -173,7 +172,7 @@ func testManyPorts(b tab) {
 		b.clickOn(".findings button")
 		b.wantTexts(".port h3", names[:min(hosts, 16)]...)
 		if hosts > 16 {
-			eval[any](b, `(menu => { menu.selectedIndex++; menu.dispatchEvent(new Event("change")); })(document.querySelector("#choice"))`)
+			b.choose("#choice", b.text("#choice :checked + option"))
 			b.wantTexts(".port h3", names[16:]...)
 		}
 	}

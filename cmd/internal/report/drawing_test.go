@@ -20,13 +20,17 @@ var inChromium = map[string]func(tab){
 	"a spike in a day is seen":      testSpike,
 	"a sweep is drawn against size": testSweep,
 	// Firefox counts clicks by the clock, so on a busy machine two would not make a double click.
-	"a double click keeps the host":     testDoubleClick,
+	"a double click only resets":        testDoubleClick,
 	"rows name what differs":            testLongNames,
 	"a phone's page stays still":        testPhone,
 	"missed reads are marked":           testMissedReads,
 	"the odd distribution is named":     testOddDistribution,
 	"counters with no line are named":   testNoLine,
 	"paper is light and has its colour": testPrinting,
+	"a low screen shows the chart":      testLowScreen,
+	"a tapped reading stays":            testTappedReadingStays,
+	"Copy confirms":                     testCopyConfirms,
+	"a host's rate stands beside busbw": testHostRate,
 }
 
 func testPolicy(b tab) {
@@ -107,7 +111,7 @@ func testPhone(b tab) {
 			b.t.Errorf("a touch on %s moved the charts from %v to %v", chart, before, after)
 		}
 	}
-	// The cursor goes at a touch elsewhere, and by itself.
+	// The cursor goes at a touch elsewhere.
 	const cleared = `document.querySelector("#timeline .cursor").hidden`
 	if values := eval[[]string](b, `(seen => (seen.dispatchEvent(new PointerEvent("pointermove", {bubbles: true, pointerType: "touch", clientX: 240})),
 		[...document.querySelectorAll(".port output")].map(e => e.textContent)))(document.querySelector(".port canvas"))`); !strings.Contains(values[2], " to ") || !slices.Equal(before, places()) {
@@ -116,8 +120,6 @@ func testPhone(b tab) {
 	if c.do(chromedp.TapXY(b.at(".port h3", 0.5, 0.5))); !eval[bool](b, cleared) {
 		b.t.Error("the cursor outlasts a touch elsewhere")
 	}
-	c.do(chromedp.TapXY(b.at(".port canvas", 0.3, 0.5)))
-	b.waitFor(cleared)
 }
 
 func testMissedReads(b tab) {

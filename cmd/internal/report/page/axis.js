@@ -1,4 +1,4 @@
-// The ruler above the charts: time, phases and the buttons that move the view.
+// The ruler above the charts: time, phases and the flags that select what is in view.
 import { byId, fitted, penFor, themed } from "./canvas.js";
 import { clock, duration, elapsed, roundUp } from "./format.js";
 /** @import { Report } from "./data.js" */
@@ -56,6 +56,7 @@ function rangeFlags({ from, to, span }) {
 export class Axis {
   #canvas = byId("axis", HTMLCanvasElement);
   #range = byId("range", HTMLElement);
+  #copy = byId("copy-range", HTMLElement);
 
   /**
    * @param {Report} report
@@ -64,16 +65,18 @@ export class Axis {
   constructor(report, view) {
     this.report = report;
     this.view = view;
-    const moves = { earlier: [-0.5, -0.5], later: [0.5, 0.5], "zoom-in": [0.25, -0.25], "zoom-out": [-0.5, 0.5] };
-    for (const [id, [from, to]] of Object.entries(moves)) {
-      byId(id, HTMLElement).onclick = () => view.go(view.from + from * view.span, view.to + to * view.span);
+    this.#copy.onclick = () => this.#copyRange();
+  }
+
+  async #copyRange() {
+    // Where the clipboard is out of reach, the text is at least selected.
+    getSelection()?.selectAllChildren(this.#range);
+    try {
+      await navigator.clipboard.writeText(this.#range.textContent ?? "");
+      this.#copy.textContent = "Copied";
+    } catch {
+      this.#copy.textContent = "Selected";
     }
-    byId("reset", HTMLElement).onclick = () => view.go(view.start, view.end);
-    byId("copy-range", HTMLElement).onclick = () => {
-      // Where the clipboard is out of reach, the text is at least selected.
-      getSelection()?.selectAllChildren(this.#range);
-      navigator.clipboard?.writeText(this.#range.textContent ?? "").catch(() => {});
-    };
   }
 
   draw() {
@@ -81,6 +84,8 @@ export class Axis {
     const top = report.phases.length ? 22 : 0;
     const pen = penFor(this.#canvas, top + 22);
     this.#range.textContent = rangeFlags(view);
+    this.#copy.textContent = "Copy";
+    view.card.style.setProperty("--ruler", `${byId("ruler", HTMLElement).offsetHeight}px`);
     const [ink, quiet, rule, band] = ["ink", "quiet", "rule", "band"].map(themed);
     eachPhase(report, view, (left, width, shaded, name) => {
       pen.fillStyle = shaded ? rule : band;

@@ -39,6 +39,16 @@ export function newCanvas(className, description) {
 }
 
 /**
+ * Scrolls to a part of the page, and on a low screen further, until its chart is in view.
+ * @param {Element} part
+ * @param {Element | null} chart
+ */
+export function reveal(part, chart = part.querySelector(".timed:not(#axis, [hidden] *)")) {
+  part.scrollIntoView();
+  chart?.scrollIntoView({ block: "nearest" });
+}
+
+/**
  * Returns a custom property of the style sheet, which follows the theme and the window's width.
  * @param {string} name
  */

@@ -1,7 +1,7 @@
 // The charts over time, kept in step with each other.
 import { remember } from "./address.js";
 import { Axis } from "./axis.js";
-import { byId } from "./canvas.js";
+import { byId, reveal } from "./canvas.js";
 import { greatest, groupBy } from "./data.js";
 import { scaleTop } from "./format.js";
 import { HeatMap } from "./heatmap.js";
@@ -41,33 +41,40 @@ function choicesOf({ ports, featured, findings }, hosts) {
 }
 
 export class Charts {
+  card = byId("timeline", HTMLElement);
   #choice = byId("choice", HTMLSelectElement);
+  /** The same menu, beside the table of percentiles. */
+  #spreadChoice = byId("spread-choice", HTMLSelectElement);
+  /** @type {Map<Port, ReturnType<typeof newPanel>>} kept once made, so that Back finds what had the focus */
+  #panels = new Map();
   /** @type {Lane[]} */
   #lanes = [];
-  /** The choices before the last two clicks, the earlier first. */
-  #beforeClicks = [0, 0];
 
   /** @param {Report} report */
   constructor(report) {
     const hosts = groupBy(report.ports, (port) => port.host);
     this.report = report;
-    this.view = new View(byId("timeline", HTMLElement), 20e-6);
+    this.view = new View(this.card, "", 20e-6);
     this.view.cover(report.start, report.end);
     this.axis = new Axis(report, this.view);
     this.heatMap = hosts.size > 1 && report.ports.some((port) => port.lines.length) ? new HeatMap(report, this.view, hosts) : null;
     this.choices = choicesOf(report, hosts);
 
-    for (const { name } of this.choices) this.#choice.append(new Option(name));
-    byId("chooser", HTMLElement).hidden = this.choices.length === 1;
-    this.#choice.onchange = () => {
-      this.#show(this.#choice.selectedIndex);
-      remember();
-    };
+    for (const menu of [this.#choice, this.#spreadChoice]) {
+      const bar = menu.parentElement ?? menu;
+      menu.append(...this.choices.map(({ name }) => new Option(name)));
+      bar.hidden = this.choices.length === 1;
+      menu.onchange = () => {
+        // The charts above may change their height.
+        const { top } = menu.getBoundingClientRect();
+        this.#show(menu.selectedIndex);
+        scrollBy(0, menu.getBoundingClientRect().top - top);
+        remember(bar);
+      };
+    }
     this.view.addEventListener("zoom", () => this.#draw());
     this.view.addEventListener("point", () => this.#point());
-    this.view.addEventListener("settle", remember);
     this.view.addEventListener("pick", () => this.#pick());
-    this.view.addEventListener("unpick", () => this.#beforeClicks[0] === this.#choice.selectedIndex || this.#show(this.#beforeClicks[0]));
     this.view.measure(this.heatMap?.names.width ?? 0);
   }
 
@@ -77,7 +84,7 @@ export class Charts {
 
   /** @param {URLSearchParams} state */
   save(state) {
-    this.view.save(state, "");
+    this.view.save(state);
     if (this.#choice.selectedIndex > 0) state.set("ports", this.#choice.value);
     this.heatMap?.save(state);
   }
@@ -85,50 +92,66 @@ export class Charts {
   /** @param {URLSearchParams} state */
   restore(state) {
     this.heatMap?.restore(state);
-    this.view.restore(state, "");
+    this.view.restore(state);
     this.#show(Math.max([...this.#choice.options].findIndex(({ value }) => value === state.get("ports")), 0));
   }
 
   #pick() {
-    this.#beforeClicks = [this.#beforeClicks[1], this.#choice.selectedIndex];
     const picked = this.heatMap?.pointed();
     const phase = this.axis.pointedPhase();
     if (picked) this.#show(this.choices.findIndex(({ host }) => host === picked[0]));
     if (phase) this.view.zoom(phase.start, phase.end);
-    remember();
+    remember(this.card);
+  }
+
+  /** @param {Port} port */
+  #panelOf(port) {
+    const panel = this.#panels.get(port) ?? newPanel(this.report, this.view, port);
+    this.#panels.set(port, panel);
+    return panel;
   }
 
   /** @param {number} choice */
   #show(choice) {
-    this.#choice.selectedIndex = choice;
-    const panels = this.#shown.map((port) => newPanel(this.report, this.view, port));
-    this.#lanes = panels.flatMap((panel) => panel.lanes);
-    byId("ports", HTMLElement).replaceChildren(...panels.map((panel) => panel.node));
+    this.#choice.selectedIndex = this.#spreadChoice.selectedIndex = choice;
+    const panels = this.#shown.map((port) => this.#panelOf(port));
+    const lanes = panels.flatMap((panel) => panel.lanes);
+    // A canvas that is put away need not hold its pixels.
+    for (const lane of this.#lanes) if (!lanes.includes(lane)) lane.canvas.width = 0;
+    this.#lanes = lanes;
+    const holder = byId("ports", HTMLElement);
+    if (holder.children.length !== panels.length || panels.some(({ node }, i) => holder.children[i] !== node)) {
+      holder.replaceChildren(...panels.map(({ node }) => node));
+    }
     this.#draw();
     drawSpread(this.report, this.#shown);
   }
 
   /**
-   * Shows what a finding or a row of a table is about, and takes the focus there.
-   * @param {{ports?: number[], finding?: number, from?: number, to?: number}} link
+   * Shows what a finding, a step or a row of a table is about, and takes the focus there.
+   * @param {{ports?: number[], host?: string, finding?: number, from?: number, to?: number}} link
    */
-  follow({ ports = [], finding, from = this.view.start, to = this.view.end }) {
+  follow({ ports = [], host, finding, from = this.view.start, to = this.view.end }) {
     const about = this.report.findings[finding ?? -1];
-    const wanted = (about?.ports ?? ports).map((place) => this.report.ports[place]);
+    const ofHost = this.report.ports.filter((port) => port.host === host).sort((a, b) => Number(b.flagged) - Number(a.flagged));
+    const wanted = [...ofHost, ...(about?.ports ?? ports).map((place) => this.report.ports[place])];
     const holds = (/** @type {{ports: Port[]}} */ choice) => wanted.every((port) => choice.ports.includes(port));
     const candidates = [
       about ? this.choices.findIndex((choice) => choice.finding === finding) : -1,
       holds({ ports: this.#shown }) ? this.#choice.selectedIndex : -1,
       this.choices.findIndex(holds),
+      this.choices.findIndex((choice) => choice.ports.includes(wanted[0])),
     ];
     if (about) this.heatMap?.choose(about.counter);
     this.view.zoom(from, to);
     this.#show(candidates.find((index) => index >= 0) ?? 0);
-    remember();
-    const panel = byId("ports", HTMLElement).children[this.#shown.indexOf(wanted[0])];
-    const target = panel instanceof HTMLElement ? panel : byId("time", HTMLElement);
-    target.scrollIntoView();
-    (target.querySelector("canvas") ?? target).focus({ preventScroll: true });
+
+    const panel = wanted.length ? this.#panelOf(wanted[0]) : undefined;
+    const lane = panel?.lanes.find(({ lines }) => lines.some(({ counter }) => counter === about?.counter)) ?? panel?.lanes[0];
+    const target = panel?.node ?? this.card;
+    remember(target, true);
+    reveal(target, lane?.canvas);
+    (lane?.canvas ?? target.querySelector("canvas") ?? target).focus({ preventScroll: true });
   }
 
   redraw() {

@@ -31,7 +31,7 @@ export class HeatMap {
     this.first = [report.counter, "tx_bytes", "net.tx_bytes"].find((name) => this.samples.some((line) => line.counter === name)) ?? this.samples[0].counter;
     this.#counter.onchange = this.#statistic.onchange = () => {
       this.draw();
-      remember();
+      remember(view.card);
     };
     byId("hosts", HTMLElement).hidden = false;
   }

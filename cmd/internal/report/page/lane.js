@@ -24,6 +24,7 @@ export function newPanel(report, view, port) {
   const lanes = [...groupBy(idle ? [] : port.lines, laneKey).values()].flatMap(inEights).map((lines, i) => new Lane(report, view, port, lines, i === 0));
   const node = element("div", port.flagged ? "port flagged" : "port", heading, ...remarks, ...lanes.flatMap((lane) => [lane.legend, lane.canvas]));
   node.tabIndex = -1;
+  node.id = `port-${report.ports.indexOf(port)}`;
   return { lanes, node };
 }
 

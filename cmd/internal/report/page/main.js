@@ -28,10 +28,9 @@ async function main() {
   for (const part of document.querySelectorAll(".scripted")) part.removeAttribute("hidden");
   byId("guide", HTMLElement).textContent = guideTo(report);
   const charts = new Charts(report);
-  keep(charts);
-  const steps = report.loop && new Steps(report.loop, (from, to) => charts.follow({ from, to }));
+  const steps = report.loop && new Steps(report.loop, (link) => charts.follow(link));
   const others = [...(steps ? [steps] : []), ...(report.sweeps ?? []).map((run, place) => new Sweep(run, place))];
-  for (const part of others) keep(part);
+  keep([charts, ...others]);
 
   const follow = (/** @type {ReturnType<typeof parseLink>} */ link) => {
     const finding = report.findings[link.finding ?? -1];

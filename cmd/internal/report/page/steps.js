@@ -1,7 +1,7 @@
 // The job's steps: how long each took, and one of them across all hosts.
 import { numberIn, remember } from "./address.js";
 import { ticksOf } from "./axis.js";
-import { byId, drawScale, lineColor, penFor, themed } from "./canvas.js";
+import { byId, drawScale, lineColor, penFor, reveal, themed } from "./canvas.js";
 import { decode, greatest } from "./data.js";
 import { duration, elapsed, quantity, roundUp, scaleTop } from "./format.js";
 import { HostNames, labelHeight } from "./hosts.js";
@@ -12,17 +12,18 @@ import { View } from "./view.js";
 const trickle = 0.02;
 
 export class Steps {
+  card = byId("steps", HTMLElement);
   #bars = byId("step-times", HTMLCanvasElement);
   #rows = byId("step-hosts", HTMLCanvasElement);
   #choice = byId("step-choice", HTMLSelectElement);
   /** Its "time" counts steps: step 1 lies between 1 and 2. */
-  #all = new View(byId("all-steps", HTMLElement), 5);
+  #all = new View(byId("all-steps", HTMLElement), "steps-", 5);
   /** Its time counts from the start of the step. */
-  #one = new View(byId("one-step", HTMLElement), 1e-3);
+  #one = new View(byId("one-step", HTMLElement), "step-", 1e-3);
 
   /**
    * @param {Loop} loop
-   * @param {(from: number, to: number) => void} showPorts
+   * @param {(link: {host?: string, from: number, to: number}) => void} showPorts
    */
   constructor(loop, showPorts) {
     this.loop = loop;
@@ -31,31 +32,46 @@ export class Steps {
     this.rowHeight = Math.min(Math.max(Math.floor(400 / loop.hosts.length), 1), 30);
     this.#one.rows.set(this.#rows, { top: labelHeight / 2, height: this.rowHeight, count: loop.hosts.length });
     this.#all.cover(1, loop.count + 1);
-    this.#all.stride = loop.count <= 200 ? 1 : 0;
+    this.#all.stops = loop.bars.map(({ number }) => number + 0.5);
     for (const bar of loop.bars) if (bar.rows) this.#choice.append(new Option(`${bar.number}: ${duration(bar.length)}`, String(bar.number)));
 
-    this.#choice.onchange = () => this.#choose(Number(this.#choice.value));
-    byId("step-ports", HTMLElement).onclick = () => showPorts(this.bar.start, this.bar.start + this.bar.length);
-    this.#all.addEventListener("pick", () => this.#choose(Math.floor(this.#all.pointed)));
+    this.#choice.onchange = () => this.#choose(Number(this.#choice.value), this.#one.card);
+    byId("step-ports", HTMLElement).onclick = () => showPorts({ host: this.#culprit, from: this.bar.start, to: this.bar.start + this.bar.length });
+    this.#all.addEventListener("pick", () => this.#pointedBar && this.#choose(this.#pointedBar.number, this.card));
     this.#all.addEventListener("zoom", () => this.#drawBars());
     this.#all.addEventListener("point", () => this.#pointAtBars());
     this.#one.addEventListener("zoom", () => this.#drawRows());
     this.#one.addEventListener("point", () => this.#pointAtRows());
-    for (const view of [this.#all, this.#one]) view.addEventListener("settle", remember);
+  }
+
+  /** @returns {Bar | undefined} */
+  get #pointedBar() {
+    return this.loop.bars[this.#all.pointedStop];
+  }
+
+  /** The row of the host to look at in this step, or -1: one that a finding names, or else the last to join. */
+  get #culpritRow() {
+    const { flagged } = this.loop;
+    return flagged[this.bar.last] || !flagged.includes(true) ? this.bar.last : flagged.indexOf(true);
+  }
+
+  /** @returns {string | undefined} */
+  get #culprit() {
+    return this.loop.hosts[this.#culpritRow];
   }
 
   /** @param {URLSearchParams} state */
   save(state) {
     if (this.bar.number !== this.loop.first) state.set("step", String(this.bar.number));
-    this.#all.save(state, "steps-");
-    this.#one.save(state, "step-");
+    this.#all.save(state);
+    this.#one.save(state);
   }
 
   /** @param {URLSearchParams} state */
   restore(state) {
     this.#show(numberIn(state, "step", this.loop.first));
-    this.#all.restore(state, "steps-");
-    this.#one.restore(state, "step-");
+    this.#all.restore(state);
+    this.#one.restore(state);
   }
 
   /**
@@ -63,15 +79,22 @@ export class Steps {
    * @param {number} number
    */
   follow(number) {
-    this.#choose(number);
-    byId("steps", HTMLElement).scrollIntoView();
+    this.#show(number);
+    remember(this.#one.card, true);
+    reveal(this.card, this.#rows);
+    // The rows of many hosts may be higher than the screen.
+    const y = this.#rows.getBoundingClientRect().top + labelHeight / 2 + (Math.max(this.#culpritRow, 0) + 0.5) * this.rowHeight;
+    if (y < labelHeight || y > innerHeight - labelHeight) scrollBy(0, y - innerHeight / 2);
     this.#rows.focus({ preventScroll: true });
   }
 
-  /** @param {number} number */
-  #choose(number) {
+  /**
+   * @param {number} number
+   * @param {HTMLElement} place where it was chosen
+   */
+  #choose(number, place) {
     this.#show(number);
-    remember();
+    remember(place);
   }
 
   /** @param {number} number */
@@ -152,7 +175,7 @@ export class Steps {
   }
 
   #pointAtBars() {
-    const bar = this.#all.pointer && this.#nearest(Math.floor(this.#all.pointed));
+    const bar = this.#pointedBar;
     byId("step-times-readout", HTMLElement).textContent = bar ? this.#describe(bar) : `The median is ${duration(this.loop.median)}. Click a step to see it below.`;
   }
 

@@ -1,24 +1,24 @@
 // The stretch that some charts show together, and the cursor that they share. The mouse, a finger and the keyboard move both.
-import { numberIn } from "./address.js";
+import { numberIn, remember, undoable } from "./address.js";
 import { element, themed } from "./canvas.js";
 
 const shortestDrag = 4;
-/** A finger cannot hover, so the cursor that it leaves goes by itself. */
-const touchLingersMs = 4000;
 
 /** @typedef {{top: number, height: number, count: number}} Rows */
-/** @typedef {{column: number, row: number, canvas: HTMLElement}} Pointer */
+/** @typedef {{column: number, row: number, canvas: HTMLElement, stop?: number}} Pointer whose stop is set if a key led there */
 
-/**
- * Sends "zoom" when its stretch changes, "point" when the cursor moves, "pick" on a click, "unpick"
- * if that turns out to be half a double click, and "settle" when the reader has finished a change.
- */
+/** Sends "zoom" when its stretch changes, "point" when the cursor moves, and "pick" on a click. */
 export class View extends EventTarget {
-  #cursor = element("div", "cursor");
+  /** @type {HTMLElement[]} the card's, and that of a ruler which sticks above it */
+  #cursors;
   #marker = element("div", "marker");
   /** @type {number | null} the column in which a drag began */
   #anchor = null;
-  #lingering = 0;
+  #dragged = false;
+  /** @type {Pointer | null} where the cursor was before a press, which may turn out to scroll the page */
+  #beforePress = null;
+  /** Takes back what the last click picked, if that turns out to be half a double click. */
+  #unpick = () => {};
   /** @type {Map<Element, Rows>} the charts that have rows */
   rows = new Map();
   /** @type {Pointer | null} */
@@ -30,30 +30,48 @@ export class View extends EventTarget {
   end = 1;
   from = 0;
   to = 1;
-  /** How far an arrow key moves the cursor, or 0 for a hundredth of the view. */
-  stride = 0;
+  /** @type {number[]} for a chart of steps or sizes, each of which is 1 wide: their middles, in order */
+  stops = [];
 
   /**
-   * @param {HTMLElement} card holds the charts, which have the class "timed"
+   * @param {HTMLElement} card holds the charts, which have the class "timed", and a place with the class "buttons"
+   * @param {string} prefix of its keys in the address, and of its buttons' ids
    * @param {number} narrowest the least span to zoom to
    */
-  constructor(card, narrowest) {
+  constructor(card, prefix, narrowest) {
     super();
     this.card = card;
+    this.prefix = prefix;
     this.narrowest = narrowest;
-    card.append(this.#cursor, this.#marker);
+    this.#cursors = [card, ...card.querySelectorAll("#ruler")].map((part) => part.appendChild(element("div", "cursor")));
+    card.append(this.#marker);
+    card.querySelector(".buttons")?.append(...this.#newButtons());
     card.addEventListener("pointerdown", (event) => this.#press(event));
     card.addEventListener("pointermove", (event) => this.#move(event));
     card.addEventListener("pointerup", (event) => this.#release(event));
-    card.addEventListener("pointercancel", () => this.leave());
+    card.addEventListener("pointercancel", () => this.#cancel());
     card.addEventListener("pointerleave", (event) => event.pointerType === "touch" || this.leave());
+    card.addEventListener("click", (event) => timedTarget(event) && this.#click(event.detail));
     card.addEventListener("dblclick", (event) => timedTarget(event) && this.#doubleClick());
     card.addEventListener("keydown", (event) => this.#key(event));
     card.addEventListener("focusin", (event) => this.#focus(timedTarget(event)));
     const isOwn = (/** @type {EventTarget | null} */ target) => target instanceof Element && target.matches(".timed") && card.contains(target);
     // A press on a chart takes the focus from elsewhere in the card, and must keep its drag.
     card.addEventListener("focusout", ({ relatedTarget }) => isOwn(relatedTarget) || this.leave());
-    document.addEventListener("pointerdown", ({ target }) => isOwn(target) || this.leave());
+    // A finger cannot hover, so its reading stays until a tap elsewhere, also while the page scrolls.
+    document.addEventListener("click", ({ target }) => isOwn(target) || this.leave(), { capture: true });
+  }
+
+  #newButtons() {
+    /** @type {[id: string, text: string, label: string, action: () => void][]} */
+    const buttons = [
+      ["earlier", "←", "Earlier", () => this.#pan(-0.5)],
+      ["zoom-in", "+", "Zoom in", () => this.#scale(0.5, this.from + this.span / 2)],
+      ["zoom-out", "−", "Zoom out", () => this.#scale(2, this.from + this.span / 2)],
+      ["later", "→", "Later", () => this.#pan(0.5)],
+      ["reset", "Reset", "Reset", () => this.go(this.start, this.end)],
+    ];
+    return buttons.map(([id, text, ariaLabel, onclick]) => Object.assign(element("button", "", text), { id: this.prefix + id, ariaLabel, onclick }));
   }
 
   get span() {
@@ -63,6 +81,16 @@ export class View extends EventTarget {
   /** Where the cursor is, or NaN. */
   get pointed() {
     return this.pointer ? this.timeOf(this.pointer.column + 0.5) : NaN;
+  }
+
+  /** The place of the stop that the cursor is at, or -1. */
+  get pointedStop() {
+    return this.pointer ? (this.pointer.stop ?? this.#stopNear(this.pointed)) : -1;
+  }
+
+  /** @param {number} time */
+  #stopNear(time) {
+    return this.stops.reduce((best, stop, i) => (Math.abs(stop - time) < Math.abs(this.stops[best] - time) ? i : best), 0);
   }
 
   /**
@@ -99,10 +127,15 @@ export class View extends EventTarget {
    * @param {number} to
    */
   zoom(from, to) {
-    const span = Math.max(to - from, this.narrowest);
-    this.from = Math.max(Math.min(from, this.end - span), this.start);
+    // A step or a size is shown whole, or not at all.
+    const snap = this.stops.length ? Math.round : Number;
+    const span = Math.max(snap(to) - snap(from), this.narrowest);
+    const widening = span - (snap(to) - snap(from));
+    this.from = Math.max(Math.min(snap(from - widening / 2), this.end - span), this.start);
     this.to = Math.min(this.from + span, this.end);
+    delete this.pointer?.stop;
     this.dispatchEvent(new Event("zoom"));
+    this.#drawCursor();
   }
 
   /**
@@ -112,25 +145,32 @@ export class View extends EventTarget {
    */
   go(from, to) {
     this.zoom(from, to);
-    this.dispatchEvent(new Event("settle"));
+    remember(this.pointer?.canvas.closest(".port") ?? this.card);
+  }
+
+  /** @param {number} share of the view */
+  #pan(share) {
+    this.go(this.from + share * this.span, this.to + share * this.span);
   }
 
   /**
-   * @param {URLSearchParams} state
-   * @param {string} prefix of its keys
+   * @param {number} factor
+   * @param {number} time that stays in its place
    */
-  save(state, prefix) {
+  #scale(factor, time) {
+    this.go(time - (time - this.from) * factor, time + (this.to - time) * factor);
+  }
+
+  /** @param {URLSearchParams} state */
+  save(state) {
     if (this.from - this.start < this.span * 1e-9 && this.end - this.to < this.span * 1e-9) return;
-    state.set(`${prefix}from`, String(Number(this.from.toFixed(9))));
-    state.set(`${prefix}to`, String(Number(this.to.toFixed(9))));
+    state.set(`${this.prefix}from`, String(Number(this.from.toFixed(9))));
+    state.set(`${this.prefix}to`, String(Number(this.to.toFixed(9))));
   }
 
-  /**
-   * @param {URLSearchParams} state
-   * @param {string} prefix of its keys
-   */
-  restore(state, prefix) {
-    this.zoom(numberIn(state, `${prefix}from`, this.start), numberIn(state, `${prefix}to`, this.end));
+  /** @param {URLSearchParams} state */
+  restore(state) {
+    this.zoom(numberIn(state, `${this.prefix}from`, this.start), numberIn(state, `${this.prefix}to`, this.end));
   }
 
   leave() {
@@ -142,6 +182,7 @@ export class View extends EventTarget {
   #press(event) {
     const canvas = timedTarget(event);
     if (!canvas || event.button !== 0) return;
+    this.#beforePress = this.pointer;
     canvas.setPointerCapture(event.pointerId);
     this.#move(event);
     this.#anchor = this.pointer?.column ?? null;
@@ -150,7 +191,8 @@ export class View extends EventTarget {
   /** @param {PointerEvent} event */
   #move(event) {
     const canvas = timedTarget(event);
-    if (!canvas) return this.leave();
+    if (!canvas && event.pointerType !== "touch") this.leave();
+    if (!canvas) return;
     const bounds = canvas.getBoundingClientRect();
     const rows = this.rows.get(canvas);
     this.#point(canvas, event.clientX - bounds.left - this.left, rows ? Math.floor((event.clientY - bounds.top - rows.top) / rows.height) : -1);
@@ -160,34 +202,49 @@ export class View extends EventTarget {
    * @param {HTMLElement} canvas
    * @param {number} column
    * @param {number} row
+   * @param {number} [stop]
    */
-  #point(canvas, column, row) {
-    clearTimeout(this.#lingering);
-    this.pointer = { canvas, row, column: Math.min(Math.max(Math.floor(column), 0), this.width - 1) };
+  #point(canvas, column, row, stop) {
+    this.pointer = { canvas, row, stop, column: Math.min(Math.max(Math.floor(column), 0), this.width - 1) };
     this.#drawCursor();
   }
 
   /** @param {PointerEvent} event */
   #release(event) {
-    if (this.#anchor === null) return;
-    const dragged = this.#finish();
-    if (event.pointerType === "touch") this.#lingering = setTimeout(() => this.leave(), dragged ? 0 : touchLingersMs);
+    this.#dragged = this.#finishDrag();
+    if (this.#dragged && event.pointerType === "touch") this.leave();
   }
 
-  /** Zooms to what was dragged over, if anything was, and else picks what is under the cursor. */
-  #finish() {
+  #cancel() {
+    [this.#anchor, this.pointer] = [null, this.#beforePress];
+    this.#drawCursor();
+  }
+
+  /** Zooms to what was dragged over, and reports whether anything was. */
+  #finishDrag() {
     const column = this.pointer?.column ?? 0;
     const anchor = this.#anchor ?? column;
     const dragged = Math.abs(column - anchor) >= shortestDrag;
+    // A selection by keys runs from the middle of one stop to that of another.
+    const margin = this.pointer?.stop === undefined ? 0 : 0.5;
     this.#anchor = null;
-    if (dragged) this.go(this.timeOf(Math.min(anchor, column)), this.timeOf(Math.max(anchor, column) + 1));
-    else this.dispatchEvent(new Event("pick"));
+    if (dragged) this.go(this.timeOf(Math.min(anchor, column)) - margin, this.timeOf(Math.max(anchor, column) + 1) + margin);
     this.#drawCursor();
     return dragged;
   }
 
+  #pick() {
+    this.dispatchEvent(new Event("pick"));
+  }
+
+  /** @param {number} count of the clicks in a row */
+  #click(count) {
+    if (count <= 1) this.#unpick = this.#dragged ? () => {} : undoable(() => this.#pick());
+  }
+
   #doubleClick() {
-    this.dispatchEvent(new Event("unpick"));
+    this.#unpick();
+    this.#unpick = () => {};
     this.go(this.start, this.end);
   }
 
@@ -201,25 +258,34 @@ export class View extends EventTarget {
     const canvas = timedTarget(event);
     const fine = (event.ctrlKey || event.metaKey) && event.key.startsWith("Arrow");
     if (!canvas || event.altKey || ((event.ctrlKey || event.metaKey) && !fine)) return;
-    const { column, row } = this.pointer?.canvas === canvas ? this.pointer : { column: this.pointer?.column ?? this.width >> 1, row: 0 };
-    const stride = fine ? 1 : Math.max(Math.round(this.width * (this.stride ? this.stride / this.span : 0.01)), 1);
-    const across = (/** @type {number} */ to) => {
+    const column = this.pointer?.column ?? this.width >> 1;
+    const row = this.pointer?.canvas === canvas ? this.pointer.row : 0;
+    const across = (/** @type {number} */ to, /** @type {number | undefined} */ stop = undefined) => {
       this.#anchor = event.shiftKey ? (this.#anchor ?? column) : null;
-      this.#point(canvas, to, row);
+      this.#point(canvas, to, row, stop);
     };
+    const toStop = (/** @type {number} */ place) => {
+      const stop = Math.min(Math.max(place, 0), this.stops.length - 1);
+      const time = this.stops[stop];
+      const beyond = Math.min(time - 0.5 - this.from, 0) + Math.max(time + 0.5 - this.to, 0);
+      if (beyond && event.shiftKey) return;
+      if (beyond) this.#pan(beyond / this.span);
+      across(this.xOf(time) - this.left, stop);
+    };
+    const sideways = (/** @type {number} */ by) => {
+      if (fine || !this.stops.length) across(column + by * (fine ? 1 : Math.max(Math.round(this.width / 100), 1)));
+      else toStop((this.pointer?.stop ?? this.#stopNear(this.timeOf(column + 0.5))) + by);
+    };
+    const edge = (/** @type {number} */ to, /** @type {number} */ time) => (this.stops.length ? toStop(this.#stopNear(time)) : across(to));
     const rows = this.rows.get(canvas);
     const down = (/** @type {number} */ by) => rows && (() => this.#point(canvas, column, Math.min(Math.max(row + by, 0), rows.count - 1)));
-    const scale = (/** @type {number} */ factor) => {
-      const time = this.timeOf(column + 0.5);
-      this.go(time - (time - this.from) * factor, time + (this.to - time) * factor);
-    };
-    const pan = (/** @type {number} */ share) => this.go(this.from + share * this.span, this.to + share * this.span);
+    const scale = (/** @type {number} */ factor) => this.#scale(factor, this.timeOf(column + 0.5));
     /** @type {Record<string, (() => unknown) | undefined>} */
     const actions = {
-      ArrowLeft: () => across(column - stride), ArrowRight: () => across(column + stride), Home: () => across(0), End: () => across(this.width),
-      ArrowUp: down(-1), ArrowDown: down(1), "[": () => pan(-0.5), "]": () => pan(0.5),
+      ArrowLeft: () => sideways(-1), ArrowRight: () => sideways(1), Home: () => edge(0, this.from + 0.5), End: () => edge(this.width, this.to - 0.5),
+      ArrowUp: down(-1), ArrowDown: down(1), "[": () => this.#pan(-0.5), "]": () => this.#pan(0.5),
       "+": () => scale(0.5), "=": () => scale(0.5), "-": () => scale(2), 0: () => this.go(this.start, this.end),
-      Enter: () => this.#finish(), Escape: () => this.leave(),
+      Enter: () => this.#finishDrag() || this.#pick(), Escape: () => this.leave(),
     };
     const action = actions[event.key];
     if (!action) return;
@@ -230,13 +296,14 @@ export class View extends EventTarget {
   #drawCursor() {
     const { pointer } = this;
     const rows = pointer && this.rows.get(pointer.canvas);
-    this.#cursor.hidden = !pointer;
     this.#marker.hidden = !rows || pointer.row < 0 || pointer.row >= rows.count || rows.count === 1;
-    if (pointer) {
-      const anchor = this.#anchor ?? pointer.column;
-      this.#cursor.classList.toggle("dragging", anchor !== pointer.column);
-      this.#cursor.style.left = `${this.left + Math.min(anchor, pointer.column)}px`;
-      this.#cursor.style.width = `${Math.abs(pointer.column - anchor)}px`;
+    const column = pointer?.column ?? 0;
+    const anchor = this.#anchor ?? column;
+    for (const cursor of this.#cursors) {
+      cursor.hidden = !pointer;
+      cursor.classList.toggle("dragging", anchor !== column);
+      cursor.style.left = `${this.left + Math.min(anchor, column)}px`;
+      cursor.style.width = `${Math.abs(column - anchor)}px`;
     }
     if (rows) {
       const top = pointer.canvas.getBoundingClientRect().top - this.card.getBoundingClientRect().top - this.card.clientTop;
