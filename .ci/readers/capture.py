@@ -1,6 +1,7 @@
 """Records the capture that the engines read, and says what is true of it."""
 
 import json
+import shutil
 import socket
 import subprocess
 import time
@@ -60,6 +61,26 @@ def record(folder: Path) -> None:
         raise RuntimeError(f"the recorders ended with {statuses}")
     # Other engines must pass over a file that is still being written.
     (folder / ".e-20260101T000000Z-0-000001.inprogress").write_bytes(b"PAR1")
+
+
+def record_overlapping(folder: Path) -> None:
+    """Record one port four times: 1 lies within 0, 2 outlasts 0, and 3 outlasts 2."""
+    jobs = ["always", "short", "long", "long"]
+    running: dict[int, subprocess.Popen[bytes]] = {}
+    for i in (0, 1, 1, 2, 0, 3, 2, 3):
+        own = folder.with_name(f"recorder{i}")
+        if i in running:
+            running[i].terminate()
+            running[i].wait()
+            shutil.copytree(own, folder, dirs_exist_ok=True)
+        else:
+            options = ["--host", "f", "--label", f"job={jobs[i]}", "--rate", f"{500 + 100 * i}Hz"]
+            command = ["rdmarec", "record", "--source", "sim", "--duration", "2m", *options]
+            running[i] = subprocess.Popen([*command, "-o", str(own)])
+            while not any(own.glob(".*.inprogress")) and running[i].poll() is None:
+                time.sleep(0.01)
+        time.sleep(0.2)
+    subprocess.run(["rdmarec", "mark", "all", "-o", str(folder), "--at", "0s"], check=True)
 
 
 def query(folder: Path, *options: str) -> list[Row]:

@@ -1,9 +1,11 @@
 """Holds the recipes, the notebook and the Spark job to rdmarec query and to formulas."""
 
+import contextlib
 import json
 import math
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -12,6 +14,7 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import accumulate, pairwise
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import capture
@@ -22,6 +25,7 @@ from capture import Key, Row
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 CAP = Path("cap")
+OVERLAPPING = Path("overlapping/cap")
 SERIES = ("host", "device", "counter")
 EXACT, ROUNDING, PERCENTILE = 0.0, 1e-6, 0.005
 
@@ -43,6 +47,7 @@ def setUpModule() -> None:
     os.chdir(unittest.enterModuleContext(tempfile.TemporaryDirectory()))
     Path("docs").symlink_to(DOCS)
     capture.record(CAP)
+    capture.record_overlapping(OVERLAPPING)
     series.update(capture.samples(CAP))
     answer.update(index(capture.query(CAP), *SERIES))
 
@@ -70,13 +75,27 @@ def window(row: Row) -> int:
     return int(row["tick_ns"] - 1) // capture.PERIOD * capture.PERIOD
 
 
-def weighted_tails(rows: list[Row]) -> dict[str, float]:
-    """Return the extremes of the rates between neighbouring samples, weighted by time."""
-    spans = sorted(
-        (row["delta"] * 1e9 / span, span)
-        for before, row in pairwise(rows)
-        if (span := row["time_ns"] - before["time_ns"]) > 0 and row["value"] >= before["value"]
-    )
+def steps(rows: list[Row], joins_short: bool) -> list[tuple[int, int]]:
+    """Return the increase and the time between neighbouring samples.
+
+    With joins_short, a step of under half the sampling interval goes with the next, or the last.
+    """
+    interval = mode(b["tick_ns"] - a["tick_ns"] for a, b in pairwise(rows))
+    found, delta, ns = [], 0, 0
+    for before, row in pairwise(rows):
+        span = row["time_ns"] - before["time_ns"]
+        if has_rate := span > 0 and row["value"] >= before["value"]:
+            delta, ns = delta + row["delta"], ns + span
+        if not (joins_short and has_rate and 2 * span < interval):
+            found.append((delta, ns))
+            delta, ns = 0, 0
+    found[-1] = (found[-1][0] + delta, found[-1][1] + ns)
+    return found
+
+
+def weighted_tails(steps: list[tuple[int, int]]) -> dict[str, float]:
+    """Return the extremes of the rates of some steps, weighted by time."""
+    spans = sorted((delta * 1e9 / ns, ns) for delta, ns in steps if ns)
     elapsed = list(accumulate(span for _, span in spans))
     shares = {"min": 0, "p1": 0.01, "p90": 0.9, "p99": 0.99, "p99_9": 0.999, "max": 1}
     return {name: spans[bisect_left(elapsed, p * elapsed[-1])][0] for name, p in shares.items()}
@@ -99,14 +118,23 @@ class Checks(unittest.TestCase):
             want = {key: row[column] for key, row in of_kind.items()}
             self.expect(index(rows, *SERIES), column, want, within)
 
-    def expect_tails(self, rows: list[Row], *columns: str) -> None:
-        """Hold tails to the samples: query joins very short intervals, and the engines do not."""
+    def expect_tails(self, rows: list[Row], *columns: str, joins_short: bool = False) -> None:
+        """Hold tails to the samples, since query also joins reads that stall."""
         moved = {key: found for key, found in series.items() if key[2] in ("tx_bytes", "rx_bytes")}
-        tails = {key: weighted_tails(samples) for key, samples in moved.items()}
+        tails = {key: weighted_tails(steps(samples, joins_short)) for key, samples in moved.items()}
         for column in columns:
             want = {key: tail[column] for key, tail in tails.items()}
             within = PERCENTILE if column[0] == "p" else ROUNDING
             self.expect(index(rows, *SERIES), column, want, within)
+
+    def expect_counted_once(self, rows: list[Row]) -> int:
+        """Check the totals of the port that has four recordings, and return what it sent."""
+        key = ("f", "sim0/1", "tx_bytes")
+        want = index(capture.query(OVERLAPPING), *SERIES)[key]
+        self.assertIn("overlap", want["notes"])
+        self.expect(index(rows, *SERIES), "delta", {key: want["delta"]}, EXACT)
+        self.expect(index(rows, *SERIES), "mean", {key: want["mean"]}, ROUNDING)
+        return int(want["delta"])
 
 
 class Query(Checks):
@@ -149,32 +177,54 @@ class Recipes(Checks):
         self.assertGreater(jobs["tcp",], 0)
         self.expect(index(results["Labels"], "job"), "bytes", jobs, EXACT)
 
-    def run_python(self, engine: str) -> dict[str, Any]:
-        variables: dict[str, Any] = {}
+    def check_overlapping(self, results: dict[str, list[Row]]) -> None:
+        sent = self.expect_counted_once(results["Totals and rates"])
+        by_host = sum(row["gbps"] for row in results["A sum for each host"]) * capture.PERIOD / 8
+        self.assertAlmostEqual(by_host / sent, 1)
+        for title in ("Two counters side by side", "Marks"):
+            counts = [row["bytes"] for row in results[title]]
+            self.assertEqual(sum(count for count in counts if pd.notna(count)), sent, title)
+
+        by_job = capture.query(OVERLAPPING, "--counter", "tx_bytes", "--by", "label:job")
+        want = {(row["label_job"],): row["delta"] for row in by_job}
+        self.expect(index(results["Labels"], "job"), "bytes", want, EXACT)
+
+    def check_engine(self, run: Callable[[], dict[str, list[Row]]]) -> None:
+        self.check(run())
+        with contextlib.chdir(OVERLAPPING.parent):
+            results = run()
+        self.check_overlapping(results)
+
+    def check_python(self, engine: str, rows_of: Callable[[Any], list[Row]]) -> None:
+        def run() -> dict[str, list[Row]]:
+            variables: dict[str, Any] = {}
+            exec("\n".join(recipes(engine).values()), variables)
+            return {title: rows_of(variables[name]) for title, name in ANSWERS.items()}
+
         self.assertEqual(list(recipes(engine)), ["Load", *ANSWERS])
-        exec("\n".join(recipes(engine).values()), variables)
-        return variables
+        self.check_engine(run)
 
     def test_duckdb(self) -> None:
-        connection = duckdb.connect()
-        results = {
-            title: connection.execute(sql).to_arrow_table().to_pylist()
-            for title, sql in recipes("DuckDB").items()
-        }
-        del results["Load"]
-        self.check(results)
+        def run() -> dict[str, list[Row]]:
+            connection = duckdb.connect()
+            results = {
+                title: connection.execute(sql).to_arrow_table().to_pylist()
+                for title, sql in recipes("DuckDB").items()
+            }
+            del results["Load"]
+            return results
+
+        self.check_engine(run)
 
     def test_pandas(self) -> None:
-        frames = self.run_python("pandas")
-        self.check({t: frames[v].reset_index().to_dict("records") for t, v in ANSWERS.items()})
+        self.check_python("pandas", lambda frame: frame.reset_index().to_dict("records"))
 
     def test_pandas_loads_names_as_categoricals(self) -> None:
         types = pd.read_parquet(CAP).dtypes.astype(str).tolist()
         self.assertEqual(types, ["category"] * 4 + ["int64"] * 5)
 
     def test_polars(self) -> None:
-        frames = self.run_python("Polars")
-        self.check({title: frames[variable].to_dicts() for title, variable in ANSWERS.items()})
+        self.check_python("Polars", lambda frame: frame.to_dicts())
 
 
 class Examples(Checks):
@@ -191,7 +241,12 @@ class Examples(Checks):
         self.assertIn(str(answer["d", "sim0/1", "tx_bytes"]["delta"]), text)
 
     def test_spark(self) -> None:
-        settings = Path("spark-conf")
+        # Spark is slow to start, so one job reads both captures.
+        both = Path("both").resolve()
+        for folder in (CAP, OVERLAPPING):
+            shutil.copytree(folder, both / CAP, dirs_exist_ok=True)
+        (both / "docs").symlink_to(DOCS)
+        settings = both / "spark-conf"
         settings.mkdir()
         (settings / "spark-defaults.conf").write_text(
             "spark.master local[2]\nspark.driver.host 127.0.0.1\nspark.ui.enabled false\n"
@@ -199,15 +254,21 @@ class Examples(Checks):
         )
         environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_CONF_DIR": str(settings)}
         job = subprocess.run(
-            recipes("Spark")["Spark"], shell=True, env=environment, capture_output=True, text=True
+            recipes("Spark")["Spark"],
+            shell=True,
+            cwd=both,
+            env=environment,
+            capture_output=True,
+            text=True,
         )
         self.assertEqual(job.returncode, 0, job.stdout + job.stderr)
 
-        rows = pq.read_table("summary").to_pylist()
+        rows = pq.read_table(both / "summary").to_pylist()
+        self.expect_counted_once(rows)
         tolerances = {"p50": PERCENTILE, "seconds": ROUNDING, "mean": ROUNDING}
         for kind in ("counter", "gauge"):
             self.expect_query(rows, kind, samples=EXACT, delta=EXACT, **tolerances)
-        self.expect_tails(rows, "min", "p1", "p90", "p99", "p99_9", "max")
+        self.expect_tails(rows, "min", "p1", "p90", "p99", "p99_9", "max", joins_short=True)
 
         summary = index(rows, *SERIES)
         stuck, slow = summary["c", "nic0/1", "link_downed"], summary["c", "nic0/1", "tx_pkts"]

@@ -25,18 +25,20 @@ def read_facts(spark: SparkSession, files: list[str]) -> DataFrame:
     for file in files:
         footer = json.loads(pq.read_metadata(file).metadata[b"rdmarec"])
         intervals = {stream["id"]: stream["interval_ns"] for stream in footer["streams"]}
+        guids = {port["device"]: port.get("guid") for port in footer.get("ports") or []}
         for series in footer["series"]:
             sticks = series.get("overflow") == "sticks"
             top = (2 ** series["bits"] - 1) * series.get("scale", 1) if sticks else None
             refresh_ns = 0 if series.get("driver_time") else series.get("refresh_ns", 0)
             names = (footer["recording"]["id"], series["device"], series["counter"])
             simulated = series["source"] == "sim"
-            facts[names] = (series["kind"], series.get("unit"), top, refresh_ns, simulated)
+            guid = guids.get(series["device"])
+            facts[names] = (series["kind"], series.get("unit"), top, refresh_ns, simulated, guid)
             interval_ns = intervals.get(series["stream"], 0)
             shortest[names] = min(interval_ns, shortest.get(names, interval_ns))
     columns = (
         "recording string, device string, counter string, interval_ns long,"
-        " kind string, unit string, top long, refresh_ns long, simulated boolean"
+        " kind string, unit string, top long, refresh_ns long, simulated boolean, guid string"
     )
     return spark.createDataFrame([(*k, shortest[k], *v) for k, v in facts.items()], columns)
 
@@ -63,8 +65,9 @@ def add_intervals(samples: DataFrame) -> DataFrame:
     span = F.when(is_gauge, (after_ns - before_ns) / 2)
     span = span.when(not_reset & not_stuck, time_ns - before_ns)
     level = F.when(is_gauge, value).otherwise(delta * 1e9 / span)
+    ahead = F.when(is_gauge, (after_ns - time_ns) / 2).otherwise(0)
     return samples.withColumns(
-        {"span_ns": F.when(span > 0, span), "level": F.when(span > 0, level)}
+        {"span_ns": F.when(span > 0, span), "level": F.when(span > 0, level), "ahead_ns": ahead}
     )
 
 
@@ -87,6 +90,37 @@ def join_short(intervals: DataFrame) -> DataFrame:
     )
 
 
+def find_turns(samples: DataFrame) -> DataFrame:
+    """Give each recording of a series the time at which the earlier ones of its port end."""
+    in_order = Window.partitionBy(*SERIES, "guid").orderBy("first_ns", "recording")
+    earlier = in_order.rowsBetween(Window.unboundedPreceding, -1)
+    from_ns = F.coalesce(F.max("last_ns").over(earlier), F.lit(0))
+    return (
+        samples.groupBy(*SERIES, "guid", "recording")
+        .agg(F.min("time_ns").alias("first_ns"), F.max("time_ns").alias("last_ns"))
+        .withColumn("from_ns", from_ns)
+        .select(*RECORDED_SERIES, "from_ns", (from_ns > F.col("first_ns")).alias("overlap"))
+    )
+
+
+def count_once(intervals: DataFrame) -> DataFrame:
+    """Leave out the time that an earlier recording has, and share the interval at its end."""
+    span_ns, delta = F.col("span_ns"), F.col("delta")
+    since_ns = F.col("time_ns") - F.col("from_ns")
+    left_ns = F.when(
+        span_ns > 0, F.least(span_ns, F.greatest(since_ns + F.col("ahead_ns"), F.lit(0)))
+    )
+    seen = F.coalesce(F.round(delta * (1 - left_ns / span_ns)).cast("long"), F.lit(0))
+    return intervals.withColumns(
+        {
+            "counts": since_ns > 0,
+            "delta": F.when(since_ns > 0, delta - seen).otherwise(0),
+            "span_ns": F.when(left_ns > 0, left_ns),
+            "level": F.when(left_ns > 0, F.col("level")),
+        }
+    )
+
+
 def summarise(intervals: DataFrame) -> DataFrame:
     """Weigh each level by the time for which it was held."""
     level, span_ns = F.col("level"), F.col("span_ns")
@@ -103,6 +137,7 @@ def summarise(intervals: DataFrame) -> DataFrame:
 
     notes = F.array(
         F.when(F.bool_or(F.col("value") == F.col("top")), "saturated"),
+        F.when(F.bool_or("overlap"), "overlap"),
         F.when(slow_refresh, "slow-refresh"),
         F.when(F.bool_or("simulated"), "simulated"),
     )
@@ -112,7 +147,7 @@ def summarise(intervals: DataFrame) -> DataFrame:
         .agg(
             F.first("kind").alias("kind"),
             F.first("unit").alias("unit"),
-            F.count("*").alias("samples"),
+            F.count_if("counts").alias("samples"),
             (F.sum(span_ns) / 1e9).alias("seconds"),
             F.sum(F.when(F.col("kind") != "gauge", F.col("delta"))).alias("delta"),
             unless_slow(F.min(level)).alias("min"),
@@ -134,7 +169,10 @@ def main() -> None:
     spark = SparkSession.builder.appName("rdmarec summary").getOrCreate()
     samples = spark.read.parquet(args.capture, pathGlobFilter="*.parquet")
     facts = F.broadcast(read_facts(spark, samples.inputFiles()))
-    summary = summarise(join_short(add_intervals(samples.join(facts, RECORDED_SERIES))))
+    samples = samples.join(facts, RECORDED_SERIES)
+    turns = F.broadcast(find_turns(samples))
+    intervals = join_short(add_intervals(samples)).join(turns, RECORDED_SERIES)
+    summary = summarise(count_once(intervals))
     if args.output:
         summary.write.parquet(args.output)
     else:
