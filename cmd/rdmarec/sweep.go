@@ -23,7 +23,7 @@ func newSweepCommand() *cobra.Command {
 		Short: "Put a benchmark's figure for each size beside what the NICs carried",
 		Long: `Show each message size of a benchmark with its own figure, the rate on the wire,
 and the slowest port. Record the benchmark with --mark-results, which reads the
-tables of nccl-tests, rccl-tests, perftest and OSU.`,
+tables of nccl-tests, rccl-tests, perftest, OSU and the Intel MPI Benchmarks.`,
 		Example: `  rdmarec record --mark-results -o run1 -- ib_write_bw -a node1
   rdmarec sweep run1
   rdmarec sweep run1 --device mlx5_0 --format csv`,
@@ -39,7 +39,7 @@ tables of nccl-tests, rccl-tests, perftest and OSU.`,
 			case errors.Is(err, diagnose.ErrNoResults) && len(c.Results()) > 0:
 				return fmt.Errorf("%w in that time: widen the range", err)
 			case errors.Is(err, diagnose.ErrNoResults):
-				return fmt.Errorf("%w: run nccl-tests, rccl-tests, perftest or OSU under rdmarec record --mark-results -- COMMAND", err)
+				return fmt.Errorf("%w: run nccl-tests, rccl-tests, perftest, OSU or IMB under rdmarec record --mark-results -- COMMAND", err)
 			case err != nil:
 				return err
 			}
