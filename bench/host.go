@@ -35,6 +35,7 @@ func gpuHost() {
 	for i := range hostPorts {
 		check(os.CopyFS(filepath.Join(root, "class/infiniband", fmt.Sprint("mlx5_", i)), os.DirFS(filepath.Join(trees, "gpud-h100/class/infiniband/mlx5_0"))))
 	}
+	defer disk(root) // last, as it changes the files
 	// The C loop reads what rdmarec has just read, which goes before it in each round.
 	contenders := []func() result{recordTree(root), func() result { return readFiles(root) }}
 	exporter, noExporter := exec.LookPath("prometheus-node-exporter")
@@ -46,13 +47,7 @@ func gpuHost() {
 
 	core := func(r result) string { return fmt.Sprintf("%.1f%%", 100*r.cpuSeconds/hostSeconds) }
 	ratio := ours.cpuSeconds / c.cpuSeconds
-	row(what+": CPU", core(ours)+" of a core", "C loop: "+core(c), fmt.Sprintf("%.2f times", ratio), "toward 1.3 times", ratio <= 1.3)
-
-	const bytesOfSample = 16 // a time and a value, with no compression
-	hourly := func(bytes float64) string { return fmt.Sprintf("%.0f MiB", bytes/mib*3600/hostSeconds) }
-	ratio = bytesOfSample * ours.values / ours.diskBytes
-	row(what+": disk for an hour", hourly(ours.diskBytes), "Raw times and values: "+hourly(bytesOfSample*ours.values),
-		fmt.Sprintf("%.1f times less", ratio), "at least 5 times less", ratio >= 5)
+	row(what+": CPU", core(ours)+" of a core", "C loop: "+core(c), fmt.Sprintf("%.2f times", ratio), "at most 1.25 times", ratio <= 1.25)
 
 	if noExporter != nil {
 		skip(what+": CPU for each value read", "install prometheus-node-exporter")
@@ -67,10 +62,7 @@ func gpuHost() {
 func recordTree(root string) func() result {
 	return func() result {
 		check(os.RemoveAll(recorded()))
-		r := measure(*rdmarec, "record", "--sysfs", root, "-o", recorded(), "--duration", fmt.Sprint(hostSeconds, "s"))
-		for _, entry := range must(os.ReadDir(recorded())) {
-			r.diskBytes += float64(must(entry.Info()).Size())
-		}
+		r := measure(*rdmarec, "record", "--source", "sysfs", "--sysfs", root, "-o", recorded(), "--duration", fmt.Sprint(hostSeconds, "s"))
 		for _, reads := range readsByFile(root) {
 			r.values += reads
 		}

@@ -70,7 +70,8 @@ def record(rdmarec: str, capture: Path, case: Case) -> None:
         for _ in range(8 if case["fault"] == "neighbour" else 0):
             last_cpu = str(max(os.sched_getaffinity(0)))
             waiting = f"until [ -e {shlex.quote(str(notes))}/began ]; do sleep 0.2; done"
-            hog = subprocess.Popen(["taskset", "-c", last_cpu, "sh", "-c", f"{waiting}; while :; do :; done"])
+            # In one session, they would all share one turn on the CPU.
+            hog = subprocess.Popen(["taskset", "-c", last_cpu, "sh", "-c", f"{waiting}; while :; do :; done"], start_new_session=True)
             stack.callback(hog.wait)
             stack.callback(hog.kill)
         ranks = start_ranks(case["library"], [*wrapper, "-o", str(capture), "--", sys.executable, str(HERE / "causes_rank.py"), str(truth)])

@@ -172,13 +172,25 @@ func sameValues(a, b []int64) bool {
 }
 
 func (e *Encoder) addIntegers(column int, values []int64) pagePart {
-	if column <= readColumn {
+	if column <= readColumn || isMostlyStill(values) {
 		e.encoded = appendByteDeltas(e.encoded[:0], values)
 	} else {
 		e.encoded = must(deltaEncoding.EncodeInt64(e.encoded, values))
 	}
 	e.header = dataPageHeader(len(values), format.DeltaBinaryPacked)
 	return e.addPage(column)
+}
+
+// isMostlyStill reports whether few values differ from the one before. The jumps between runs are
+// then most of a page, and the tightest packing would spread each over a block that zstd cannot shrink.
+func isMostlyStill(values []int64) bool {
+	left := len(values) / 16
+	for i := 1; i < len(values) && left >= 0; i++ {
+		if values[i] != values[i-1] {
+			left--
+		}
+	}
+	return left >= 0
 }
 
 // addNames writes a dictionary, and one page with a run of its indexes for each run of rows.

@@ -1,7 +1,9 @@
 package drain
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/rdmarec/rdmarec/recorder/internal/clock"
@@ -61,7 +63,7 @@ func (d *Drain) Run(ctx context.Context, w schema.Writer, finished <-chan struct
 		now := d.clock.Now()
 		committing := last || flushed != nil || now >= commitNs
 		feeds, dueNs := d.liveFeeds(), now+commitEvery
-		for _, f := range feeds {
+		for _, f := range inDrainingOrder(feeds) {
 			if committing || now >= f.dueNs || f.isFinal() {
 				if err := d.drain(f, committing, flushed != nil); err != nil {
 					return err
@@ -112,7 +114,21 @@ func (d *Drain) Flush(ctx context.Context) {
 	}
 }
 
-// isFinal lets a feed's last rows go before the first of the feed that replaces it.
+// inDrainingOrder lets a feed's last rows go before the first of the feed that replaces it.
+// The others follow by their pace, so that a batch holds runs that are alike.
+func inDrainingOrder(feeds []*feed) []*feed {
+	var final, running []*feed
+	for _, f := range feeds {
+		if f.isFinal() {
+			final = append(final, f)
+		} else {
+			running = append(running, f)
+		}
+	}
+	slices.SortStableFunc(running, func(a, b *feed) int { return cmp.Compare(a.plan.Nominal, b.plan.Nominal) })
+	return append(final, running...)
+}
+
 func (f *feed) isFinal() bool {
 	_, final := f.sampler.Counts()
 	return final

@@ -24,8 +24,9 @@ type feed struct {
 	stream  *stream
 	plan    *plan.Stream
 	sampler *sampler.Sampler
-	// columns is made when the feed is first drained.
-	columns []column
+	// columns and stillness are made when the feed is first drained.
+	columns   []column
+	stillness *stillness
 	// counts covers the reads that have been drained.
 	counts schema.Counts
 	ended  bool
@@ -42,6 +43,7 @@ type feed struct {
 func (d *Drain) drain(f *feed, committing, flushing bool) error {
 	if f.columns == nil {
 		d.makeColumns(f)
+		f.stillness = newStillness(f.plan, f.sampler.Layout)
 	}
 	ring, now := f.sampler.Ring, d.clock.Now()
 	f.dueNs = now + int64(f.plan.Nominal)*int64(ring.Size())/2
@@ -49,8 +51,11 @@ func (d *Drain) drain(f *feed, committing, flushing bool) error {
 	counts, final := f.sampler.Counts()
 	ready := int(counts.Reads - f.counts.Reads)
 	left := ready % blockReads
-	if final || flushing || committing && left > 0 && f.isAtRisk(ring.Peek(ready-left), now) {
+	switch {
+	case final || flushing || committing && left > 0 && f.isAtRisk(ring.Peek(ready-1), now):
 		left = 0
+	case committing && left > 0 && f.isAtRisk(ring.Peek(ready-left), now):
+		left = 1 // it tells whether the one before it stood still
 	}
 	// A feed's end is written even if it has no reads, as a series may hold back an increase.
 	for more := ready > left || final && !f.ended; more; more = ready > left {
@@ -79,13 +84,17 @@ func (d *Drain) write(f *feed, n int, last bool) error {
 	}
 	if n > 0 {
 		b.grain, f.lastTickNs = f.notePace(b.reads), b.tickNs[n-1]
+		var following []uint64
+		if f.sampler.Ring.Len() > n {
+			following = f.sampler.Ring.Peek(n)
+		}
+		f.stillness.apply(b.reads, following)
 	}
 	b.last, b.lastTickNs = last, f.lastTickNs
-	// Short runs share a batch with other feeds', since each page has its cost.
-	// Long ones start their own, so that their encoded blocks line up.
+	// Feeds share a batch, since each page has its cost. Long runs start a new one if their encoded blocks would not line up.
 	for i := range f.columns {
 		c := &f.columns[i]
-		if d.rows.count+max(n, 1) > batchRows || i == 0 && n >= blockReads {
+		if d.rows.count+max(n, 1) > batchRows || i == 0 && n >= blockReads && d.rows.count%blockReads != 0 {
 			if err := d.rows.flush(d.recording, d.writer); err != nil {
 				return err
 			}
@@ -95,10 +104,7 @@ func (d *Drain) write(f *feed, n int, last bool) error {
 		}
 		c.appendTo(d.rows, b)
 	}
-	if n < blockReads {
-		return nil
-	}
-	return d.rows.flush(d.recording, d.writer)
+	return nil
 }
 
 func (d *Drain) makeColumns(f *feed) {
