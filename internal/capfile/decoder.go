@@ -12,10 +12,12 @@ type Decoder struct {
 	in         input
 	index      index
 	bodyOffset int64
-	// update is the JSON that ends the frame, without the hints.
-	update, hints []byte
-	frames        frameBuffers
-	columns       [indexedColumns]decodedPage
+	// update is the JSON that ends the frame. head is of the same commit if hasHead is set.
+	update  []byte
+	head    commitHead
+	hasHead bool
+	frames  frameBuffers
+	columns [indexedColumns]decodedPage
 }
 
 // A decodedPage is one column of the page that is being read.
@@ -37,8 +39,7 @@ func (d *Decoder) Seek(r *Reader, group GroupEntry, series int) ([]Run, error) {
 	if d.update, err = d.index.parse(found.contents); err != nil || found.kind != groupFrame || d.index.span() != group.Span || d.index.series > series {
 		return nil, errLayout
 	}
-	d.in, d.bodyOffset = r.in, found.end
-	d.hints, d.update = cutHints(d.update)
+	d.in, d.bodyOffset, d.hasHead = r.in, found.end, false
 	return d.index.runs, nil
 }
 
@@ -68,9 +69,12 @@ type Rows struct {
 
 // Decode yields the wanted runs of the row group, and reads only their pages.
 func (d *Decoder) Decode(wanted func(*Run) bool, yield func(*Run, *Rows) error) error {
+	if err := d.parseHead(); err != nil {
+		return err
+	}
 	readRun := d.readFromWholePage
-	if d.hints != nil {
-		if err := applyHints(d.index.runs, d.hints, &d.frames.stored); err != nil {
+	if len(d.head.Hints) > 0 {
+		if err := applyHints(d.index.runs, d.head.Hints); err != nil {
 			return err
 		}
 		readRun = d.readByHint

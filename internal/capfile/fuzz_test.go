@@ -13,7 +13,7 @@ import (
 )
 
 func openBytes(data []byte) (*Reader, error) {
-	r := &Reader{in: input{bytes.NewReader(data), int64(len(data))}, file: io.NopCloser(nil)}
+	r := &Reader{in: input{bytes.NewReader(data), int64(len(data))}, open: io.NopCloser(nil)}
 	return r, r.readHeader()
 }
 

@@ -1,17 +1,10 @@
 package capfile
 
-import (
-	"bytes"
-	"encoding/base64"
-
-	"github.com/rdmarec/rdmarec/schema"
-)
+import "github.com/rdmarec/rdmarec/schema"
 
 // Hints let a reader decode one run without the rest of its page, and not
-// decode a run that repeats or stands still. They open a frame's JSON, where
-// earlier releases pass over them.
+// decode a run that repeats or stands still.
 const (
-	hintsPrefix = `{"runs":"`
 	// Shorter runs are cheap to decode, and hints would make their files much larger.
 	leastRowsForHints = 32
 
@@ -39,12 +32,11 @@ func (h *hinter) next(c schema.Columns, start, end int) hint {
 	return hint{sameValues(value[1:], value[:len(value)-1]), same, readNs[0], value[0]}
 }
 
-// withHints returns a commit's JSON with the hints of its runs, if they are worth their size.
-func withHints(text []byte, x *index) []byte {
+// hintsOf returns the hints of a row group's runs, if they are worth their size.
+func hintsOf(x *index) (hints []byte) {
 	if len(x.runs) == 0 || x.span().Rows < leastRowsForHints*int64(len(x.runs)) {
-		return text
+		return nil
 	}
-	var hints []byte
 	for _, run := range x.runs {
 		var flags int64
 		if run.still {
@@ -56,33 +48,12 @@ func withHints(text []byte, x *index) []byte {
 			hints = appendNumbers(hints, flags, run.firstValue, run.firstReadNs)
 		}
 	}
-	hinted := append(base64.StdEncoding.AppendEncode([]byte(hintsPrefix), hints), '"')
-	if len(text) > len("{}") {
-		hinted = append(hinted, ',')
-	}
-	return append(hinted, text[1:]...)
-}
-
-// cutHints splits a commit's JSON, in place, into its hints and the object that is left.
-func cutHints(text []byte) (hints, rest []byte) {
-	after, found := bytes.CutPrefix(text, []byte(hintsPrefix))
-	end := bytes.IndexByte(after, '"')
-	if !found || end < 0 {
-		return nil, text
-	}
-	if rest = after[end:]; bytes.HasPrefix(rest, []byte(`",`)) {
-		rest = rest[1:]
-	}
-	rest[0] = '{'
-	return after[:end], rest
+	return hints
 }
 
 // applyHints gives each run its hint.
-func applyHints(runs []Run, encoded []byte, buffer *[]byte) (err error) {
-	if *buffer, err = base64.StdEncoding.AppendDecode((*buffer)[:0], encoded); err != nil {
-		return errLayout
-	}
-	n := numbers{rest: *buffer}
+func applyHints(runs []Run, hints []byte) error {
+	n := numbers{rest: hints}
 	for i := range runs {
 		flags := n.next()
 		h := hint{still: flags&stillFlag != 0, sameTimes: flags&sameTimesFlag != 0, firstValue: n.next()}

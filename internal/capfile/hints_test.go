@@ -35,10 +35,9 @@ func TestStretchesOfDeltas(t *testing.T) {
 func FuzzHintsAndDeltas(f *testing.F) {
 	f.Add([]byte(`{"runs":"AAAA","streams":[{"id":1,"interval_ns":5,"usual_read_ns":2,"reads":1}]}`), appendByteDeltas(nil, make([]int64, 300)))
 	f.Fuzz(func(_ *testing.T, text, page []byte) {
-		var d Decoder
-		d.hints, d.update = cutHints(slices.Clone(text))
-		_ = applyHints(make([]Run, 2), d.hints, new([]byte))
+		d := Decoder{update: text}
 		_ = d.Paces(func(int, int64, int64) {})
+		_ = applyHints(make([]Run, 2), d.head.Hints)
 		_, _ = d.Facts()
 		if r := new(deltaReader); r.start(slices.Grow(page, bitpack.PaddingInt64), 300) == nil {
 			_ = r.read(make([]int64, 150), 140, 0)

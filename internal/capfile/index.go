@@ -2,8 +2,6 @@ package capfile
 
 import (
 	"bytes"
-	"encoding/json"
-	"fmt"
 
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -188,6 +186,7 @@ func (x *index) parseRuns(n *numbers) (ok bool) {
 
 // An update is what a commit changes in a file's metadata.
 type update struct {
+	Hints   []byte          `json:"runs,omitempty"`
 	Series  []schema.Series `json:"series,omitempty"`
 	Ports   []schema.Port   `json:"ports,omitempty"`
 	Streams []schema.Stream `json:"streams,omitempty"`
@@ -230,25 +229,4 @@ func entry[K comparable, T any](positions *map[K]int, key K, list *[]T) *T {
 		*list = append(*list, *new(T))
 	}
 	return &(*list)[at]
-}
-
-func parseJSON(text []byte, into any) error {
-	if err := json.Unmarshal(text, into); err != nil {
-		return fmt.Errorf("its metadata is malformed: %w", err)
-	}
-	return nil
-}
-
-// ParseMetadata reads a header or footer. It refuses a later format, whatever its other keys hold.
-func ParseMetadata(text []byte, into any) error {
-	var head struct {
-		FormatVersion int `json:"format_version"`
-	}
-	if err := parseJSON(text, &head); err != nil {
-		return err
-	}
-	if head.FormatVersion > schema.FormatVersion {
-		return &VersionError{"format", head.FormatVersion, schema.FormatVersion}
-	}
-	return parseJSON(text, into)
 }

@@ -111,7 +111,8 @@ func (l *Ledger) Prepare(g *Group, progress schema.Progress) (*Entry, error) {
 		}
 		g.index.runs[i].Series = at
 	}
-	text := withHints(must(json.Marshal(u)), &g.index)
+	u.Hints = hintsOf(&g.index)
+	text := must(json.Marshal(u))
 	e := &Entry{Body: g.body, index: &g.index, update: u}
 	e.weigh(text)
 	if !l.hasRoom(e) {

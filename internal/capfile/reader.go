@@ -172,7 +172,7 @@ func (r *Reader) Contents() (*Contents, error) {
 		return nil, errLayout
 	}
 	c := &Contents{Spans: t.spans, Groups: t.groups}
-	if err := r.Lists.parse(footer[t.jsonOffset:][:t.jsonSize], &c.Metadata, &c.Series); err != nil {
+	if err := r.Lists.parse(footer[t.jsonOffset:][:t.jsonSize], &c.Metadata); err != nil {
 		return nil, err
 	}
 	if len(c.Series) != len(c.Spans) {

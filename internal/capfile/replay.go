@@ -57,7 +57,7 @@ func (r *Reader) replayCommit(l *Ledger, buffers *frameBuffers, x *index) error 
 	}
 	text, err := x.parse(found.contents)
 	e := Entry{index: x}
-	if _, rest := cutHints(text); err != nil || found.kind != groupFrame || r.Lists.parse(rest, &e.update, &e.update.Series) != nil {
+	if err != nil || found.kind != groupFrame || r.Lists.parse(text, &e.update) != nil {
 		return errLayout
 	}
 	e.weigh(text)

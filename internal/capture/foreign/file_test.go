@@ -3,6 +3,7 @@ package foreign
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -129,6 +130,17 @@ func TestDamageCostsLittleMemory(t *testing.T) {
 			if metrics.Read(allocated); allocated[0].Value.Uint64()-before > 160<<20 {
 				t.Fatalf("damage at byte %d of file %d takes %d MiB", at, i, (allocated[0].Value.Uint64()-before)>>20)
 			}
+		}
+	}
+}
+
+// Each byte opens one more struct or list in an unknown field, which would overflow the stack.
+func TestAFooterThatNestsWithoutEndIsRefused(t *testing.T) {
+	for _, nesting := range []string{"\xfc", "\xf9\x1c", "\x19"} {
+		footer := append([]byte{0xf0 | nesting[0]}, bytes.Repeat([]byte(nesting), 16<<20)...)
+		data := slices.Concat([]byte("PAR1"), footer, binary.LittleEndian.AppendUint32(nil, uint32(len(footer))), []byte("PAR1"))
+		if _, err := readBytes(data); err == nil {
+			t.Errorf("%q is read", nesting)
 		}
 	}
 }

@@ -189,66 +189,53 @@ func prefixesFit(data []byte, count int) bool {
 	return err == nil && capfile.DeltaCount(data) == len(prefixes)
 }
 
-// decodeThrift returns how many bytes the struct took. It walks them first, as
-// the library sets no bound on nesting, or on how many large structs it makes.
+// decodeThrift returns how many bytes the struct took.
 func decodeThrift(encoded []byte, into any) (int, error) {
-	var protocol thrift.CompactProtocol
-	w := thriftWalker{reader: protocol.NewReaderFromBytes(encoded)}
-	if err := w.skip(thrift.STRUCT, 0); err != nil {
-		return 0, err
-	}
-	size := w.reader.BytesRead()
-	return size, thrift.Unmarshal(&protocol, encoded[:size], into)
+	reader := &boundedReader{thriftReader: new(thrift.CompactProtocol).NewReaderFromBytes(encoded)}
+	err := thrift.NewDecoder(reader).Decode(into)
+	return reader.BytesRead(), err
 }
 
-type thriftWalker struct {
-	reader   thrift.Reader
-	elements int
+// A boundedReader adds the two bounds that the library's decoder lacks: on
+// how many large structs it makes, and on how deeply it calls itself.
+type boundedReader struct {
+	thriftReader
+	// listed counts the structs in all lists, and open the structs that are announced and have not ended.
+	listed, open int
 }
 
-func (w *thriftWalker) skip(kind thrift.Type, depth int) (err error) {
-	const maxDepth, maxElements = 16, 1 << 19
-	if depth > maxDepth {
-		return errDamaged
-	}
-	switch kind {
-	case thrift.TRUE, thrift.FALSE, thrift.I8:
-		_, err = w.reader.ReadInt8()
-	case thrift.I16, thrift.I32, thrift.I64:
-		_, err = w.reader.ReadInt64()
-	case thrift.DOUBLE:
-		_, err = w.reader.ReadFloat64()
-	case thrift.BINARY:
-		_, err = w.reader.ReadBytes()
-	case thrift.LIST:
-		var list thrift.List
-		list, err = w.reader.ReadList()
-		if list.Type == thrift.STRUCT {
-			if w.elements += int(list.Size); w.elements > maxElements {
-				return errDamaged
-			}
-		}
-		for left := list.Size; left > 0 && err == nil; left-- {
-			err = w.skip(list.Type, depth+1)
-		}
+// thriftReader is embedded under this name, as it has a method named Reader.
+type thriftReader = thrift.Reader
+
+const maxThriftStructs = 1 << 19
+
+func (r *boundedReader) ReadField() (thrift.Field, error) {
+	field, err := r.thriftReader.ReadField()
+	switch field.Type {
 	case thrift.STRUCT:
-		err = w.skipFields(depth + 1)
-	default:
-		err = errDamaged
+		r.open++
+	case thrift.STOP:
+		r.open--
+	case thrift.MAP, thrift.SET: // Parquet has none
+		return field, errDamaged
 	}
-	return err
+	if r.open > maxThriftStructs {
+		return field, errDamaged
+	}
+	return field, err
 }
 
-func (w *thriftWalker) skipFields(depth int) error {
-	for {
-		field, err := w.reader.ReadField()
-		if err != nil || field.Type == thrift.STOP {
-			return err
-		}
-		if field.Type != thrift.TRUE && field.Type != thrift.FALSE { // those lie in the field's header
-			if err := w.skip(field.Type, depth); err != nil {
-				return err
-			}
-		}
+func (r *boundedReader) ReadList() (thrift.List, error) {
+	list, err := r.thriftReader.ReadList()
+	switch list.Type {
+	case thrift.STRUCT:
+		r.listed += int(list.Size)
+		r.open += int(list.Size)
+	case thrift.LIST, thrift.MAP, thrift.SET: // nor has it lists of these
+		return list, errDamaged
 	}
+	if r.listed > maxThriftStructs {
+		return list, errDamaged
+	}
+	return list, err
 }
