@@ -78,7 +78,7 @@ func (o *recordOptions) addFlags(cmd *cobra.Command) {
 	flags.String("keep", "", "delete this host's oldest files beyond a `LIMIT`, such as 20GiB or 24h")
 	flags.StringArray("label", nil, "store `KEY=VALUE` with the recording")
 	flags.BoolVar(&o.storeArgs, "store-args", false, "store the command's arguments, and not only its name")
-	flags.BoolVar(&o.marks.Results, "mark-results", false, "make a phase of each row that nccl-tests, rccl-tests, perftest or OSU print")
+	flags.BoolVar(&o.marks.Results, "mark-results", false, "make a phase of each row that nccl-tests, rccl-tests, perftest, OSU or IMB print")
 	flags.StringArray("mark-on", nil, "start a phase at each line that matches `REGEX`; its first group is the name")
 	flags.StringArray("mark-after", nil, "end a phase at each line that matches `REGEX`, for logs that report what is done")
 	flags.BoolVar(&o.bestEffort, "best-effort", false, "if nothing can be recorded, warn and run the command all the same")

@@ -210,6 +210,9 @@ func (s *sweep) readTraffic(ctx context.Context, c *query.Capture, selection que
 				meters[series][i] = new(meter)
 			}
 			meters[series][i].add(w.Mean, seconds)
+			if w.Seconds > smoothedSamples*series.Resolution.Seconds() {
+				meters[series][i].smeared += w.Mean * seconds
+			}
 			if s.rows[i].EndNs <= w.End.UnixNano() {
 				finish(series, s.rows[i].EndNs)
 			}

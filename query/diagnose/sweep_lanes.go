@@ -28,6 +28,8 @@ type lane struct {
 	innerSamples int
 	// top is the rate that only a tenth of its bytes flowed faster than.
 	top float64
+	// smeared counts the bytes that went by while reads were missed, so that their rate may have been far higher.
+	smeared float64
 }
 
 func (l lane) port() Port  { return Port{l.Host, l.Device} }
@@ -43,6 +45,7 @@ type meter struct {
 	// recent has the latest interval first.
 	recent          [smoothedSamples]tally
 	lastTwo, lastAt int
+	smeared         float64
 }
 
 type tally struct {
@@ -75,7 +78,7 @@ func (m *meter) add(rate, seconds float64) {
 // That leaves out acknowledgements and the chatter between messages.
 func (m *meter) lane(s *query.Series) lane {
 	all := new(tally).add(m.all[:]...)
-	l := lane{Series: s, bytes: all.bytes, knownSeconds: all.seconds}
+	l := lane{Series: s, bytes: all.bytes, knownSeconds: all.seconds, smeared: m.smeared}
 	if m.smoothed.Ns == 0 {
 		return l
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 	"github.com/rdmarec/rdmarec/internal/testkit/fleettest"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 	"github.com/rdmarec/rdmarec/schema"
@@ -101,5 +102,21 @@ func TestAPortIsNotSlowerThanItself(t *testing.T) {
 		if row := sweepOfResults(t, fleet, schema.Result{EndNs: 500, Benchmark: "osu"})[0]; row.Slowest != nil || len(row.Suspects) > 0 {
 			t.Errorf("of %d like ports, it names %v and suspects %v", hosts, row.Slowest, row.Suspects)
 		}
+	}
+}
+
+func TestABurstUnderMissedReadsIsNotSlow(t *testing.T) {
+	// One port is not read from 90 to 116 ms, and so seems to send its burst at under half the speed.
+	tx := func(at time.Duration) float64 { return max(pulses(160, 8)(at), 16*fleettest.Gbps) }
+	fleet := fleettest.Fleet{Hosts: 4, Ports: 1,
+		NIC: func(_, _ int, n *fleettest.NIC) { n.Tx, n.Rx = tx, fleettest.Steady(0) },
+		Recording: func(host int, r *capturetest.Recording) {
+			if host == 2 {
+				r.Series[0].Samples = slices.Delete(r.Series[0].Samples, 91, 116)
+			}
+		},
+	}
+	if row := sweepOfResults(t, fleet, schema.Result{StartNs: 20, EndNs: 195, Benchmark: "osu"})[0]; row.Slowest != nil {
+		t.Errorf("it names %v", row.Slowest)
 	}
 }

@@ -61,7 +61,8 @@ func slowerThanPeers(busy []lane) []lane {
 	usualSeconds := medianBy(busy, func(l lane) float64 { return l.busySeconds }).busySeconds
 	return lists.Filter(busy, func(l lane) bool {
 		// Bursts of a few samples look lower than they are, and more so on a port that is read less often.
-		measurable := l.innerSamples >= 2*fewestSamples && 3*l.innerSamples > 2*l.busySamples && interval(l) < 1.25*usualInterval
+		measurable := l.innerSamples >= 2*fewestSamples && 3*l.innerSamples > 2*l.busySamples && interval(l) < 1.25*usualInterval &&
+			l.smeared < l.bytes/4
 		return measurable && l.isSlowerThan(peer) && l.busySeconds > 0.75*usualSeconds && lagsItsDirection(l, busy)
 	})
 }

@@ -98,12 +98,15 @@ func linkName(l diagnose.Link) string { return l.Host + " " + l.Device }
 func printSweepTable(w io.Writer, covered query.Coverage, rows []diagnose.SweepRow) error {
 	notes := newNoteColumn(len(rows), func(i int) []query.Note { return rows[i].Notes })
 	tests := lists.GroupBy(rows, func(r diagnose.SweepRow) [4]string { return [4]string{r.Benchmark, r.Test, r.Column, r.ReportedUnit} })
-	titles := lists.Map(tests, func(rows []diagnose.SweepRow) string {
-		return text.Safe(SweepTitle(rows))
-	})
-	headline := Headline(covered) + "\n" + strings.Join(titles, ", then ")
-	tables := lists.Map(tests, func(rows []diagnose.SweepRow) *table.Text { return sweepTable(rows, notes) })
-	return printPage(w, headline, tables, append(notes.footer(), sweepAdvice(rows)...))
+	headline := Headline(covered)
+	for _, rows := range tests {
+		if err := printPage(w, headline+"\n"+text.Safe(SweepTitle(rows)), []*table.Text{sweepTable(rows, notes)}, nil); err != nil {
+			return err
+		}
+		headline = ""
+	}
+	_, err := fmt.Fprintf(w, "\n%s\n", strings.Join(append(notes.footer(), sweepAdvice(rows)...), "\n"))
+	return err
 }
 
 func sweepTable(rows []diagnose.SweepRow, notes *noteColumn) *table.Text {

@@ -1,5 +1,5 @@
 // Keeps the view in the page's address, so that it outlasts a reload and can be sent to someone.
-import { reveal } from "./canvas.js";
+import { firstChart, reveal } from "./canvas.js";
 
 /**
  * A part of the page whose state is kept. It saves only what differs from how it starts.
@@ -42,7 +42,8 @@ function arrive() {
   history.replaceState(history.state ?? Math.random(), "");
   restore(addressed());
   const place = document.getElementById(addressed().get("at") ?? "") ?? kept.find((part) => String(stateOf([part])))?.card;
-  if (place) reveal(place);
+  // A card's heading says what it shows, and whether that is simulated.
+  if (place) reveal(place.matches(".card") ? (place.closest("section") ?? place) : place, firstChart(place));
 }
 
 /** The browser itself scrolls back. */

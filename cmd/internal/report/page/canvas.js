@@ -38,12 +38,17 @@ export function newCanvas(className, description) {
   return className === "timed" ? Object.assign(canvas, { role: "application", tabIndex: 0 }) : canvas;
 }
 
+/** @param {Element} part of the page */
+export function firstChart(part) {
+  return part.querySelector(".timed:not(#axis, [hidden] *)");
+}
+
 /**
  * Scrolls to a part of the page, and on a low screen further, until its chart is in view.
  * @param {Element} part
  * @param {Element | null} chart
  */
-export function reveal(part, chart = part.querySelector(".timed:not(#axis, [hidden] *)")) {
+export function reveal(part, chart = firstChart(part)) {
   part.scrollIntoView();
   chart?.scrollIntoView({ block: "nearest" });
 }
