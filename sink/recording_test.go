@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdmarec/rdmarec/internal/capture"
+	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 	"github.com/rdmarec/rdmarec/schema"
 )
@@ -84,16 +84,16 @@ func storedRows(t testing.TB, paths ...string) int {
 		t.Fatalf("%d recordings, and problems: %v", len(set.Recordings), set.Problems)
 	}
 	r := set.Recordings[0]
-	samples := capturetest.Read(t, r, capture.All(r))["nic noise"]
-	for row, sample := range samples {
+	noise := capturetest.Read(t, r, samples.All(r))["nic noise"]
+	for row, sample := range noise {
 		if sample.Value != valueOf(row) || sample.Restart {
 			t.Fatalf("row %d is %+v, want the value %d", row, sample, valueOf(row))
 		}
 	}
-	if reads := r.Streams[0].Reads; reads != int64(len(samples)) {
-		t.Fatalf("%d rows, but %d reads are counted", len(samples), reads)
+	if reads := r.Streams[0].Reads; reads != int64(len(noise)) {
+		t.Fatalf("%d rows, but %d reads are counted", len(noise), reads)
 	}
-	return len(samples)
+	return len(noise)
 }
 
 func names(t testing.TB, dir string) (list []string) {

@@ -67,8 +67,8 @@ func DeltaCount(src []byte) int {
 	return int(value)
 }
 
-// DecodeDeltas decodes exactly count values in dst's memory.
-func DecodeDeltas(dst []int64, src []byte, count int) (values []int64, err error) {
+// decodeDeltas decodes exactly count values in dst's memory.
+func decodeDeltas(dst []int64, src []byte, count int) (values []int64, err error) {
 	if DeltaCount(src) != count {
 		return dst, errPage
 	}

@@ -232,7 +232,7 @@ func (d *Decoder) decodePage(into *decodedPage, p *placedPage, column int) error
 	if err := into.decompress(stored, p.rows); err != nil {
 		return err
 	}
-	if into.values, err = DecodeDeltas(into.values, into.encoded, p.rows); err != nil {
+	if into.values, err = decodeDeltas(into.values, into.encoded, p.rows); err != nil {
 		return err
 	}
 	into.stored = append(into.stored[:0], stored...)

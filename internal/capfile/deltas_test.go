@@ -16,7 +16,7 @@ func TestByteDeltasDecodeToTheirValues(t *testing.T) {
 			values[i] = int64(i)*step + int64(rng.Uint64()>>(64-bits))
 		}
 		encoded := appendByteDeltas(nil, values)
-		if got, err := DecodeDeltas(nil, append(encoded, make([]byte, 64)...)[:len(encoded)], len(values)); err != nil || !slices.Equal(got, values) {
+		if got, err := decodeDeltas(nil, append(encoded, make([]byte, 64)...)[:len(encoded)], len(values)); err != nil || !slices.Equal(got, values) {
 			t.Fatalf("%d values of %d bits come back otherwise: %v", len(values), bits, err)
 		}
 		if dirty = appendByteDeltas(dirty[:0], values); !slices.Equal(dirty, encoded) {

@@ -58,7 +58,7 @@ func (t *table) append(dst []byte) []byte {
 func parseTable(contents []byte) (*table, error) {
 	const mostRows = 1 << 45
 	n := numbers{rest: contents}
-	t := &table{footerChecksum: n.checksum(), jsonOffset: n.within(0, MaxFooterBytes), jsonSize: n.within(0, MaxFooterBytes)}
+	t := &table{footerChecksum: n.checksum(), jsonOffset: n.within(0, maxFooterBytes), jsonSize: n.within(0, maxFooterBytes)}
 	var previous GroupEntry
 	t.spans = make([]Span, n.count(MaxSeries))
 	for i := range t.spans {

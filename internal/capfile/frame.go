@@ -73,9 +73,9 @@ func (b *frameBuffers) read(in input, offset int64) (frame, error) {
 	fields := head[len(frameMagic):]
 	version, kind, length, sum := fields[0], frameKind(fields[1]), int64(le.Uint32(fields[2:])), le.Uint32(fields[6:])
 	if version != framingVersion {
-		return frame{}, &VersionError{"framing", int(version), framingVersion}
+		return frame{}, &versionError{"framing", int(version), framingVersion}
 	}
-	if length > MaxFooterBytes {
+	if length > maxFooterBytes {
 		return frame{}, errLayout
 	}
 	offset += int64(frameHeadBytes)
@@ -86,19 +86,19 @@ func (b *frameBuffers) read(in input, offset int64) (frame, error) {
 	if checksum(stored) != sum {
 		return frame{}, errDamaged
 	}
-	if b.contents, err = Decompress(b.contents, stored, MaxFooterBytes); err != nil {
+	if b.contents, err = Decompress(b.contents, stored, maxFooterBytes); err != nil {
 		return frame{}, errLayout
 	}
 	return frame{kind, b.contents, offset + length}, nil
 }
 
-// A VersionError says that a later release wrote the file.
-type VersionError struct {
+// A versionError says that a later release wrote the file.
+type versionError struct {
 	Of          string
 	Found, Read int
 }
 
-func (e *VersionError) Error() string {
+func (e *versionError) Error() string {
 	return fmt.Sprintf("it has %s version %d, and this rdmarec reads up to %d: upgrade rdmarec", e.Of, e.Found, e.Read)
 }
 

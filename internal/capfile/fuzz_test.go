@@ -41,7 +41,7 @@ func readAll(t *testing.T, data []byte) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	defer func() {
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 8*MaxFooterBytes {
+		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 8*maxFooterBytes {
 			t.Errorf("%d bytes of input allocated %d", len(data), after.TotalAlloc-before.TotalAlloc)
 		}
 	}()

@@ -31,7 +31,7 @@ func ParseMetadata(text []byte, into any) error {
 		return err
 	}
 	if head.FormatVersion > schema.FormatVersion {
-		return &VersionError{"format", head.FormatVersion, schema.FormatVersion}
+		return &versionError{"format", head.FormatVersion, schema.FormatVersion}
 	}
 	return parseJSON(text, into)
 }

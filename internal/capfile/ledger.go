@@ -88,7 +88,7 @@ type Entry struct {
 var ErrFull = fmt.Errorf("a file holds at most %d series and %d MiB of facts about them: select fewer counters", MaxSeries, maxMetadataBytes>>20)
 
 // maxMetadataBytes leaves the rest of the footer to the row groups.
-const maxMetadataBytes = MaxFooterBytes / 2
+const maxMetadataBytes = maxFooterBytes / 2
 
 // Prepare encodes a commit, whose counts cover just the time since the last.
 // The ledger stays as it is until Record.
@@ -131,7 +131,7 @@ func (e *Entry) weigh(updateJSON []byte) {
 
 func (l *Ledger) hasRoom(e *Entry) bool {
 	return len(l.Groups) < maxGroups && len(l.Series)+len(e.update.Series) <= MaxSeries &&
-		l.metadataBytes+e.metadataBytes <= maxMetadataBytes && len(l.rowGroups) < MaxFooterBytes-maxMetadataBytes-1<<20
+		l.metadataBytes+e.metadataBytes <= maxMetadataBytes && len(l.rowGroups) < maxFooterBytes-maxMetadataBytes-1<<20
 }
 
 // Record notes that the entry is now in the file.

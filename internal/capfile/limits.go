@@ -2,8 +2,8 @@ package capfile
 
 // The limits of a file. Writers finish a file before it reaches one, and readers refuse one beyond.
 const (
-	// MaxFooterBytes also bounds a frame's contents.
-	MaxFooterBytes = 64 << 20
+	// maxFooterBytes also bounds a frame's contents.
+	maxFooterBytes = 64 << 20
 	// MaxPageBytes holds before and after decompression.
 	MaxPageBytes = 128 << 20
 	MaxSeries    = 100_000

@@ -103,8 +103,8 @@ func FooterSize(file io.ReaderAt, size int64) (int64, error) {
 	if footerSize > size-12 {
 		return 0, errors.New("it is damaged: its footer is longer than the file")
 	}
-	if footerSize > MaxFooterBytes {
-		return 0, fmt.Errorf("its footer is over the limit of %d MiB", MaxFooterBytes>>20)
+	if footerSize > maxFooterBytes {
+		return 0, fmt.Errorf("its footer is over the limit of %d MiB", maxFooterBytes>>20)
 	}
 	return footerSize, nil
 }

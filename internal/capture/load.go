@@ -235,6 +235,3 @@ func (l *loader) sumUp(_ context.Context, files map[int]*source) error {
 	l.recordings = append(l.recordings, sum.recording)
 	return nil
 }
-
-// All is [samples.All].
-var All = samples.All

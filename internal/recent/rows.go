@@ -3,6 +3,7 @@ package recent
 import (
 	"encoding/binary"
 	"slices"
+	"time"
 
 	"github.com/rdmarec/rdmarec/internal/samples"
 	"github.com/rdmarec/rdmarec/internal/series"
@@ -11,6 +12,9 @@ import (
 
 // A chunk takes runs until it has this many rows, or spans this long. It is forgotten as a whole.
 const chunkRows, chunkNs = 256, 10e9
+
+// lingerNs is how much longer than its rows a recording's facts are kept, and the last rows of a series that fell silent.
+const lingerNs = int64(10 * time.Minute)
 
 // Rows holds those of one recording. The zero value is empty. Its methods must not
 // run at once, but its snapshots may be read meanwhile.
@@ -111,14 +115,14 @@ func (c *chunk) unpack(run *series.Run) {
 	}
 }
 
-// Forget drops most of the rows before a time. A series that has later ones keeps the row that leads into them.
+// Forget drops most of the rows before a time. Each series keeps the row that leads into the rest.
 func (r *Rows) Forget(beforeNs int64) {
 	r.series = slices.DeleteFunc(r.series, func(k *kept) bool {
 		for len(k.full) > 0 && k.chunk(1).FirstNs <= beforeNs {
 			// Snapshots still read the old list, and a shorter view of it would keep the chunk alive.
 			k.full = slices.Clone(k.full[1:])
 		}
-		gone := k.open.LastNs+2*k.open.pace.IntervalNs < beforeNs
+		gone := k.open.LastNs+2*k.open.pace.IntervalNs < beforeNs-lingerNs
 		if gone {
 			delete(r.byName, [2]string{k.facts.Device, k.facts.Counter})
 		}

@@ -3,6 +3,7 @@ package recent
 import (
 	"context"
 	"iter"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -23,6 +24,8 @@ type Writer struct {
 	mu       sync.Mutex
 	rows     Rows
 	progress schema.Progress
+	// startNs is that of the latest commit that had rows.
+	startNs int64
 	// changes are in time order. The first has the facts from before the rows that are kept.
 	changes []samples.Change
 }
@@ -62,17 +65,22 @@ func (w *Writer) Commit(_ context.Context, progress schema.Progress) error {
 	}
 	w.runs, all.TimeNs, all.ReadNs, all.Value = w.runs[:0], all.TimeNs[:0], all.ReadNs[:0], all.Value[:0]
 
-	change := samples.Change{StartNs: span.FirstNs, Ports: progress.Ports, Streams: progress.Streams, Events: progress.Events}
-	if n := len(w.changes); n > 0 {
-		change.StartNs = max(change.StartNs, w.changes[n-1].StartNs)
+	w.startNs = max(w.startNs, span.FirstNs)
+	if len(w.changes) == 0 || differs(w.progress, progress) {
+		w.changes = append(w.changes, samples.Change{StartNs: w.startNs, Ports: progress.Ports, Streams: progress.Streams, Events: progress.Events})
 	}
-	w.progress, w.changes = progress, append(w.changes, change)
-	oldestNs := change.StartNs - w.keepNs
-	for len(w.changes) > 1 && w.changes[1].StartNs <= oldestNs {
+	w.progress = progress
+	for len(w.changes) > 1 && w.changes[1].StartNs <= w.startNs-w.keepNs-lingerNs {
 		w.changes = w.changes[1:]
 	}
-	w.rows.Forget(oldestNs)
+	w.rows.Forget(w.startNs - w.keepNs)
 	return nil
+}
+
+// differs reports whether a commit has events, or other ports or intervals than the one before.
+func differs(before, next schema.Progress) bool {
+	samePace := func(a, b schema.Stream) bool { return a.ID == b.ID && a.IntervalNs == b.IntervalNs }
+	return len(next.Events) > 0 || !reflect.DeepEqual(before.Ports, next.Ports) || !slices.EqualFunc(before.Streams, next.Streams, samePace)
 }
 
 // Set returns a snapshot of what has been committed. It may be called from any goroutine.

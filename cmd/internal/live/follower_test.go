@@ -270,3 +270,32 @@ func TestAReceiverGivesTheSameFigures(t *testing.T) {
 		t.Errorf("a second before the first sample has the rate %g", s.History[0])
 	}
 }
+
+func TestAReceiverRemembersAPortThatWentSilentAndWhatHappened(t *testing.T) {
+	var v *live.View
+	receiver := live.NewReceiver(live.Options{Window: 5 * time.Second, Diagnose: true}, func(latest *live.View) { v = latest })
+	all := []counter{tx(steady(1)), bytesOf("other/1", "tx_bytes", steady(1))}
+	r := &recorder{intervalNs: 10 * ms, nextNs: time.Now().UnixNano()}
+	for second := range 30 {
+		r.counters, r.progress.Events = all, nil
+		if second >= 3 && second < 25 {
+			r.counters = all[:1]
+		}
+		if second == 3 {
+			r.progress.Events = []schema.Event{{TimeNs: r.nextNs, Kind: schema.PortChanged, Device: "nic/1"}}
+		}
+		if err := r.commit(receiver, r.nextNs+1000*ms); err != nil {
+			t.Fatal(err)
+		}
+		if ports := v.Hosts[0].Ports; len(ports) != 2 || second == 20 && !ports[1].Stale(v.Time) {
+			t.Fatalf("after %d s, the ports are %+v", second, ports)
+		}
+		if second == 28 {
+			time.Sleep(2 * time.Second) // until the next diagnosis is due
+		}
+	}
+	near(t, "the total, with what it sent in silence", v.Hosts[0].Ports[1].Tx.Totals.Increase, 30e9)
+	if got := said(v); len(got) != 1 || !strings.HasPrefix(got[0], "change") {
+		t.Errorf("found %v", got)
+	}
+}
