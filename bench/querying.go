@@ -47,11 +47,11 @@ func querying() {
 		"at most 11 times, under 100 MiB", time <= 11 && r[0].peakBytes < 100*mib)
 }
 
-// reporting compares a report with the one read that sums up the same capture.
+// reporting compares a report with the diagnosis that it renders.
 func reporting(dir string) {
-	r := interleave(min(*runs, 3), func() result { return measure(*rdmarec, "report", dir, "-o", dir+".html") }, query(dir))
+	r := interleave(min(*runs, 3), func() result { return measure(*rdmarec, "report", dir, "-o", dir+".html") }, func() result { return measure(*rdmarec, "diagnose", dir) })
 	ratio := r[0].cpuSeconds / r[1].cpuSeconds
-	row("`report` of the 100 million samples", queryCost(r[0]), "`query`: "+queryCost(r[1]), fmt.Sprintf("%.1f times the CPU", ratio), "at most 5 times", ratio <= 5)
+	row("`report` of the 100 million samples", queryCost(r[0]), "`diagnose`: "+queryCost(r[1]), fmt.Sprintf("%.1f times the CPU", ratio), "at most twice", ratio <= 2)
 }
 
 func compareQueries(what string, ours, duck func() result, target float64) {
