@@ -59,8 +59,8 @@ func Distinct[T any, V comparable](items []T, valueOf func(T) V) []V {
 type Spread[T any] struct{ Least, Median, Most T }
 
 // SpreadBy leaves out the items whose value is NaN, and reports whether any are left.
-func SpreadBy[T any, V cmp.Ordered](items []T, valueOf func(T) V) (Spread[T], bool) {
-	known := Filter(items, func(item T) bool { return !isNaN(valueOf(item)) })
+func SpreadBy[T any](items []T, valueOf func(T) float64) (Spread[T], bool) {
+	known := Filter(items, func(item T) bool { return !math.IsNaN(valueOf(item)) })
 	if len(known) == 0 {
 		return Spread[T]{}, false
 	}
@@ -75,5 +75,3 @@ func SpreadOf[T any](items []T, valueOf func(T) float64) Spread[float64] {
 	}
 	return Spread[float64]{math.NaN(), math.NaN(), math.NaN()}
 }
-
-func isNaN[V cmp.Ordered](x V) bool { return x != x }

@@ -83,7 +83,7 @@ func fleetTables(covered query.Coverage) []*table.Text {
 func spreadOfRecordings(recordings []query.Recording) *table.Text {
 	t := table.NewText("recordings", ">least", "on", ">median", ">most", "on")
 	add := func(name string, of func(query.Recording) int64, cell func(int64) string) {
-		spread, _ := lists.SpreadBy(recordings, of)
+		spread, _ := lists.SpreadBy(recordings, func(r query.Recording) float64 { return float64(of(r)) })
 		low, middle, high := spread.Least, spread.Median, spread.Most
 		unlessUsual := func(r query.Recording) string {
 			if cell(of(r)) == cell(of(middle)) {
