@@ -21,7 +21,12 @@ const (
 )
 
 // disk records eight mlx5 ports beside a build that leaves every time exact. They run at once, and so read the same values.
-func disk(root string) {
+func disk() {
+	root, ok := portTree()
+	if !ok {
+		skip("Eight mlx5 ports: disk", "set RDMAREC_SYSFS_TREES")
+		return
+	}
 	exact := buildExact()
 	for _, c := range []struct {
 		what         string

@@ -23,19 +23,27 @@ import (
 
 const hostPorts, hostSeconds = 8, 8
 
-// gpuHost records eight idle mlx5 ports, which are copies of a real one's files, with no flags.
-func gpuHost() {
-	const what = "Eight mlx5 ports"
+// portTree lays out eight idle mlx5 ports, which are copies of a real one's files.
+func portTree() (root string, ok bool) {
 	trees := os.Getenv("RDMAREC_SYSFS_TREES")
 	if trees == "" {
-		skip(what, "set RDMAREC_SYSFS_TREES")
-		return
+		return "", false
 	}
-	root := filepath.Join(scratch, "sys")
+	root = must(os.MkdirTemp(scratch, "sys"))
 	for i := range hostPorts {
 		check(os.CopyFS(filepath.Join(root, "class/infiniband", fmt.Sprint("mlx5_", i)), os.DirFS(filepath.Join(trees, "gpud-h100/class/infiniband/mlx5_0"))))
 	}
-	defer disk(root) // last, as it changes the files
+	return root, true
+}
+
+// gpuHost records those ports at the default rates.
+func gpuHost() {
+	const what = "Eight mlx5 ports"
+	root, ok := portTree()
+	if !ok {
+		skip(what, "set RDMAREC_SYSFS_TREES")
+		return
+	}
 	// The C loop reads what rdmarec has just read, which goes before it in each round.
 	contenders := []func() result{recordTree(root), func() result { return readFiles(root) }}
 	exporter, noExporter := exec.LookPath("prometheus-node-exporter")

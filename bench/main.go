@@ -43,6 +43,8 @@ var parts = []part{
 	{name: "quota", run: underQuota},
 	{name: "watch", run: watching},
 	{name: "host", run: gpuHost},
+	{name: "disk", run: disk},
+	{name: "mpi", run: besideMPI},
 	{name: "signals", run: signalCost},
 	{name: "firmware", run: firmware},
 	{name: "capacity", run: capacity},
