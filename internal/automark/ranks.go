@@ -3,6 +3,7 @@ package automark
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -150,25 +151,33 @@ func (r *rank) readPreamble(text []byte, nowNs int64) bool {
 			return true
 		}
 	}
-	if groups := osuDatatype.FindSubmatch(text); groups != nil {
+	var groups [][]byte
+	is := func(line *regexp.Regexp) bool {
+		groups = line.FindSubmatch(text)
+		return groups != nil
+	}
+	switch {
+	case is(osuDatatype):
+		r.coming.dataType = name(groups[1])
 		// Some versions print it after the heading, and do not repeat that.
-		if r.coming.dataType = name(groups[1]); r.isOpen && r.table.layout.benchmark == osu {
+		if r.isOpen && r.table.layout.benchmark == osu {
 			r.table.next.Type, r.table.next.StartNs = r.coming.dataType, nowNs
 		}
-	} else if groups := imbProcesses.FindSubmatch(text); groups != nil {
-		r.coming.addToTitle(cmp.Or(string(groups[1]), string(groups[2])) + " processes")
-	} else if groups := imbMode.FindSubmatch(text); groups != nil {
-		r.coming.addToTitle(strings.ToLower(string(groups[1])))
-	} else if groups := perftestDevice.FindSubmatch(text); groups != nil {
-		r.coming.devices = append(r.coming.devices[:min(len(r.coming.devices), 1)], name(groups[1]))
-	} else if imbList.Match(text) {
+	case is(imbList):
 		r.endTable()
 		r.coming, r.imbSinceNs = preamble{}, nowNs
-	} else if perftestServer.Match(text) {
+	case is(imbProcesses):
+		r.coming.addToTitle(cmp.Or(string(groups[1]), string(groups[2])) + " processes")
+	case is(imbMode):
+		r.coming.addToTitle(strings.ToLower(string(groups[1])))
+	case is(perftestDevice):
+		// Two are enough to know that the table's cannot be told.
+		r.coming.devices = append(r.coming.devices[:min(len(r.coming.devices), 1)], name(groups[1]))
+	case is(perftestServer):
 		r.coming.servers++
-	} else if perftestHalf.Match(text) {
+	case is(perftestHalf):
 		r.coming.halves++
-	} else {
+	default:
 		return false
 	}
 	return true

@@ -64,7 +64,7 @@ func noteConcurrent(rows []SweepRow) {
 	}
 	for i, row := range rows {
 		if sharedNs[i] > (row.EndNs-row.StartNs)/10 {
-			rows[i].Notes = append(row.Notes, NoteConcurrent)
+			rows[i].Notes = append(rows[i].Notes, NoteConcurrent)
 		}
 	}
 }
