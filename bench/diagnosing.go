@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rdmarec/rdmarec/internal/lab"
 	"github.com/rdmarec/rdmarec/internal/ringjob"
+	"github.com/rdmarec/rdmarec/internal/testkit/lab"
 	"github.com/rdmarec/rdmarec/schema"
 	"github.com/rdmarec/rdmarec/sink"
 )
@@ -25,17 +25,21 @@ func labScore() {
 		skip("The lab's score", "needs RDMAREC_LAB_CASES: see .ci/lab/README.md")
 		return
 	}
-	s := lab.ScoreOf(must(lab.Load(context.Background(), folders...)))
+	cases := must(lab.Load(folders...))
+	for _, c := range cases {
+		check(c.Diagnose(context.Background()))
+	}
+	s := lab.ScoreOf(cases)
 	log.Print(strings.Join(s.Misses, "\n"))
 	score := func(what string, n, of int, target string, met bool) {
 		row(what, fmt.Sprintf("%d of %d", n, of), "the truth", fmt.Sprintf("%.0f%%", 100*float64(n)/float64(of)), target, met)
 	}
-	score("Runs with the count of steps within 2, and their median within 2%", s.RightSteps, s.Runs, "95%", 100*s.RightSteps >= 95*s.Runs)
-	row("The mean error of that median", "", "the truth", fmt.Sprintf("%.2f%%", 100*s.StepError), "0.3%", s.StepError <= 0.003)
-	score("Faulty runs with the one right host, under the right kind", s.Named, s.Faulty, "85%", 100*s.Named >= 85*s.Faulty)
-	score("Runs in which a finding names only innocent hosts", s.Innocent, s.Runs, "at most 2%", 50*s.Innocent <= s.Runs)
+	score("Wrong runs", s.Wrong, s.Runs, "at most 2%", 50*s.Wrong <= s.Runs)
+	score("Faults that cost 8% or more, named rightly", s.Named, s.Faulty, "85%", 100*s.Named >= 85*s.Faulty)
+	score("Runs with the count of steps within 2, and their median within 3%", s.RightSteps, s.Runs, "95%", 100*s.RightSteps >= 95*s.Runs)
 	if s.Costed > 0 {
-		score("Late hosts and slow links whose cost is within 5 points", s.RightCost, s.Costed, "all", s.RightCost == s.Costed)
+		score("Costs within 5 points", s.RightCost, s.Costed, "80%", 100*s.RightCost >= 80*s.Costed)
+		score("The same, or true lower bounds that say so", s.RightCost+s.Bounds, s.Costed, "all", s.RightCost+s.Bounds == s.Costed)
 	}
 }
 

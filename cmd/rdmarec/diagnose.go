@@ -25,7 +25,7 @@ func newDiagnoseCommand() *cobra.Command {
 out in congestion, errors or setup, with the costliest first. The cost is the share
 of the job's time that was lost.
 
-It works from the counters alone. Record all hosts of the job, and select one job.`,
+It works from the counters alone. Record all hosts of a job.`,
 		Example: `  rdmarec diagnose run1
   rdmarec diagnose run1 --phase steady --check --format json`,
 		Args: needsCaptures,

@@ -11,8 +11,8 @@ import (
 
 func TestRanksOfAJobAgreeOnTheFolder(t *testing.T) {
 	for env, want := range map[string]string{
-		"SLURM_JOB_ID=7 SLURM_STEP_ID=2":                                  "rdmarec-7.2",
-		"SLURM_JOB_ID=7":                                                  "rdmarec-7.batch",
+		"SLURM_JOB_ID=7 SLURM_STEP_ID=2": "rdmarec-7.2",
+		"SLURM_JOB_ID=7":                 "rdmarec-7.batch",
 		"SLURM_JOB_ID=7 OMPI_COMM_WORLD_SIZE=16 PMIX_NAMESPACE=9":         "rdmarec-7.batch",
 		"SLURM_JOB_ID=7 OMPI_COMM_WORLD_SIZE=16 SLURM_STEP_ID=0":          "rdmarec-7.batch",
 		"PMIX_NAMESPACE=prterun-node1-4711@1":                             "rdmarec-prterun-node1-4711_1",

@@ -1,12 +1,14 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/query/diagnose/internal/stat"
 )
 
 // A Timing is how long two runs and their steps took, in seconds. What a run lacks is NaN.
@@ -18,6 +20,14 @@ type Timing struct {
 	// Step is the mean length of the steps, which also shows a host that is late only now and then.
 	// By phase, a step belongs to the phase that holds its middle.
 	Step, MedianStep, P99Step Figure
+	// StepBytes is what a host sends in the median step. Where a run has several jobs, the steps are those of the longest.
+	StepBytes Figure
+}
+
+// StepsDiffer reports whether the runs' steps move other bytes, and so are not the same work. Their times then have no Change.
+func (t Timing) StepsDiffer() bool {
+	const alike = 0.2
+	return t.StepBytes.Before > 0 && t.StepBytes.After > 0 && !stat.Near(t.StepBytes.Before, t.StepBytes.After, alike)
 }
 
 // findTimings reads both runs' bytes, to find their steps.
@@ -32,13 +42,16 @@ func (c *Comparison) findTimings(ctx context.Context) error {
 			return c.runs[i].failed(err)
 		}
 		phases[i] = map[string]*timedPhase{}
-		steps := loop.Steps
+		job := slices.MaxFunc(append([]*Job{{}}, loop.Jobs...), func(a, b *Job) int {
+			return cmp.Compare(time.Duration(len(a.Steps))*a.StepTime(50), time.Duration(len(b.Steps))*b.StepTime(50))
+		})
+		steps := job.Steps
 		for _, span := range c.spans(c.runs[i], covered) {
 			if phases[0][span.Name] == nil && phases[1][span.Name] == nil {
 				names = append(names, span.Name)
 			}
 			if phases[i][span.Name] == nil {
-				phases[i][span.Name] = new(timedPhase)
+				phases[i][span.Name] = &timedPhase{Job: Job{Hosts: job.Hosts}}
 			}
 			p := phases[i][span.Name]
 			p.length += span.End.Sub(span.Start)
@@ -50,7 +63,13 @@ func (c *Comparison) findTimings(ctx context.Context) error {
 	for _, name := range names {
 		before, after := phases[0][name].figures(), phases[1][name].figures()
 		figure := func(i int) Figure { return newFigure(before[i], after[i]) }
-		c.Timings = append(c.Timings, Timing{Phase: name, Duration: figure(0), MedianStep: figure(1), Step: figure(2), P99Step: figure(3)})
+		t := Timing{Phase: name, Duration: figure(0), MedianStep: figure(1), Step: figure(2), P99Step: figure(3), StepBytes: figure(4)}
+		if t.StepsDiffer() {
+			for _, f := range []*Figure{&t.Step, &t.MedianStep, &t.P99Step} {
+				f.Change, f.ChangePerHost = math.NaN(), math.NaN()
+			}
+		}
+		c.Timings = append(c.Timings, t)
 	}
 	return nil
 }
@@ -74,12 +93,12 @@ func (c *Comparison) spans(run Run, covered query.Coverage) (spans []query.Phase
 
 type timedPhase struct {
 	length time.Duration
-	Loop
+	Job
 }
 
-// figures returns the seconds of the phase, and of its median, mean and 99th percentile step.
-func (p *timedPhase) figures() [4]float64 {
-	figures := [4]float64{math.NaN(), math.NaN(), math.NaN(), math.NaN()}
+// figures returns the seconds of the phase, and of its median, mean and 99th percentile step, and then a host's bytes in a step.
+func (p *timedPhase) figures() [5]float64 {
+	figures := [5]float64{math.NaN(), math.NaN(), math.NaN(), math.NaN(), math.NaN()}
 	if p == nil {
 		return figures
 	}
@@ -89,6 +108,7 @@ func (p *timedPhase) figures() [4]float64 {
 			all += s.Length()
 		}
 		figures[1], figures[2], figures[3] = p.StepTime(50).Seconds(), all.Seconds()/float64(len(p.Steps)), p.StepTime(99).Seconds()
+		figures[4] = stat.MedianOf(p.Steps, func(s Step) float64 { return float64(s.Bytes) }) / float64(len(p.Hosts))
 	}
 	return figures
 }

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -54,9 +53,7 @@ func Diagnose(ctx context.Context, c *query.Capture, selection query.Selection, 
 		f.Problems = problems
 		d.Findings = append(d.Findings, f)
 	}
-	slices.SortStableFunc(d.Findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(b.Cost, a.Cost), slices.Index(kinds, a.Kind)-slices.Index(kinds, b.Kind))
-	})
+	slices.SortStableFunc(d.Findings, byCost)
 	return d, nil
 }
 

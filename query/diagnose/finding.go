@@ -10,13 +10,17 @@ import (
 // A Kind says what sort of thing was found. Later releases may add kinds.
 type Kind string
 
-// The kinds of finding. The first four are about the job's steps, the next five
-// about ports, and the last three about the capture itself.
+// The kinds of finding. The first nine are about a job, the next five about ports, and the last three about the capture itself.
 const (
 	LateHost   Kind = "late-host"
+	SlowStage  Kind = "slow-stage"
+	Uneven     Kind = "uneven"
 	SlowLink   Kind = "slow-link"
 	Stall      Kind = "stall"
+	Hang       Kind = "hang"
 	Slowdown   Kind = "slowdown"
+	UnusedPort Kind = "unused-port"
+	NoVerdict  Kind = "no-verdict"
 	Congestion Kind = "congestion"
 	Errors     Kind = "errors"
 	Setup      Kind = "setup"
@@ -27,7 +31,10 @@ const (
 	Unreadable Kind = "unreadable"
 )
 
-var kinds = []Kind{LateHost, SlowLink, Stall, Slowdown, Congestion, Errors, Setup, Change, Saturated, Clock, Gaps, Unreadable}
+var kinds = []Kind{
+	LateHost, SlowStage, Uneven, SlowLink, Stall, Hang, Slowdown, UnusedPort, NoVerdict,
+	Congestion, Errors, Setup, Change, Saturated, Clock, Gaps, Unreadable,
+}
 
 // IsAboutCapture reports whether a finding of this kind tells of the capture itself, and not of the job or its ports.
 func (k Kind) IsAboutCapture() bool { return k == Clock || k == Gaps || k == Unreadable }
@@ -43,8 +50,10 @@ type Finding struct {
 	// Start and End bound the time in which it held.
 	Start, End time.Time
 	// Cost is the share of the job's time that it took, or NaN if that is unknown.
-	Cost      float64
-	Simulated bool
+	// It is meant to be within 0.05, unless CostAtLeast says that it is only a lower bound.
+	Cost        float64
+	CostAtLeast bool
+	Simulated   bool
 
 	// Job is the evidence of what was found from the job's steps.
 	Job *JobEvidence

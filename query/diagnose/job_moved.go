@@ -19,7 +19,7 @@ func (d *Diagnosis) findInJob(ctx context.Context, c *query.Capture, selection q
 	for i, f := range d.Loop.Findings {
 		if f.Kind == Clock {
 			d.addKernelClock(f)
-		} else if i < mostRead {
+		} else if i < mostRead && f.Kind != NoVerdict && f.Kind != UnusedPort {
 			if f.Job.Moved, err = d.movedWith(ctx, c, selection, f, moved); err != nil {
 				return err
 			}
@@ -41,12 +41,12 @@ func (d *Diagnosis) addKernelClock(f Finding) {
 // for most of the time, the usual rate is that of the same counter on most ports; else, their own at other times.
 func (d *Diagnosis) movedWith(ctx context.Context, c *query.Capture, selection query.Selection, f Finding, moved []query.Row) ([]query.Row, error) {
 	named := func(r query.Row) bool { return slices.Contains(f.Hosts, r.Host) }
-	steps := d.Loop.Steps
-	if len(moved) == 0 || f.End.Sub(f.Start) > steps[len(steps)-1].End.Sub(steps[0].Start)*3/4 {
+	job := d.Loop.Jobs[f.Job.Number-1]
+	if len(moved) == 0 || f.End.Sub(f.Start) > job.End.Sub(job.Start)*3/4 {
 		var above []query.Row
 		for _, same := range lists.GroupBy(moved, func(r query.Row) string { return r.Counter }) {
 			slices.SortFunc(same, func(a, b query.Row) int { return cmp.Compare(b.Mean, a.Mean) })
-			middle := len(d.Loop.Ports) / 2
+			middle := len(job.Ports) / 2
 			above = append(above, lists.Filter(same, func(r query.Row) bool { return middle >= len(same) || r.Mean > 2*same[middle].Mean })...)
 		}
 		return mostTelling(above, named), nil

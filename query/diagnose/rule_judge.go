@@ -151,6 +151,10 @@ func seriesName(s *query.Series) string {
 }
 
 func (c *Comparison) timesFor(r Rule) ([]Measurement, error) {
+	if i := slices.IndexFunc(c.Timings, Timing.StepsDiffer); i >= 0 && r.figure == stepFigure && r.signed {
+		bytes := c.Timings[i].StepBytes
+		return nil, fmt.Errorf("the steps are not the same work, as a host sends %.3g MB in one before and %.3g MB after: use duration, or a counter", bytes.Before/1e6, bytes.After/1e6)
+	}
 	all := lists.Map(c.Timings, func(t Timing) Measurement {
 		if r.figure == durationFigure {
 			return Measurement{Figure: t.Duration, Phase: t.Phase}

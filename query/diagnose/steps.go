@@ -3,221 +3,144 @@ package diagnose
 import (
 	"context"
 	"errors"
-	"iter"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/rdmarec/rdmarec/internal/lists"
-	"github.com/rdmarec/rdmarec/internal/loop"
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/query"
+	"github.com/rdmarec/rdmarec/query/diagnose/internal/timeline"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
-// A Loop holds the steps of a job, as its bytes show them.
-type Loop struct {
-	// Steps are in time order. If there are none, Absence says why.
-	Steps   []Step
-	Absence Absence
-	// Hosts and Ports are those whose traffic follows the loop.
-	Hosts []Host
-	Ports []Port
-	// Findings are of the kinds LateHost, SlowLink, Stall, Slowdown and Clock, the costliest first.
-	Findings []Finding
-	// Resolution is the length of the windows in which the bytes were looked at.
-	Resolution time.Duration
-	Simulated  bool
-
-	// selection is that of the bytes, and txCounters names those that each of Ports sent.
-	selection  query.Selection
-	txCounters map[Port]string
-}
-
-// An Absence says why a loop has no steps. Later releases may add reasons.
-type Absence string
-
-// The reasons for which there are no steps.
-const (
-	// NoBytes means that no selected port has counters of the bytes that it sends and receives.
-	NoBytes Absence = "no-bytes"
-	// NoTraffic means that those counters stood still.
-	NoTraffic Absence = "no-traffic"
-	// TooCoarse means that they were read, or refreshed, too seldom to show the steps of most jobs.
-	TooCoarse Absence = "too-coarse"
-	// NoLoop means that no pause came back after equal bytes at least five times.
-	NoLoop Absence = "no-loop"
-)
-
-// A Step is one turn of the job's loop. It starts where the loop's longest
-// quiet stretch starts, so it holds the computing and then the traffic.
-type Step struct {
-	Start, End time.Time
-	// Network is the time in which the job's traffic flowed, and Bytes what all hosts sent.
-	Network time.Duration
-	Bytes   int64
-	// LastHost joined last, and the others waited for it for Wait. It is empty if that cannot be told.
-	LastHost string
-	Wait     time.Duration
-	// Joined is when it did. If the step has several bursts, Wait covers them all and Joined is that of the longest wait.
-	Joined time.Time
-}
-
-// Length returns how long the step took.
-func (s Step) Length() time.Duration { return s.End.Sub(s.Start) }
-
-// A Host sums up one host's part in the loop.
-type Host struct {
-	Name string
-	// Late is how long after the median host it usually starts to send. It is negative if it starts before.
-	Late time.Duration
-	// Last counts the steps whose LastHost it is, and Wait adds up how long the others waited in them.
-	Last int
-	Wait time.Duration
-	// TxRate and RxRate are in bytes a second, while it sends and while it receives.
-	TxRate, RxRate float64
-	// ClockOffset is how far its clock is ahead of the median host's, as far as the traffic shows.
-	// The times of steps and findings are on the median host's clock.
-	ClockOffset time.Duration
-}
-
-// Alike reports whether the traffic showed who waited for whom, and no host or link held the job back.
-func (l *Loop) Alike() bool {
-	return slices.ContainsFunc(l.Hosts, func(h Host) bool { return h.Last > 0 }) &&
-		!slices.ContainsFunc(l.Findings, func(f Finding) bool { return !f.Kind.IsAboutCapture() })
-}
-
-// StepTime returns the length that this percentage of the steps stay at or under, or 0 if there are none.
-// StepTime(50) is the usual step time.
-func (l *Loop) StepTime(percentile float64) time.Duration {
-	if len(l.Steps) == 0 {
-		return 0
-	}
-	lengths := make([]time.Duration, len(l.Steps))
-	for i, s := range l.Steps {
-		lengths[i] = s.Length()
-	}
-	slices.Sort(lengths)
-	return lengths[min(max(int(math.Ceil(percentile/100*float64(len(lengths))))-1, 0), len(lengths)-1)]
-}
-
-// MeanStep returns the mean length of the steps, of their time on the network, and of their bytes. There must be some.
-func (l *Loop) MeanStep() (length, network time.Duration, bytes float64) {
-	for _, s := range l.Steps {
-		length, network, bytes = length+s.Length(), network+s.Network, bytes+float64(s.Bytes)
-	}
-	n := len(l.Steps)
-	return length / time.Duration(n), network / time.Duration(n), bytes / float64(n)
-}
-
-// Steps finds the job's loop in the selected ports and time. It reads their
-// bytes, whichever counters the selection names. Traffic with no loop is no error.
+// Steps finds every job in the selected ports and time, with its steps and what held it back. It reads
+// their bytes, whichever counters the selection names. Traffic with no loop is no error.
 //
-// Select all hosts of one job. A host that waits for one which is left out may look late itself.
+// Select all hosts of a job. A host that waits for one which is left out may look late itself.
 func Steps(ctx context.Context, c *query.Capture, selection query.Selection) (*Loop, error) {
 	if _, err := c.Coverage(selection); err != nil { // also a counter that matches nothing is refused
 		return nil, err
 	}
+	l, err := findJobs(ctx, c, selection)
+	if err != nil || len(l.Steps) > 0 || selection.From.IsZero() || selection.Phase != "" {
+		return l, err
+	}
+	// A range that holds only the silence of a hang shows no job, so the search goes back for it.
+	const farthest = time.Hour
+	for back := time.Minute; l.Absence != NoBytes && back < 2*farthest; back *= 8 {
+		wider := selection
+		wider.From = selection.From.Add(-back)
+		earlier, err := findJobs(ctx, c, wider)
+		if err != nil {
+			return nil, err
+		}
+		hangs := lists.Filter(earlier.Findings, func(f Finding) bool { return f.Kind == Hang && f.End.After(selection.From) })
+		if len(hangs) > 0 {
+			earlier.Findings = hangs
+			return earlier, nil
+		}
+		if len(earlier.Steps) > 0 || !slices.ContainsFunc(c.Recordings(), func(r query.Recording) bool { return r.Start.Before(wider.From) }) {
+			break
+		}
+	}
+	return l, nil
+}
+
+func findJobs(ctx context.Context, c *query.Capture, selection query.Selection) (*Loop, error) {
 	selection.Counters = nil
 	covered, err := coverDevices(c, selection)
 	if err != nil {
 		return nil, err
 	}
+	l := &Loop{Absence: NoBytes, Simulated: covered.Simulated, txCounters: map[Port]string{}}
 	if selection.Counters = byteCounters(covered); len(selection.Counters) == 0 {
-		return &Loop{Absence: NoBytes, Simulated: covered.Simulated}, nil
+		return l, nil
 	}
 	grid, err := c.Grid(ctx, selection, query.Shape{})
 	if errors.Is(err, query.ErrNoSamples) { // other counters may have been read for longer
-		return &Loop{Absence: NoBytes, Simulated: covered.Simulated}, nil
+		return l, nil
 	} else if err != nil {
 		return nil, err
 	}
-	if step := loop.Resolution(lists.Map(grid.Series, func(s query.Series) time.Duration { return s.Resolution })); step != grid.Step {
+	if step := resolution(grid.Series); step != grid.Step {
 		if grid, err = c.Grid(ctx, selection, query.Shape{Step: step}); err != nil {
 			return nil, err
 		}
 	}
-	series, repeats := slices.Clone(grid.Series), repeatedPorts(covered)
-	for i, s := range series {
-		if repeats[Port{s.Host, s.Device}] {
-			series[i].Counter = ""
-		}
+	ports, columns := portsOf(grid.Series, grid.Step)
+	if l.Resolution, l.selection = grid.Step, selection; len(ports) == 0 {
+		return l, nil
 	}
-	errStop := errors.New("no more blocks are wanted")
-	found := StepsIn(series, grid.Step, covered.End.Sub(covered.Start), func(yield func(query.GridBlock) bool) {
-		err = grid.Blocks(ctx, func(block query.GridBlock) error {
-			if !yield(block) {
-				return errStop
-			}
-			return nil
-		})
-	})
-	if err != nil {
-		return nil, err
+	l.Simulated = slices.ContainsFunc(columns, func(i int) bool { return grid.Series[i].Simulated })
+	for i, p := range ports {
+		l.txCounters[Port{p.Host, p.Device}] = grid.Series[columns[2*i]].Counter
 	}
-	found.selection = selection
-	found.allowForUnseen(c, covered)
-	return found, nil
-}
 
-// StepsIn finds the loop in rates that do not come from a capture. The blocks lie on the multiples of
-// step, in time order, and cover at most length. Of the series it uses tx_bytes and rx_bytes, or an
-// interface's net.tx_bytes and net.rx_bytes, unless their Resolution is coarser than step.
-func StepsIn(series []query.Series, step, length time.Duration, blocks iter.Seq[query.GridBlock]) *Loop {
-	ports, columns := portsOf(series, step)
-	l := &Loop{Resolution: step, Simulated: slices.ContainsFunc(columns, func(i int) bool { return series[i].Simulated })}
-	if len(ports) == 0 {
-		l.Absence = NoBytes
-		return l
-	}
-	finder, rates := loop.NewFinder(ports, step, length), make([][]float64, len(columns))
-	for block := range blocks {
+	var builder *timeline.Builder
+	var jobs *collector
+	rates := make([][]float64, len(columns))
+	err = grid.Blocks(ctx, func(block query.GridBlock) error {
+		if builder == nil {
+			jobs = newCollector(block.Time)
+			addLaunches(ports, covered, jobs.origin)
+			builder = timeline.NewBuilder(ports, grid.Step.Seconds(), 0, jobs.add)
+		}
 		for i, column := range columns {
 			rates[i] = block.Rates[column]
 		}
-		finder.Add(block.Time.UnixNano(), rates)
+		builder.Add(int64(block.Time.Sub(jobs.origin)/grid.Step), rates)
+		return nil
+	})
+	if err != nil || builder == nil {
+		return l, err
 	}
-	l.take(finder.Finish())
-	return l
+	builder.Finish()
+	jobs.finish(l, func(f Finding) []string { return leftOut(c, covered, f) }, len(c.Problems()) > 0)
+	l.Absence = absence(l, builder.HadTraffic)
+	return l, nil
 }
 
-func (l *Loop) take(r *loop.Result) {
+func absence(l *Loop, hadTraffic bool) Absence {
 	// Steps of 200 ms, which are common, need at least ten windows.
 	const coarsest = 20 * time.Millisecond
 	switch {
-	case len(r.Steps) > 0:
-		l.Resolution = time.Duration(r.BinNs)
-	case !r.HadTraffic:
-		l.Absence = NoTraffic
+	case len(l.Steps) > 0:
+		return ""
+	case !hadTraffic:
+		return NoTraffic
 	case l.Resolution > coarsest:
-		l.Absence = TooCoarse
-	default:
-		l.Absence = NoLoop
+		return TooCoarse
 	}
-	places := map[string]int{}
-	for i, h := range r.Hosts {
-		places[h.Name] = i
-		l.Hosts = append(l.Hosts, Host{Name: h.Name, Late: time.Duration(h.LateNs), TxRate: h.TxRate, RxRate: h.RxRate, ClockOffset: time.Duration(h.ClockNs)})
-	}
-	l.Steps = slices.Grow(l.Steps, len(r.Steps))
-	for _, s := range r.Steps {
-		step := Step{Start: time.Unix(0, s.StartNs), End: time.Unix(0, s.EndNs), Network: time.Duration(s.NetworkNs), Bytes: int64(s.Bytes)}
-		if s.LastHost != "" {
-			step.LastHost, step.Wait, step.Joined = s.LastHost, time.Duration(s.WaitNs), time.Unix(0, s.JoinedNs)
-			h := &l.Hosts[places[s.LastHost]]
-			h.Last, h.Wait = h.Last+1, h.Wait+step.Wait
+	return NoLoop
+}
+
+// resolution returns the finest window that suits most series. It passes over those that are far coarser, as of a port that is down.
+func resolution(series []query.Series) time.Duration {
+	const finest = 100 * time.Microsecond
+	all := lists.Map(series, func(s query.Series) time.Duration { return max(s.Resolution, finest) })
+	slices.Sort(all)
+	usable, _ := slices.BinarySearch(all, 10*all[(len(all)-1)/8]+1)
+	return all[usable-1]
+}
+
+// leftOut returns the hosts that were recorded while a finding held, and are not selected.
+func leftOut(c *query.Capture, covered query.Coverage, f Finding) []string {
+	return lists.Distinct(lists.Filter(c.Recordings(), func(r query.Recording) bool {
+		return r.Start.Before(f.End) && r.End.After(f.Start) && !slices.Contains(covered.Hosts, r.Host)
+	}), func(r query.Recording) string { return r.Host })
+}
+
+// addLaunches tells the ports when they were recorded for a command, or under the label "job".
+func addLaunches(ports []timeline.Port, covered query.Coverage, origin time.Time) {
+	launches := map[string][]timeline.Launch{}
+	for _, r := range covered.Recordings {
+		if name := r.Labels["job"]; name != "" || len(r.Command) > 0 {
+			span := timeline.Span{Start: r.Start.Sub(origin).Seconds(), End: r.End.Sub(origin).Seconds()}
+			launches[r.Host] = append(launches[r.Host], timeline.Launch{Span: span, Recording: r.ID, Name: name})
 		}
-		l.Steps = append(l.Steps, step)
 	}
-	l.txCounters = map[Port]string{}
-	for _, p := range r.Ports {
-		port := Port{p.Host, p.Device}
-		if l.Ports, l.txCounters[port] = append(l.Ports, port), byteNames[0]; p.Lossy {
-			l.txCounters[port] = byteNames[2]
-		}
-	}
-	for _, f := range r.Findings {
-		l.Findings = append(l.Findings, l.finding(f, r.Ns()))
+	for i := range ports {
+		ports[i].Launches = launches[ports[i].Host]
 	}
 }
 
@@ -248,39 +171,12 @@ func byteCounters(covered query.Coverage) (names []string) {
 	return names
 }
 
-// repeatedPorts returns the devices whose bytes a port has counted already.
-func repeatedPorts(covered query.Coverage) map[Port]bool {
-	repeats := map[Port]bool{}
-	for _, r := range covered.Recordings {
-		for _, p := range r.Ports {
-			if p.QPSet != nil {
-				repeats[Port{r.Host, p.Device}] = true
-			}
-		}
-	}
-	return repeats
-}
-
-// portsOf returns the ports that count both directions, and for each the places of its two series.
-func portsOf(series []query.Series, step time.Duration) (ports []loop.Port, columns []int) {
-	type key struct {
-		Port
-		counter string
-	}
-	places := map[key]int{}
-	for i, s := range series {
-		if s.Resolution <= step {
-			places[key{Port{s.Host, s.Device}, s.Counter}] = i
-		}
-	}
-	for i, s := range series {
-		name, port := slices.Index(byteNames, s.Counter), Port{s.Host, s.Device}
-		if _, hasOwn := places[key{port, byteNames[0]}]; name != 0 && (name != 2 || hasOwn) || s.Resolution > step {
-			continue
-		}
-		if rx, ok := places[key{port, byteNames[name+1]}]; ok {
-			ports = append(ports, loop.Port{Host: s.Host, Device: s.Device, LinkRate: s.Full(), Lossy: name == 2})
-			columns = append(columns, i, rx)
+// portsOf returns the ports that count both directions finely enough, and for each the places of its two series.
+func portsOf(series []query.Series, step time.Duration) (ports []timeline.Port, columns []int) {
+	for _, p := range query.BytesOfPorts(series) {
+		if p.Tx >= 0 && p.Rx >= 0 && !series[p.Tx].PerQP && max(series[p.Tx].Resolution, series[p.Rx].Resolution) <= step {
+			ports = append(ports, timeline.Port{Host: p.Host, Device: p.Device, LinkRate: series[p.Tx].Full(), Lossy: p.Interface})
+			columns = append(columns, p.Tx, p.Rx)
 		}
 	}
 	return ports, columns

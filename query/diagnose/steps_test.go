@@ -63,7 +63,7 @@ func TestFindingsOfTheSimulatedRing(t *testing.T) {
 		{job: ringjob.Job{Hosts: 5, Late: 3, Slow: none, Stall: none}, want: []string{"late-host [node04]"}},
 		{job: ringjob.Job{Hosts: 5, Late: none, Slow: 0, Stall: none}, want: []string{"slow-link [node01]", "setup [node01]"}},
 		{ringjob.Job{Hosts: 5, Late: none, Slow: none, Stall: none}, []time.Duration{0, 9 * ms}, []string{"clock [node02]"}},
-		{ringjob.Job{Hosts: 5, Late: none, Slow: none, Stall: 2}, []time.Duration{0, 0, -10 * ms}, []string{"stall [node03]", "clock [node03]"}},
+		{ringjob.Job{Hosts: 5, Late: none, Slow: none, Stall: 2}, []time.Duration{0, 0, -10 * ms}, []string{"hang [node03]", "clock [node03]"}},
 	} {
 		var got []string
 		for _, f := range diagnoseFleet(t, ringFleet(c.job, ms, nil, c.skews...)).Findings {
@@ -187,7 +187,7 @@ func TestEitherKindOfDeviceCanBeSelected(t *testing.T) {
 	sweepWith(t, dir, appendResult(nil, fleettest.Epoch.UnixNano(), fleettest.Epoch.Add(time.Second).UnixNano(), "osu", 8, "us"), 1)
 	for _, device := range []string{"sim0/1", "sim1/1"} {
 		c, selection := openCapture(t, dir), query.Selection{Devices: []string{device}}
-		if d, err := diagnose.Diagnose(t.Context(), c, selection); err != nil || len(d.Loop.Steps) < 15 || d.Loop.Ports[0].Device != device {
+		if d, err := diagnose.Diagnose(t.Context(), c, selection); err != nil || len(d.Loop.Steps) < 15 || d.Loop.Jobs[0].Ports[0].Device != device {
 			t.Errorf("%s: no steps: %v", device, err)
 		}
 		// Three hosts send for about ten steps.

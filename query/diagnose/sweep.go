@@ -246,3 +246,16 @@ func carriers(covered query.Coverage) map[Port][]string {
 }
 
 func (r *SweepRow) seconds() float64 { return float64(r.EndNs-r.StartNs) / 1e9 }
+
+// repeatedPorts returns the devices whose bytes a port has counted already.
+func repeatedPorts(covered query.Coverage) map[Port]bool {
+	repeats := map[Port]bool{}
+	for _, r := range covered.Recordings {
+		for _, p := range r.Ports {
+			if p.QPSet != nil {
+				repeats[Port{r.Host, p.Device}] = true
+			}
+		}
+	}
+	return repeats
+}

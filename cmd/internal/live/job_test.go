@@ -62,7 +62,8 @@ func TestAHostWhoseDataIsLateOrOldIsNotBlamed(t *testing.T) {
 	for second := range 80 {
 		c.recorders[3].silent = second > 5
 		v := c.run(1)
-		if len(said(v)) > 0 || second > 2 && len(v.Diagnosis.Loop.Steps) == 0 {
+		blamed := slices.DeleteFunc(said(v), func(finding string) bool { return finding == "no-verdict[node3]" })
+		if len(blamed) > 0 || second > 2 && len(v.Diagnosis.Loop.Steps) == 0 {
 			t.Fatalf("after %d s: %d steps, and the findings %v", second, len(v.Diagnosis.Loop.Steps), said(v))
 		}
 	}

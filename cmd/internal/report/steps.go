@@ -43,9 +43,20 @@ type barData struct {
 	Rows [][]code `json:"rows,omitempty"`
 }
 
+// job returns the job whose steps are drawn: the one with the costliest finding, or else the most steps.
+func (r *report) job() *diagnose.Job {
+	loop := r.diagnosis.Loop
+	for _, f := range loop.Findings {
+		if j := loop.Jobs[f.Job.Number-1]; len(j.Steps) > 0 {
+			return j
+		}
+	}
+	return slices.MaxFunc(append([]*diagnose.Job{{}}, loop.Jobs...), func(a, b *diagnose.Job) int { return len(a.Steps) - len(b.Steps) })
+}
+
 // stepOf returns the index of the step that shows a finding best, or -1.
 func (r *report) stepOf(f *diagnose.Finding) int {
-	if f.Job == nil || f.Job.Hang {
+	if f.Job == nil || f.Kind == diagnose.Hang || f.Job.Number != r.job().Number {
 		return -1
 	}
 	within := r.stepsByLength(func(s diagnose.Step) bool {
@@ -62,7 +73,7 @@ func (r *report) stepOf(f *diagnose.Finding) int {
 
 // stepsByLength returns the indexes of some steps, the slowest first.
 func (r *report) stepsByLength(keep func(diagnose.Step) bool) (indexes []int) {
-	steps := r.diagnosis.Loop.Steps
+	steps := r.job().Steps
 	for i, s := range steps {
 		if keep(s) {
 			indexes = append(indexes, i)
@@ -74,8 +85,8 @@ func (r *report) stepsByLength(keep func(diagnose.Step) bool) (indexes []int) {
 
 // readSteps lays out the loop, and reads what each host sent in the steps that matter most.
 func (r *report) readSteps(ctx context.Context) error {
-	loop := r.diagnosis.Loop
-	if len(loop.Steps) == 0 {
+	loop, job := r.diagnosis.Loop, r.job()
+	if len(job.Steps) == 0 {
 		return nil
 	}
 	detailed := r.stepsToDetail()
@@ -83,30 +94,30 @@ func (r *report) readSteps(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.steps = &stepsData{Count: len(loop.Steps), Median: loop.StepTime(50).Seconds(), First: detailed[0] + 1}
+	r.steps = &stepsData{Count: len(job.Steps), Median: job.StepTime(50).Seconds(), First: detailed[0] + 1}
 	blamed, places := map[string]bool{}, map[string]int{"": -1}
-	for _, f := range loop.Findings {
+	for _, f := range loop.FindingsOf(job) {
 		for _, host := range f.Hosts {
-			blamed[host] = blamed[host] || f.Kind != diagnose.Clock
+			blamed[host] = blamed[host] || f.Kind != diagnose.Clock && f.Kind != diagnose.NoVerdict
 		}
 	}
-	for i, h := range loop.Hosts {
+	for i, h := range job.Hosts {
 		places[h.Name] = i
 		r.steps.Hosts, r.steps.Flagged = append(r.steps.Hosts, verdict.Name(h.Name)), append(r.steps.Flagged, blamed[h.Name])
 		r.steps.Shifted = r.steps.Shifted || h.ClockOffset.Abs() >= loop.Resolution
 	}
 	add := func(i int) {
-		s := loop.Steps[i]
+		s := job.Steps[i]
 		bar := &barData{Number: i + 1, Start: r.offset(s.Start), Length: s.Length().Seconds(), Network: s.Network.Seconds(), Last: places[s.LastHost], Rows: rows[i]}
 		if bar.Last >= 0 {
 			bar.Wait, bar.Joined = s.Wait.Seconds(), s.Joined.Sub(s.Start).Seconds()
 		}
 		r.steps.Bars = append(r.steps.Bars, bar)
 	}
-	for first, few := 0, (len(loop.Steps)-1)/mostBars+1; first < len(loop.Steps); first += few {
+	for first, few := 0, (len(job.Steps)-1)/mostBars+1; first < len(job.Steps); first += few {
 		slowest := first
-		for i := first; i < min(first+few, len(loop.Steps)); i++ {
-			if loop.Steps[i].Length() > loop.Steps[slowest].Length() {
+		for i := first; i < min(first+few, len(job.Steps)); i++ {
+			if job.Steps[i].Length() > job.Steps[slowest].Length() {
 				slowest = i
 			}
 		}
@@ -123,10 +134,10 @@ func (r *report) readSteps(ctx context.Context) error {
 // one and the slowest. The one to start with comes first.
 func (r *report) stepsToDetail() (indexes []int) {
 	const fewest, mostApart = 3, 20
-	loop := r.diagnosis.Loop
+	loop, job := r.diagnosis.Loop, r.job()
 	all := r.stepsByLength(func(diagnose.Step) bool { return true })
-	columns := min(int(loop.StepTime(50)/loop.Resolution)+1, mostColumns)
-	room := max(mostStepCells/(len(loop.Hosts)*columns), fewest)
+	columns := min(int(job.StepTime(50)/loop.Resolution)+1, mostColumns)
+	room := max(mostStepCells/(len(job.Hosts)*columns), fewest)
 	if room < len(all) {
 		room = min(room, mostApart) // as each takes a read of its own
 	}
@@ -141,14 +152,14 @@ func (r *report) stepsToDetail() (indexes []int) {
 
 // readSending returns the rows of some steps, whose indexes must rise.
 func (r *report) readSending(ctx context.Context, indexes []int) (map[int][][]code, error) {
-	loop := r.diagnosis.Loop
+	loop, job := r.diagnosis.Loop, r.job()
 	rows := map[int][][]code{}
 	for len(indexes) > 0 {
 		n := 1
 		for n < len(indexes) && indexes[n] == indexes[n-1]+1 {
 			n++
 		}
-		sent, err := loop.Sending(ctx, r.capture, loop.Steps[indexes[0]:][:n], mostColumns)
+		sent, err := loop.Sending(ctx, r.capture, job.Steps[indexes[0]:][:n], mostColumns)
 		if err != nil {
 			return nil, err
 		}

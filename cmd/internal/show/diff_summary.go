@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,6 +36,9 @@ func (d *Diff) timingTable(timings []diagnose.Timing) (tables []*table.Text, foo
 	if !d.All && len(timings) > mostPhases {
 		footer = append(footer, fmt.Sprintf("--all shows the times of %s.", text.Counted(len(timings)-mostPhases, "more phase")))
 		timings = timings[:mostPhases]
+	}
+	if slices.ContainsFunc(timings, diagnose.Timing.StepsDiffer) {
+		footer = append(footer, "The steps move other bytes in the two runs, so they are not compared.")
 	}
 	t := table.NewText("phase", "", ">before", ">after", ">change")
 	for _, timing := range timings {

@@ -39,9 +39,9 @@ func (w *writer) job(ctx context.Context, pid int64, c *query.Capture, selection
 		}
 	}
 	steps := w.newLane(pid, "steps")
-	for i, step := range d.Loop.Steps {
+	for _, step := range d.Loop.Steps {
 		if s := (span{step.Start, step.End}).within(shown); !s.isEmpty() {
-			w.slice(steps, "step", fmt.Sprint("step ", i+1), s, stepDetails(step))
+			w.slice(steps, "step", fmt.Sprint("step ", step.Number), s, stepDetails(step))
 			result.Steps++
 		}
 	}

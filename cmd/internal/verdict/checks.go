@@ -2,9 +2,11 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 )
 
@@ -23,6 +25,68 @@ func Checks(d *diagnose.Diagnosis) []Check {
 		checks = append(checks, portCheck(kind, d.Checks[kind]))
 	}
 	return checks
+}
+
+// jobChecks says what was compared in each job, and what could not be. No host is called fine unless it was judged.
+func jobChecks(d *diagnose.Diagnosis) (checks []Check) {
+	const mostJobs = 6
+	l := d.Loop
+	if len(l.Jobs) == 0 {
+		return []Check{{Topic: "steps", Sentence: NoSteps(l)}}
+	}
+	inJobs := map[string]bool{}
+	for _, j := range l.Jobs {
+		for _, h := range j.Hosts {
+			inJobs[h.Name] = true
+		}
+		if check := jobCheck(l, j); len(checks) < mostJobs {
+			checks = append(checks, check)
+		}
+	}
+	last := &checks[len(checks)-1]
+	if len(l.Jobs) > mostJobs {
+		last.Sentence += fmt.Sprintf(" rdmarec jobs lists all %d jobs.", len(l.Jobs))
+	}
+	if outside := lists.Filter(d.Covered.Hosts, func(host string) bool { return !inJobs[host] }); len(outside) > 0 {
+		last.Sentence += " In no job, and so not judged: " + Some(outside, Name) + "."
+	}
+	return checks
+}
+
+func jobCheck(l *diagnose.Loop, j *diagnose.Job) Check {
+	check, hosts := Check{Topic: "steps"}, text.Counted(len(j.Hosts), "host")
+	if len(l.Jobs) > 1 {
+		check.Topic, hosts = fmt.Sprint("job ", j.Number), Some(j.Hosts, func(h diagnose.Host) string { return Name(h.Name) })
+	}
+	if j.Pipeline {
+		hosts += ", in a pipeline of " + text.Counted(j.Roles, "stage")
+	}
+	said := []string{fmt.Sprintf("%s of %s on %s.", text.Counted(len(j.Steps), "step"), text.Duration(j.StepTime(50)), hosts)}
+	if len(j.Steps) == 0 {
+		said[0] = NoSteps(l)
+	}
+	timed := !slices.ContainsFunc(j.Hosts, func(h diagnose.Host) bool { return !h.Judged.Lateness })
+	links := "No link is slower than the others."
+	if slices.ContainsFunc(j.Hosts, func(h diagnose.Host) bool { return !h.Judged.Links }) {
+		links = "The transfers are too short to show a slow link at this rate."
+	}
+	switch {
+	case slices.ContainsFunc(l.FindingsOf(j), func(f diagnose.Finding) bool { return !f.Kind.IsAboutCapture() }):
+	case len(j.Hosts) == 1:
+		said = append(said, "One host cannot show who is late: record all hosts of the job.")
+	case !timed:
+		said = append(said, links)
+	case j.ShowsWaits():
+		check.Alike = true
+		said = append(said, fmt.Sprintf("No host is late, at a resolution of %s.", text.Duration(l.Resolution)), links)
+		if j.Pipeline && j.Roles < 3 {
+			said = append(said, "Two stages cannot be compared with each other.")
+		}
+	default:
+		said = append(said, "All start to send together. Either none is late, or each waits in silence for the last; a higher --rate may tell.", links)
+	}
+	check.Sentence = strings.Join(said, " ")
+	return check
 }
 
 func portCheck(kind diagnose.Kind, c diagnose.Check) Check {

@@ -2,14 +2,12 @@ package verdict
 
 import (
 	"fmt"
-	"slices"
-	"strings"
+	"math"
 	"time"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/show"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/cmd/internal/when"
-	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 )
@@ -23,24 +21,34 @@ func jobSentences(f *diagnose.Finding) []string {
 	var evidence, doubt string
 	switch f.Kind {
 	case diagnose.LateHost:
-		evidence = fmt.Sprintf("%s joins %s after the others in %d of %d steps", anyOf(f.Hosts, Name), text.Duration(job.Amount), job.Steps, job.OfSteps)
-		if len(f.Hosts) > 1 {
-			doubt = "They start to send at the same moment: all may be late, or the others may wait for one. A higher --rate may tell them apart."
-		}
+		evidence, doubt = lateHost(f)
+	case diagnose.SlowStage:
+		evidence, doubt = slowStage(f)
+	case diagnose.Uneven:
+		evidence = fmt.Sprintf("Who is last keeps changing, and a step waits %s for the slowest", text.Duration(job.Amount))
+		doubt = "No host is at fault. Look at the data, such as the lengths of sequences, or at the garbage collector."
 	case diagnose.SlowLink:
 		evidence, doubt = slowLink(f)
-	case diagnose.Stall:
+	case diagnose.Stall, diagnose.Hang:
 		evidence, doubt = stall(f)
+	case diagnose.UnusedPort:
+		evidence, doubt = unusedPort(f)
+	case diagnose.NoVerdict:
+		evidence, doubt = noVerdict(f)
 	default:
 		evidence = fmt.Sprintf("%d steps from %s took %s longer than those before", job.Steps, when.Format(f.Start, 0), text.Duration(job.Amount))
-		doubt = "No host joined late and no link was slow, so the cause is likely common to all hosts."
+		doubt = "No host was found late and no link slow, so the cause is likely common to all hosts."
 	}
-	said := []string{fmt.Sprintf("%s; without that the job would take %s less time.", evidence, text.Percent(f.Cost))}
-	if job.Hang {
-		said[0] = evidence + "."
+	said := []string{evidence + "."}
+	if f.Kind != diagnose.Hang && !math.IsNaN(f.Cost) {
+		least := ""
+		if f.CostAtLeast {
+			least = "at least "
+		}
+		said[0] = fmt.Sprintf("%s; without that the job would take %s%s less time.", evidence, least, text.Percent(f.Cost))
 	}
 	if job.Unseen {
-		doubt = "The cause may be a host that the selection left out, or whose file is unreadable. Diagnose all hosts of the job."
+		doubt = "The cause may be a host that the selection left out, whose file is unreadable, or whose clock is far off. Diagnose all hosts of the job."
 	}
 	if doubt != "" {
 		said = append(said, doubt)
@@ -64,10 +72,69 @@ func anyOf[T any](items []T, name func(T) string) string {
 	return "At least one of " + Some(items, name)
 }
 
+func lateHost(f *diagnose.Finding) (evidence, doubt string) {
+	job, who := f.Job, anyOf(f.Hosts, Name)
+	if len(f.Hosts) == 1 && len(f.Devices) > 0 {
+		who += ", on " + Some(f.Devices, Name) + ","
+	}
+	evidence = fmt.Sprintf("%s joins %s after the others in %d of %d steps", who, text.Duration(job.Amount), job.Steps, job.OfSteps)
+	if job.Stage > 0 {
+		evidence = fmt.Sprintf("%s holds a microbatch for %s where the other hosts of stage %d take %s, in %d of %d steps",
+			who, text.Duration(job.Usual+job.Amount), job.Stage, text.Duration(job.Usual), job.Steps, job.OfSteps)
+	}
+	if len(f.Hosts) > 1 {
+		doubt = "They start to send at the same moment: all may be late, or the others may wait for one. A higher --rate may tell them apart."
+	}
+	return evidence, doubt
+}
+
+func slowStage(f *diagnose.Finding) (evidence, doubt string) {
+	job := f.Job
+	evidence = fmt.Sprintf("Stage %d of the pipeline (%s) computes for %s on a microbatch where the others take %s",
+		job.Stage, Some(f.Hosts, Name), text.Duration(job.Usual+job.Amount), text.Duration(job.Usual))
+	if len(f.Hosts) == 1 {
+		return evidence + ", and as it has one host, that host may be slow", "Look at how the model is split, or give the stage to another host."
+	}
+	return evidence, "Its hosts are alike, so look at how the model is split."
+}
+
+func unusedPort(f *diagnose.Finding) (evidence, doubt string) {
+	fate := "carries none of the job's traffic"
+	if f.Job.Missing {
+		fate = "is missing, or was not recorded"
+	}
+	return fmt.Sprintf("%s %s, though most other hosts use theirs", anyOf(f.Ports[:1], PortName)+more(len(f.Ports)-1), fate),
+		"Check its link, and the job's choice of NICs, such as NCCL_IB_HCA."
+}
+
+func more(ports int) string {
+	if ports == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", like %s of that host,", text.Counted(ports, "other port"))
+}
+
+func noVerdict(f *diagnose.Finding) (evidence, doubt string) {
+	evidence = Some(f.Hosts, Name) + " could not be judged: "
+	switch f.Job.Doubt {
+	case diagnose.NoSteps:
+		return evidence + "the traffic pauses as a job's does, but no pattern comes back five times", "Record for longer, or at a higher --rate."
+	case diagnose.OneHost:
+		return evidence + "no other host was seen in the job", "Record all its hosts, and check their clocks."
+	case diagnose.NoPeers:
+		return evidence + "in a pipeline of two stages, no other host does the same work", "Compare the run with a good one by rdmarec diff."
+	case diagnose.ClockUnknown:
+		return evidence + "the clock of " + Some(f.Job.OffClocks, Name) + " seems to be off, and the traffic does not show by how much", "Run chrony or PTP there."
+	}
+	return evidence + "computing could be told from waiting in under half of the steps", "Check for gaps in the recordings, or record at a higher --rate."
+}
+
 func slowLink(f *diagnose.Finding) (evidence, doubt string) {
 	links := f.Job.Links
-	rates := fmt.Sprintf("at most %s where its peers reach %s, in %d of %d steps",
-		text.SI(8*f.Job.Rate, "b/s"), text.SI(8*f.Job.PeerRate, "b/s"), f.Job.Steps, f.Job.OfSteps)
+	rates := fmt.Sprintf("at most %s where its peers reach %s", text.SI(8*f.Job.Rate, "b/s"), text.SI(8*f.Job.PeerRate, "b/s"))
+	if f.Job.OfSteps > 0 {
+		rates += fmt.Sprintf(", in %d of %d steps", f.Job.Steps, f.Job.OfSteps)
+	}
 	switch {
 	case f.Job.Claimed:
 		return fmt.Sprintf("%s %s full at %s, which holds back peers whose links have %s", Some(f.Ports, PortName), verb(len(f.Ports), "is", "are"),
@@ -95,12 +162,14 @@ func direction(l diagnose.Link, tx, rx string) string {
 func stall(f *diagnose.Finding) (evidence, doubt string) {
 	length, at := text.Duration(f.Job.Amount), when.Format(f.Start, 3)
 	switch {
-	case len(f.Hosts) == 0 && f.Job.Hang:
+	case len(f.Hosts) == 0 && f.Kind == diagnose.Hang:
 		evidence = fmt.Sprintf("The job hung in the middle of a step at %s, and was silent for the %s that followed", at, length)
 	case len(f.Hosts) == 0:
 		evidence = fmt.Sprintf("The job stood still for %s at %s", length, at)
-	case f.Job.Hang:
+	case f.Kind == diagnose.Hang:
 		return fmt.Sprintf("%s never joined the step due at %s, and the job was silent for the %s that followed", anyOf(f.Hosts, Name), at, length), ""
+	case f.Job.Steps > 1:
+		return fmt.Sprintf("%s kept the others waiting for %s in all, in %d steps running from %s", anyOf(f.Hosts, Name), length, f.Job.Steps, at), ""
 	default:
 		return fmt.Sprintf("%s kept the others waiting for %s at %s", anyOf(f.Hosts, Name), length, at), ""
 	}
@@ -138,31 +207,5 @@ func NoSteps(l *diagnose.Loop) string {
 		return fmt.Sprintf("No steps: the bytes were read, or refresh, only every %s, which shows no step shorter than %s. Record at a higher --rate if the NIC allows.",
 			text.Duration(l.Resolution), text.Duration(10*l.Resolution))
 	}
-	return fmt.Sprintf("No steps: the traffic has no pause that comes back after equal bytes, five times or more. Steps under %s need a higher --rate.", text.Duration(10*l.Resolution))
-}
-
-// jobChecks says what was compared in the job's steps, and what could not be.
-func jobChecks(d *diagnose.Diagnosis) []Check {
-	l := d.Loop
-	if len(l.Steps) == 0 {
-		return []Check{{Topic: "steps", Sentence: NoSteps(l)}}
-	}
-	said := []string{fmt.Sprintf("%s of %s on %s.", text.Counted(len(l.Steps), "step"), text.Duration(l.StepTime(50)), text.Counted(len(l.Hosts), "host"))}
-	switch {
-	case len(l.Hosts) == 1:
-		said = append(said, "One host cannot show who is late: record all hosts of the job.")
-	case slices.ContainsFunc(l.Findings, func(f diagnose.Finding) bool { return !f.Kind.IsAboutCapture() }):
-	case l.Alike():
-		said = append(said, fmt.Sprintf("No host is late, at a resolution of %s, and no link is slower than the others.", text.Duration(l.Resolution)))
-	default:
-		said = append(said, "All start to send together. Either none is late, or each waits in silence for the last; a higher --rate may tell.")
-	}
-	inLoop := map[string]bool{}
-	for _, h := range l.Hosts {
-		inLoop[h.Name] = true
-	}
-	if outside := lists.Filter(d.Covered.Hosts, func(host string) bool { return !inLoop[host] }); len(outside) > 0 {
-		said = append(said, "Not in this loop: "+Some(outside, Name)+".")
-	}
-	return []Check{{Topic: "steps", Sentence: strings.Join(said, " "), Alike: l.Alike()}}
+	return fmt.Sprintf("No steps: the traffic has no pattern that comes back after equal bytes, five times or more. Steps under %s need a higher --rate.", text.Duration(10*l.Resolution))
 }

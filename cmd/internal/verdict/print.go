@@ -38,6 +38,9 @@ func Cost(f *diagnose.Finding) string {
 	if math.IsNaN(f.Cost) {
 		return ""
 	}
+	if f.CostAtLeast {
+		return "≥" + text.Percent(f.Cost)
+	}
 	return text.Percent(f.Cost)
 }
 
@@ -50,6 +53,13 @@ var findingColumns = table.Columns[*diagnose.Finding]{
 	table.Field("cost", func(f *diagnose.Finding) float64 { return f.Cost }).Shown(">cost", Cost),
 	table.Field("summary", Summary),
 	table.Field("simulated", func(f *diagnose.Finding) bool { return f.Simulated }),
+	table.Fact("job", func(f *diagnose.Finding) int { return evidenceOf(f).Number }),
+	table.Fact("seconds", func(f *diagnose.Finding) time.Duration { return evidenceOf(f).Amount }),
+	table.Field("cost_at_least", func(f *diagnose.Finding) bool { return f.CostAtLeast }),
+}
+
+func evidenceOf(f *diagnose.Finding) *diagnose.JobEvidence {
+	return cmp.Or(f.Job, &diagnose.JobEvidence{})
 }
 
 // Print prints a diagnosis. Unless all is set, a table keeps to about a screenful.
@@ -74,6 +84,9 @@ func printTable(w io.Writer, d *diagnose.Diagnosis, all bool) error {
 	shortened := false
 	findings := findingColumns.TextWithLines(first, "finding", func(f *diagnose.Finding) []string {
 		said := sentences(f)
+		if f.Job != nil && len(d.Loop.Jobs) > 1 {
+			said[0] = fmt.Sprintf("Job %d: %s", f.Job.Number, said[0])
+		}
 		if names := Names(f); len(names) > MostNamed && all {
 			said = append(said, "All of them: "+strings.Join(names, ", ")+".")
 		} else if !all {

@@ -1,0 +1,89 @@
+package diagnose
+
+import (
+	"math"
+	"slices"
+
+	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/query/diagnose/internal/stat"
+	"github.com/rdmarec/rdmarec/query/diagnose/internal/timeline"
+)
+
+// A stage holds the usual figures of a pipeline's stage, from the fastest of its copies: a slow copy is a late host.
+type stage struct{ own, again, sends, moving float64 }
+
+func (s *subject) stageOf(g *group) stage {
+	usual := func(values func(*worker) []float64) float64 {
+		medians := lists.Map(stat.Sample(g.workers, 32), func(w *worker) float64 { return stat.Median(pick(values(w), s.ordinary)) })
+		return stat.Quantile(medians, 0.5)
+	}
+	of := func(figure func(timeline.Passage) float32) float64 {
+		return usual(func(w *worker) []float64 { return s.passage(w, figure) })
+	}
+	return stage{
+		own: usual(func(w *worker) []float64 { return w.own }), again: of(again),
+		sends:  of(func(p timeline.Passage) float32 { return p.Sends }),
+		moving: of(func(p timeline.Passage) float32 { return p.Moving }),
+	}
+}
+
+// slowStage finds the stage of a pipeline that computes for longer than every other. It takes three stages: the
+// first and the last do other things between their transfers, so only one in the middle shows a plain pass.
+func (s *subject) slowStage(found []Finding) []Finding {
+	if s.Pipeline == nil || s.Roles < 3 || len(s.ordinary) < 3 {
+		return nil
+	}
+	for _, m := range s.Members {
+		s.judged[m.Host].Lateness = true
+	}
+	stages := lists.Map(s.groups, s.stageOf)
+	last, middle := len(stages)-1, stages[1:len(stages)-1]
+	forwards := lists.Map(stages, func(st stage) float64 { return st.own })
+	if slices.Min(forwards) <= 0 {
+		return nil
+	}
+	// The second microbatch may have waited until the next stage had passed the first one on.
+	forwards[0] = min(forwards[0], stages[0].again)
+	if transfer := middle[0].moving / middle[0].sends / 2; forwards[0] < 1.05*(forwards[1]+transfer) {
+		forwards[0] = slices.Min(forwards[1:])
+	}
+	// A backward pass takes twice a forward one, or up to four times if the forward one is computed again.
+	backward := slices.Min(lists.Map(middle, func(st stage) float64 { return st.again / st.own }))
+	passes := 1 + min(max(backward, 2), 4)
+	// Unless its output goes round to the first stage, the last one answers after both passes.
+	interleaved := stages[last].sends >= 0.65*middle[0].sends
+	if !interleaved {
+		forwards[last] /= passes
+	}
+	for i := range last {
+		// A stage cannot pass a microbatch on while the next is busy.
+		if s.wasWaiting(s.groups[i].workers[0], s.ordinary) {
+			forwards[i] = min(forwards[i], slices.Min(forwards[1:]))
+		}
+	}
+	heaviest := slices.Index(forwards, slices.Max(forwards))
+	usual := slices.Max(slices.Delete(slices.Clone(forwards), heaviest, heaviest+1))
+	excess, g := forwards[heaviest]-usual, s.groups[heaviest]
+	spread := stat.MedianOf(s.groups[1:last], func(g *group) float64 { return stat.Spread(pick(g.workers[0].own, s.ordinary)) })
+	if excess < threshold.heavyStage*usual || excess < threshold.sigmas*1.25*max(spread, s.Bin/4)/math.Sqrt(float64(len(s.ordinary))) || hasKind(found, SlowLink) {
+		return nil
+	}
+	// Each microbatch takes the stage that much longer, but for the time that it had to spare. An
+	// end of the pipeline has fewer transfers to wait for, unless those overlap the computing.
+	spare := 0.0
+	if !interleaved {
+		spare = max(middle[0].moving-stages[heaviest].moving, 0)
+	}
+	longer := passes * excess
+	if again := stages[heaviest].again; heaviest > 0 && stages[heaviest].own == forwards[heaviest] && stat.Near(again, (passes-1)*forwards[heaviest], 0.25) {
+		longer = forwards[heaviest] + again - passes*usual
+	}
+	lost := middle[0].sends/2*longer - spare
+	if lost < 2*threshold.cost*s.Period {
+		return nil
+	}
+	f := s.finding(SlowStage, s.Span, lost*float64(len(s.Steps)))
+	f.Job.Steps, f.Job.Stage, f.Job.Amount, f.Job.Usual = len(s.Steps), heaviest+1, duration(longer), duration(passes*usual)
+	s.blame(&f, s.membersOf(g.workers...))
+	return []Finding{f}
+}

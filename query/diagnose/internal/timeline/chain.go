@@ -1,0 +1,272 @@
+package timeline
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/rdmarec/rdmarec/internal/lists"
+	"github.com/rdmarec/rdmarec/query/diagnose/internal/stat"
+)
+
+// A chain holds the same pause of each turn of a loop.
+type chain struct {
+	period
+	pauses []pause
+	// weight is that of most of the pauses.
+	weight float64
+}
+
+func (c chain) turns() int { return max(len(c.pauses)-1, 0) }
+
+// span returns the time from the first turn's traffic to the end of the last one's.
+func (c chain) span() Span { return Span{c.pauses[0].End, c.pauses[c.turns()].Start} }
+
+// lengths returns how long the turns took. The first is left out: the start of its pause may be unknown.
+func (c chain) lengths() (lengths []float64) {
+	for k := 2; k < len(c.pauses); k++ {
+		lengths = append(lengths, c.pauses[k].Start-c.pauses[k-1].Start)
+	}
+	return lengths
+}
+
+func (c chain) seconds() float64 { return stat.Median(c.lengths()) }
+
+// findChain returns a loop of a flow. If the whole shows none, as when jobs follow each other, it searches each side of its longest pause.
+func findChain(f flow, bin float64, budget *int) (chain, bool) {
+	const mostPauses = 20_000
+	if len(f) <= limit.fewestSteps || *budget <= 0 {
+		return chain{}, false
+	}
+	var search func(part flow) (chain, bool)
+	search = func(part flow) (chain, bool) {
+		if len(part) <= limit.fewestSteps || *budget <= 0 {
+			return chain{}, false
+		}
+		cut := 1
+		for i := 1; i < len(part)-1; i++ {
+			if part[i].Length() > part[cut].Length() {
+				cut = i
+			}
+		}
+		// Few jobs pause for this long in every step, so what lies between such pauses is tried first.
+		if len(part) > mostPauses || part[cut].Length() > limit.jobGap && max(cut, len(part)-cut) > 4*limit.fewestSteps {
+			if len(part) > mostPauses && part[cut].Length() <= limit.jobGap {
+				cut = len(part) / 2
+			}
+			if c, ok := search(part[:cut+1]); ok {
+				return c, true
+			}
+			if c, ok := search(part[cut:]); ok || len(part) > mostPauses {
+				return c, ok
+			}
+		}
+		if p, ok := periodOf(part); ok {
+			if c := chainOf(f, part, p); c.isLoop(bin) && c.repeatsIn(f) {
+				return c, true
+			}
+		}
+		*budget--
+		if part[cut].Length() < 5*stat.MedianOf(part.inner(), pause.Length) || part[cut].Length() > limit.jobGap {
+			return chain{}, false
+		}
+		// Noise has stretches that look like a short loop by chance, so a part's loop must fill most of it.
+		for _, side := range []flow{part[:cut+1], part[cut:]} {
+			if c, ok := search(side); ok && c.turns() >= 2*limit.fewestSteps-2 {
+				return c, true
+			}
+		}
+		return chain{}, false
+	}
+	return search(f)
+}
+
+func (c chain) isLoop(bin float64) bool {
+	usual := c.seconds()
+	return c.turns() >= limit.fewestSteps && usual >= limit.fewestBins*bin &&
+		stat.Share(c.lengths(), func(length float64) bool { return stat.Near(length, usual, 0.45) }) >= 0.75
+}
+
+// repeatsIn reports whether the pattern holds all along the chain, and not only in the part in which it was found.
+func (c chain) repeatsIn(f flow) bool {
+	p := patternOf(f[f.at(c.span().Start):f.at(c.span().End)])
+	return c.loose || p.mismatch(c.bytes, p.reachAt(c.bytes)) <= limit.mismatch
+}
+
+// weight says how well a pause marks a step's end: it is long, and follows much data.
+func (f flow) weight(i int, p period, longest float64) float64 {
+	share := 1.0
+	if i > 0 {
+		share = min((f[i].bytes-f[i-1].bytes)/(0.05*p.bytes), 1)
+	}
+	return share * min(f[i].Length(), longest)
+}
+
+// chainOf follows a period through a flow, from the best of the pauses near the middle of a part of it.
+func chainOf(f, part flow, p period) (best chain) {
+	const seeds = 4
+	middle := part[len(part)/2].bytes
+	from, to := max(f.from(middle-1.1*p.bytes), 1), min(f.from(middle+1.1*p.bytes), len(f)-1)
+	var places []int
+	for i := from; i < to; i++ {
+		places = append(places, i)
+	}
+	slices.SortFunc(places, func(a, b int) int { return cmp.Compare(f.weight(b, p, math.Inf(1)), f.weight(a, p, math.Inf(1))) })
+	score := func(c chain) float64 { return c.weight * float64(c.turns()*c.turns()) }
+	for _, seed := range places[:min(seeds, len(places))] {
+		if slices.Contains(best.pauses, f[seed]) {
+			continue
+		}
+		if c := f.follow(seed, p); score(c) > score(best) {
+			best = c
+		}
+	}
+	return best
+}
+
+// follow finds the seed's pause in the turns before and after it.
+func (f flow) follow(seed int, p period) chain {
+	usual := f[seed].Length()
+	before := f.walk(seed, -1, p, usual, 0)
+	slices.Reverse(before)
+	c := chain{period: p, pauses: slices.Concat(before, f[seed:seed+1], f.walk(seed, 1, p, usual, math.Inf(1)))}
+	c.weight = stat.Quantile(lists.Map(stat.Sample(c.pauses, 200), func(at pause) float64 {
+		return min(f.weight(min(f.from(at.bytes), len(f)-1), p, usual), at.Length())
+	}), 0.3)
+	return c.oneJob(f, len(before))
+}
+
+// walk returns the pauses that come a turn apart from one, in one direction, up to so many bytes.
+func (f flow) walk(at int, way float64, p period, usual, until float64) (pauses []pause) {
+	for {
+		next, turns := f.step(at, way, p, usual)
+		if turns == 0 || way*(f[next].bytes-until) > 0 {
+			return pauses
+		}
+		// Missed reads can hide a pause.
+		for n := 1; n < turns; n++ {
+			bytes := f[at].bytes + (f[next].bytes-f[at].bytes)*float64(n)/float64(turns)
+			pauses = append(pauses, pause{Span{f.timeAt(bytes), f.timeAt(bytes)}, bytes})
+		}
+		pauses, at = append(pauses, f[next]), next
+	}
+}
+
+// step returns the pause that is some turns on from another, and how many. That is 0 if the loop ends there.
+func (f flow) step(at int, way float64, p period, usual float64) (next, turns int) {
+	const mostHidden = 3
+	for turns := 1; turns <= mostHidden+1; turns++ {
+		target, best := f[at].bytes+way*float64(turns)*p.bytes, 0.0
+		for i := f.from(target - p.tolerance()); i < len(f) && f[i].bytes <= target+p.tolerance(); i++ {
+			off := (f[i].bytes - target) / p.tolerance()
+			if score := f.weight(i, p, 1.2*usual) * (1 - 0.6*off*off); score > best {
+				next, best = i, score
+			}
+		}
+		// After hidden pauses, only the loop's going on shows that it is no chance.
+		if best > 0 && (turns == 1 || f.hasPauseNear(f[next].bytes+way*p.bytes, p)) {
+			return next, turns
+		}
+	}
+	return 0, 0
+}
+
+func (f flow) hasPauseNear(bytes float64, p period) bool {
+	return f.from(bytes-p.tolerance()) < f.from(bytes+p.tolerance())
+}
+
+// oneJob keeps the turns around one of the pauses that are one job's. Another job may move the
+// same bytes, but a long silence lies between them, and its steps take another time.
+func (c chain) oneJob(f flow, keep int) chain {
+	const side = 7
+	if c.turns() < 2 {
+		return c
+	}
+	from, to := 0, c.turns()
+	turn := func(k int) Span { return Span{c.pauses[k].End, c.pauses[k+1].End} }
+	seconds := func(first, last int) float64 {
+		return chain{pauses: c.pauses[max(first, 0):min(last+1, len(c.pauses))]}.seconds()
+	}
+	usual := seconds(keep-side, keep+side)
+	for k := range c.turns() {
+		if turn(k).Length() < 3*usual {
+			continue
+		}
+		quiet := f.longestIn(turn(k))
+		before, after := seconds(k-side, k), seconds(k+1, k+2+side)
+		if math.IsInf(quiet.End, 1) || quiet.Length() < 2*usual || quiet.Length() < limit.jobGap && (min(before, after) == 0 || stat.Near(before, after, 0.2)) {
+			continue
+		}
+		if k < keep {
+			from = k + 1
+		} else if quiet.End == turn(k).End {
+			to = min(to, k+1)
+		} else {
+			to = min(to, k)
+		}
+	}
+	// Several steps of a job that moves fewer bytes may add up to one of this one's. They then have as many long pauses.
+	long := func(k int) float64 { return f.longPauses(c.pauses[k].bytes, c.period) }
+	mostLong := 1.8 * max(long(max(keep-1, 0)), long(min(keep, c.turns()-1)), 1)
+	for from < keep-1 && long(from+1) > mostLong && long(from+2) > mostLong {
+		from += 2
+		for from < keep && long(from) > mostLong {
+			from++
+		}
+	}
+	for to > keep+2 && long(to-2) > mostLong && long(to-3) > mostLong {
+		to -= 2
+		for to > keep+1 && long(to-1) > mostLong {
+			to--
+		}
+	}
+	c.pauses = c.pauses[from : to+1]
+	return c
+}
+
+// longPauses counts the pauses of the turn after so many bytes that are nearly as long as its longest.
+func (f flow) longPauses(bytes float64, p period) float64 {
+	var weights []float64
+	for i := max(f.from(bytes+p.tolerance()), 1); i < len(f)-1 && f[i].bytes < bytes+p.bytes+p.tolerance(); i++ {
+		weights = append(weights, f.weight(i, p, math.Inf(1)))
+	}
+	most := stat.Quantile(weights, 1)
+	return stat.Sum(lists.Map(weights, func(w float64) float64 { return max(2*w/most-1, 0) }))
+}
+
+// inner returns the loop within a loop whose turns are all alike but one, as when a simulation
+// rebuilds its lists or a job writes a checkpoint every so many steps.
+func (c chain) inner(f flow, bin float64) (chain, bool) {
+	const fewest, filled, slowTurns, slowSeconds = 5, 0.8, 8, 0.1
+	between := func(k int) flow { return f[f.at(c.pauses[k].End-bin/2) : f.at(c.pauses[k+1].Start)+1] }
+	part := between(c.turns() / 2)
+	if len(part) <= fewest {
+		return c, false
+	}
+	bytes, mismatch := repeatOf(part.inner())
+	if mismatch > limit.mismatch/2 {
+		return c, false
+	}
+	in := chain{period: period{bytes: bytes}}
+	within := chainOf(part, part[len(part)/2:len(part)/2+1], in.period)
+	seconds, turns := within.seconds(), float64(within.turns())
+	steady := stat.Share(within.lengths(), func(length float64) bool { return stat.Near(length, seconds, 0.25) }) >= 0.7
+	if !steady || turns < fewest || (turns+2)*bytes < 0.95*c.bytes || turns*seconds < filled*c.seconds() && (turns < slowTurns || seconds < slowSeconds) {
+		return c, false
+	}
+	// The odd turn may move other amounts, so the inner loop is followed anew from each outer pause.
+	usual, loose := stat.MedianOf(within.pauses, pause.Length), period{bytes, true}
+	for k, outer := range c.pauses {
+		at := f.at(outer.End - bin/2)
+		if k == 0 {
+			in.pauses = f.walk(at, -1, loose, usual, 0)
+			slices.Reverse(in.pauses)
+		}
+		until := math.Inf(1)
+		if k < c.turns() {
+			until = c.pauses[k+1].bytes - bytes/2
+		}
+		in.pauses = append(append(in.pauses, outer), f.walk(at, 1, loose, usual, until)...)
+	}
+	return in, in.isLoop(bin)
+}
