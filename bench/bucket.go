@@ -69,7 +69,7 @@ func fromBucket() {
 func writeWeek(dir string, host int) {
 	const counters, hertz = 10, 100
 	name, rng := fmt.Sprint("node", host), rand.New(rand.NewPCG(1, uint64(host)))
-	files := must(sink.New(filepath.Join(dir, name), sink.Options{Rotate: weekFileSeconds * time.Second}))
+	files := must(sink.New(filepath.Join(dir, name), sink.Options{Rotate: weekFileSeconds*time.Second - time.Millisecond}))
 	progress := schema.Progress{Recording: schema.Recording{Host: name, ID: fmt.Sprintf("%012x", host), StartNs: clusterStartNs}}
 	var runs []schema.Run
 	for port := range clusterPorts {

@@ -74,6 +74,15 @@ func prefetch(file storage.File, offset, length int64) {
 	}
 }
 
+// prefetchFooter guesses the footer's length, which spares the two requests that would find it out.
+func prefetchFooter(file storage.File, size int64) {
+	if size < 256<<10 {
+		return // opening it fetches as much
+	}
+	guess := min(size/32, 512<<10)
+	prefetch(file, size-guess, guess)
+}
+
 // A readAhead is shared by the recordings of a snapshot.
 type readAhead struct {
 	recordings []*recording

@@ -61,6 +61,9 @@ func (l *loader) readSource(ctx context.Context, file storage.File, before *sour
 	if same && before.path == s.path && before.version.Equal(*s.version) && (before.err == nil || before.memo != nil) {
 		return before
 	}
+	if s.version != nil {
+		prefetchFooter(file, s.version.Size)
+	}
 	r, err := capfile.OpenFile(file)
 	switch {
 	case capfile.IsUnfinished(s.path) && errors.Is(err, capfile.ErrEmpty):

@@ -49,7 +49,7 @@ func (o *object) Err() error                     { return context.Cause(o.store.
 // Open fetches both ends at once, as every reader of a Parquet file starts with those.
 func (o *object) Open() (storage.Reader, error) {
 	if o.Size() > 8*marginBytes {
-		o.Prefetch(0, marginBytes)
+		o.Prefetch(0, 2*marginBytes)
 		o.Prefetch(o.Size()-marginBytes, marginBytes)
 	} else {
 		o.Prefetch(0, o.Size())
