@@ -92,32 +92,33 @@ func TestBucketSendsOnlyARange(t *testing.T) {
 }
 
 func TestBucketThatFailsGivesNoAnswer(t *testing.T) {
-	var left atomic.Int64
-	server := &buckettest.Server{Intercept: func(w http.ResponseWriter, r *http.Request) bool {
-		if r.Header.Get("Range") == "" || left.Add(-1) != -1 {
-			return false
-		}
-		buckettest.Refuse(w, r, http.StatusNotFound, "NoSuchKey")
-		return true
-	}}
-	fillBucket(t, server)
-	// Each request in turn finds its object gone, until all have been tried.
-	for failing := int64(0); ; failing++ {
-		left.Store(failing)
+	filled := new(buckettest.Server)
+	fillBucket(t, filled)
+	// Each request in turn finds its object gone. Each round has a server of its own, as the last one's requests may still arrive.
+	refused := 0
+	for failing := range int64(40) {
+		var requests atomic.Int64
+		(&buckettest.Server{Dir: filled.Dir, Intercept: func(w http.ResponseWriter, r *http.Request) bool {
+			if r.Header.Get("Range") == "" || requests.Add(1) != failing+1 {
+				return false
+			}
+			buckettest.Refuse(w, r, http.StatusNotFound, "NoSuchKey")
+			return true
+		}}).Start(t)
 		set, err := capture.Load(t.Context(), []string{buckettest.URL + "/run"})
 		if err == nil {
 			set, err = set.Verify(t.Context(), samples.All)
 		}
-		if err == nil && (len(set.Problems)+len(set.BadMarks) > 0 || len(set.Marks) != 1 || set.Recordings[0].Rows != bucketSeconds*400) ||
-			err != nil && !strings.Contains(err.Error(), "vanished") {
+		switch {
+		case err != nil && strings.Contains(err.Error(), "vanished"):
+			refused++
+		case err != nil || len(set.Problems)+len(set.BadMarks) > 0 || len(set.Marks) != 1 || set.Recordings[0].Rows != bucketSeconds*400:
 			t.Fatalf("when request %d fails: %v, %+v", failing, err, set)
 		}
-		if err == nil {
-			if failing < 20 {
-				t.Errorf("the failure of request %d went unnoticed", failing)
-			}
-			return
-		}
+	}
+	// Each of the ten files needs both its ends.
+	if refused < 20 {
+		t.Errorf("only %d failures were noticed", refused)
 	}
 }
 
