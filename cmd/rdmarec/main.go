@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
+	_ "github.com/rdmarec/rdmarec/cmd/internal/firstheap" // for its init
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/internal/selector"
 	"github.com/rdmarec/rdmarec/internal/usage"

@@ -3,6 +3,7 @@ package automark
 import (
 	"bytes"
 	"regexp"
+	"sync"
 )
 
 // The suites, as a result names them. rccl-tests prints the same as nccl-tests.
@@ -18,13 +19,16 @@ const (
 type layout struct {
 	benchmark string
 	// heading has the groups "column" and, unless unit is set, "unit".
-	heading *regexp.Regexp
+	heading func() *regexp.Regexp
 	unit    string
 	// figure is the place of that column in a row, where the size has 0. If it is not set, each word of the heading is a column.
 	figure int
 }
 
-var re = regexp.MustCompile
+// re compiles an expression when it is first used, so that a recorder starts without them.
+func re(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
 
 // layouts are tried in this order.
 var layouts = []layout{
@@ -47,7 +51,7 @@ var layouts = []layout{
 var trueUnits = map[string]string{"MB/sec": "MiB/s", "MiB/sec": "MiB/s", "Gb/sec": "Gb/s", "usec": "us"}
 
 // titles name the test in their group. One comes before the heading, if at all.
-var titles = map[string]*regexp.Regexp{
+var titles = map[string]func() *regexp.Regexp{
 	nccl:     re(`^# Collective test starting: (\S+)`),
 	perftest: re(`^(\w[\w ]* (?:BW|Latency)(?: forwarding| Multicast)* Test)\b`),
 	osu:      re(`^# (OSU .*?)(?: v[\d.]+\S*)?$`),
@@ -101,10 +105,10 @@ func looksLikeHeading(text []byte) bool {
 		if _, isNumber := parseNumber(word); isNumber {
 			return false
 		}
-		if columnName.Match(word) {
+		if columnName().Match(word) {
 			names++
 		}
 	}
-	columns := len(columnGap.FindAllIndex(text, -1)) + 1
+	columns := len(columnGap().FindAllIndex(text, -1)) + 1
 	return len(words) > 1 && (2*names > len(words) || columns > 1 && 2*columns >= len(words))
 }

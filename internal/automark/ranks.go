@@ -146,14 +146,14 @@ func (r *rank) readHeading(text []byte, nowNs int64) bool {
 // readPreamble reports whether the text is one of the known lines that come before a heading.
 func (r *rank) readPreamble(text []byte, nowNs int64) bool {
 	for benchmark, title := range titles {
-		if groups := title.FindSubmatch(text); groups != nil {
+		if groups := title().FindSubmatch(text); groups != nil {
 			r.readTitle(benchmark, name(groups[1]))
 			return true
 		}
 	}
 	var groups [][]byte
-	is := func(line *regexp.Regexp) bool {
-		groups = line.FindSubmatch(text)
+	is := func(line func() *regexp.Regexp) bool {
+		groups = line().FindSubmatch(text)
 		return groups != nil
 	}
 	switch {

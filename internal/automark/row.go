@@ -97,11 +97,11 @@ var (
 func ncclCell(column string, word []byte, indent int) []byte {
 	switch column {
 	case "type", "redop", "op":
-		return ncclName.Find(word)
+		return ncclName().Find(word)
 	case "root", "#wrong":
 		// These end a piece, and a host's name may begin with digits. They take 8 places, unless they need more.
 		const places = 8
-		cell := ncclCount.Find(word)
+		cell := ncclCount().Find(word)
 		if len(cell) < len(word) && indent > 2 && indent < places {
 			return cell[:min(len(cell), places-indent)]
 		}
@@ -111,7 +111,7 @@ func ncclCell(column string, word []byte, indent int) []byte {
 			return nil
 		}
 	}
-	return ncclFigure.Find(word)
+	return ncclFigure().Find(word)
 }
 
 // parseNCCL reads a row that has come at least as far as its first busbw, which is the one out of place.

@@ -40,14 +40,14 @@ type table struct {
 func newTable(text []byte, nowNs int64) *table {
 	for i := range layouts {
 		l := &layouts[i]
-		groups := l.heading.FindSubmatch(text)
+		groups := l.heading().FindSubmatch(text)
 		if groups == nil {
 			continue
 		}
 		t := &table{layout: l, figure: l.figure, headingNs: nowNs, printers: 1}
-		t.next = schema.Result{StartNs: nowNs, Benchmark: l.benchmark, Column: name(groups[l.heading.SubexpIndex("column")]), ReportedUnit: l.unit}
+		t.next = schema.Result{StartNs: nowNs, Benchmark: l.benchmark, Column: name(groups[l.heading().SubexpIndex("column")]), ReportedUnit: l.unit}
 		if l.unit == "" {
-			t.next.ReportedUnit = name(groups[l.heading.SubexpIndex("unit")])
+			t.next.ReportedUnit = name(groups[l.heading().SubexpIndex("unit")])
 		}
 		if unit, differs := trueUnits[t.next.ReportedUnit]; differs {
 			t.next.ReportedUnit = unit

@@ -59,7 +59,7 @@ func rankOf(tag []byte) string {
 	if len(tag) == 0 {
 		return ""
 	}
-	tag = bytes.Replace(timeStamp.ReplaceAll(tag, nil), openMPITagEnd, nil, 1)
+	tag = bytes.Replace(timeStamp().ReplaceAll(tag, nil), openMPITagEnd, nil, 1)
 	return name(bytes.TrimRight(tag, ": "))
 }
 
