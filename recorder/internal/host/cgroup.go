@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rdmarec/rdmarec/internal/hostsignal"
+	"github.com/rdmarec/rdmarec/recorder/internal/quota"
 	"github.com/rdmarec/rdmarec/recorder/internal/source"
 )
 
@@ -87,7 +88,7 @@ func (c *cgroups) find(pids []int) {
 		}
 		groups, _ := process.Cgroups() // it may have ended
 		for _, group := range groups {
-			if top, dir := c.locate(group); dir != "" && !seen[dir] {
+			if top, dir := quota.Locate(c.mounts, group); dir != "" && !seen[dir] {
 				seen[dir] = true
 				c.addMeters(top, dir, group.HierarchyID == 0)
 			}
@@ -100,20 +101,6 @@ func (c *cgroups) find(pids []int) {
 			}
 		}
 	}
-}
-
-// locate returns the folder of a cgroup of version 2, or of version 1's cpu controller, and where that is mounted.
-func (c *cgroups) locate(group procfs.Cgroup) (top, dir string) {
-	for _, m := range c.mounts {
-		_, mountsCPU := m.SuperOptions["cpu"]
-		matches := m.FSType == "cgroup2" && group.HierarchyID == 0 || m.FSType == "cgroup" && mountsCPU && slices.Contains(group.Controllers, "cpu")
-		// A container mounts only its own part of the tree, and calls what lies outside it /../NAME.
-		below, inside := strings.CutPrefix(group.Path+"/", strings.TrimSuffix(m.Root, "/")+"/")
-		if matches && inside && !strings.HasPrefix(below, "../") {
-			return m.MountPoint, path.Join(m.MountPoint, below)
-		}
-	}
-	return "", ""
 }
 
 func (c *cgroups) addMeters(top, dir string, isVersion2 bool) {
@@ -130,9 +117,9 @@ func (c *cgroups) addMeters(top, dir string, isVersion2 bool) {
 	}
 	// A cgroup counts only what its own quota has throttled, and the quota may be an ancestor's.
 	for ; len(dir) >= len(top) && dir != "/"; dir = path.Dir(dir) {
-		if quota := c.files.read(dir + quotaFile); quota != nil {
+		if limit := c.files.read(dir + quotaFile); limit != nil {
 			meters := c.metersOf(hostsignal.CPUThrottled)
-			if !bytes.HasPrefix(quota, []byte(noQuota)) {
+			if !bytes.HasPrefix(limit, []byte(noQuota)) {
 				meters[dir+"/cpu.stat"] = &meter{parse: throttled}
 			}
 		}
