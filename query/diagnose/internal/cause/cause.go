@@ -42,6 +42,8 @@ type Question struct {
 	Hang bool
 	// Step is how long the job's step takes, if it has one.
 	Step time.Duration
+	// Ahead has how far some hosts' clocks are ahead of that of these times.
+	Ahead map[string]time.Duration
 }
 
 // An Answer is a cause with its evidence, or else what was looked at.
@@ -104,7 +106,7 @@ var limits = struct {
 
 // Find answers a question from the recordings that have the selection's hosts and labels.
 func Find(ctx context.Context, c *query.Capture, selection query.Selection, q Question) (Answer, error) {
-	if len(q.During) == 0 || q.Delay <= 0 {
+	if len(q.During) == 0 || len(q.Suspects) == 0 {
 		return Answer{}, nil
 	}
 	e, err := gather(ctx, c, selection, q)

@@ -174,6 +174,18 @@ func TestFigures(t *testing.T) {
 	}
 }
 
+func TestAClockThatIsOff(t *testing.T) {
+	stall, hang := stall, hang
+	stall.Ahead = map[string]time.Duration{"b": 5 * time.Second}
+	hang.Ahead = stall.Ahead
+	if a := askAboutB(t, stall, usual+"; b job.stopped 1 25 27"); a.Kind != Stopped {
+		t.Errorf("got %+v", a)
+	}
+	if a := askAboutB(t, hang, usual+"; b command-exited 1 25.3; c command-exited 1 21"); a.Kind != Exited {
+		t.Errorf("got %+v", a)
+	}
+}
+
 func TestWhatWasLookedAt(t *testing.T) {
 	a := askAboutB(t, late, usual+"; b job.cpu_wait 0.1")
 	if !slices.Equal(a.Alike, []Kind{Stopped, CPUQuota, Memory, IOWait}) || !slices.Equal(a.TooSmall, []Kind{CPUWait}) {

@@ -75,13 +75,21 @@ func gather(ctx context.Context, c *query.Capture, selection query.Selection, q 
 		From: slices.MinFunc(all, func(a, b Span) int { return a.Start.Compare(b.Start) }).Start,
 		To:   slices.MaxFunc(all, func(a, b Span) int { return a.End.Compare(b.End) }).End,
 	}
+	var farthest time.Duration
+	for _, ahead := range q.Ahead {
+		farthest = max(farthest, ahead.Abs())
+	}
+	selection.From, selection.To = selection.From.Add(-farthest), selection.To.Add(farthest)
 	recorded := map[string]bool{}
 	for _, r := range c.Recordings() {
 		h := e.hosts[r.Host]
 		if h == nil || r.Start.After(selection.To) || r.End.Before(selection.From.Add(-e.slack())) {
 			continue
 		}
-		h.events = append(h.events, r.Events...)
+		for _, event := range r.Events {
+			event.TimeNs -= int64(q.Ahead[r.Host])
+			h.events = append(h.events, event)
+		}
 		for _, s := range r.Series {
 			if s.Source == schema.SourceHost && !recorded[s.Counter] {
 				recorded[s.Counter], selection.Counters = true, append(selection.Counters, s.Counter)
@@ -107,6 +115,7 @@ func (e *evidence) add(series *query.Series, w query.Window) {
 	if h == nil {
 		return
 	}
+	w.Start, w.End = w.Start.Add(-e.Ahead[h.name]), w.End.Add(-e.Ahead[h.name])
 	if h.signals[series.Device] == nil {
 		h.signals[series.Device] = map[string]*signal{}
 	}

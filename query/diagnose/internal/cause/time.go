@@ -69,7 +69,7 @@ func (e *evidence) standsOut(s standing) bool {
 }
 
 func (e *evidence) explains(share float64) bool {
-	return e.lasted(share).Seconds() >= limits.explained*e.Delay.Seconds()
+	return e.Delay > 0 && e.lasted(share).Seconds() >= limits.explained*e.Delay.Seconds()
 }
 
 // tryTime tries a cause whose signal is the time for which it held.
