@@ -3,15 +3,18 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
+	"time"
 )
 
 // underQuota runs a busy job in a cgroup of half a CPU, alone and wrapped by a recorder of a real H100 host's files.
 func underQuota() {
-	const what, seconds = "Slow-down of a job under a quota of half a CPU, on an H100 host's ports", 8
+	const what, seconds = "Slow-down of a job under a quota of half a CPU, on an H100 host's ports", 15
 	trees := os.Getenv("RDMAREC_SYSFS_TREES")
 	if trees == "" {
 		skip(what, "set RDMAREC_SYSFS_TREES")
@@ -22,7 +25,12 @@ func underQuota() {
 		skip(what, "cannot make a cgroup: "+err.Error())
 		return
 	}
-	defer os.Remove(group)
+	defer func() {
+		// The recorder may outlast its wrapper by a moment.
+		for errors.Is(os.Remove(group), syscall.EBUSY) {
+			time.Sleep(10 * time.Millisecond)
+		}
+	}()
 	job := func(wrapper ...any) func() result {
 		return func() result {
 			check(os.RemoveAll(recorded()))

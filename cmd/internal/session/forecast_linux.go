@@ -111,7 +111,7 @@ func (p Plan) spaceWarning(perSecond, free, held float64) string {
 	case need <= free:
 		return ""
 	case free < perSecond:
-		return fmt.Sprintf("the disk of %s is full: make room, or choose another folder", p.Dir)
+		return fmt.Sprintf("the disk of %s has no room to spare: make room, or choose another folder", p.Dir)
 	}
 	return fmt.Sprintf("the %s that it may take in %s will last about %s: lower --rate, select fewer counters, or %s",
 		text.Size(int64(free)), p.Dir, text.Duration(time.Duration(free/perSecond*1e9)), cure)

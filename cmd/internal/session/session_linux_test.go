@@ -97,7 +97,7 @@ func TestARestartedFlightRecorderHasTheRoomOfItsEarlierFiles(t *testing.T) {
 		for free, want := range map[float64]string{
 			100: "",
 			90:  "the 90 B that it may take in cap will last about 9.00 s: lower --rate, select fewer counters, or --keep less",
-			0:   "the disk of cap is full: make room, or choose another folder",
+			0:   "the disk of cap has no room to spare: make room, or choose another folder",
 		} {
 			if got := plan.spaceWarning(10, free, heldBy("h", dir)); got != want {
 				t.Errorf("%+v, %v bytes free: got %q, want %q", keep, free, got, want)

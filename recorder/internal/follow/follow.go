@@ -152,6 +152,7 @@ func (f *Follower) Run(ctx context.Context, started func()) {
 			if time.Since(f.costs.at) > paceEvery-f.Poll/2 {
 				f.measure()
 				f.pace()
+				poll.Reset(f.pollInterval())
 			}
 			if !counting {
 				counting = true
@@ -162,6 +163,15 @@ func (f *Follower) Run(ctx context.Context, started func()) {
 			}
 		}
 	}
+}
+
+// pollInterval is longer under a quota so tight that looking at the ports would cost a good part of it, once the costs are known.
+func (f *Follower) pollInterval() time.Duration {
+	const tightCPUs = 0.02
+	if allowed := f.budget.QuotaCPUs; allowed > 0 && allowed < tightCPUs && len(f.costs.cpuPerWeight) > 2 {
+		return 3 * f.Poll
+	}
+	return f.Poll
 }
 
 func awaitFirstReads(streams []*stream, started func()) {

@@ -15,7 +15,7 @@ import (
 
 const (
 	// While a cgroup uses up its quota, all that the recorder takes is taken from the job.
-	contestedShare = 0.015
+	contestedShare = 0.01
 	spareShare     = 0.5
 
 	// A quota counts as used up from the start, until it has throttled nothing for

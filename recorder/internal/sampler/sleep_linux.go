@@ -3,6 +3,7 @@ package sampler
 import (
 	"math"
 	"sync/atomic"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -41,6 +42,25 @@ func (b *bell) sleep(count uint32, deadline int64, length time.Duration) {
 			uintptr(unsafe.Pointer(&until)), 0, futexBitsetMatchAny)
 		return
 	}
-	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&b.rung)), futexWaitBitsetPrivate, uintptr(count),
-		uintptr(unsafe.Pointer(&until)), 0, futexBitsetMatchAny)
+	b.sleepLong(count, &until)
 }
+
+// sleepLong hands its P back at once. Behind a plain system call, the monitor
+// thread would wake some fifty times before it takes the P away.
+//
+//go:nosplit
+//go:norace
+func (b *bell) sleepLong(count uint32, until *unix.Timespec) {
+	entersyscallblock()
+	_, _, _ = syscall.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&b.rung)), futexWaitBitsetPrivate, uintptr(count),
+		uintptr(unsafe.Pointer(until)), 0, futexBitsetMatchAny)
+	exitsyscall()
+}
+
+// The runtime keeps these two for other packages, as it does goyield.
+//
+//go:linkname entersyscallblock runtime.entersyscallblock
+func entersyscallblock()
+
+//go:linkname exitsyscall runtime.exitsyscall
+func exitsyscall()
