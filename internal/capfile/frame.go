@@ -150,6 +150,11 @@ type numbers struct {
 }
 
 func (n *numbers) next() int64 {
+	if len(n.rest) > 0 && n.rest[0] < 0x80 { // most take one byte, and a commit has thousands
+		zigzag := int64(n.rest[0])
+		n.rest = n.rest[1:]
+		return zigzag>>1 ^ -(zigzag & 1)
+	}
 	value, size := binary.Varint(n.rest)
 	if size <= 0 {
 		n.bad = true
