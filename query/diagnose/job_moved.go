@@ -3,7 +3,10 @@ package diagnose
 import (
 	"cmp"
 	"context"
+	"errors"
+	"math/bits"
 	"slices"
+	"time"
 
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
@@ -51,9 +54,7 @@ func (d *Diagnosis) movedWith(ctx context.Context, c *query.Capture, selection q
 		}
 		return mostTelling(above, named), nil
 	}
-	selection.From, selection.To, selection.Phase = f.Start, f.End, ""
-	selection.Counters = lists.Distinct(moved, func(r query.Row) string { return r.Counter })
-	during, err := c.Summarize(ctx, selection, query.Shape{})
+	during, err := summarizeAround(ctx, c, selection, f, moved)
 	if err != nil {
 		return nil, err
 	}
@@ -63,8 +64,26 @@ func (d *Diagnosis) movedWith(ctx context.Context, c *query.Capture, selection q
 	}
 	return mostTelling(lists.Filter(during, func(r query.Row) bool {
 		all, ok := overall[[3]string{r.Host, r.Device, r.Counter}]
-		return ok && r.Mean > 0 && r.Mean*(all.Seconds-r.Seconds) > 2*(all.Mean*all.Seconds-r.Mean*r.Seconds)
+		return ok && r.Delta.Sign() > 0 && r.Mean*(all.Seconds-r.Seconds) > 2*(all.Mean*all.Seconds-r.Mean*r.Seconds)
 	}), named), nil
+}
+
+// summarizeAround sums up some rows' series from the read before a finding to the read after it. To cut at its
+// edges would leave only a share of what a counter that is read once a second rose by, such as none of one flap.
+func summarizeAround(ctx context.Context, c *query.Capture, selection query.Selection, f Finding, rows []query.Row) (during []query.Row, err error) {
+	// Paces that are within a factor of two share a read.
+	pace := func(r query.Row) int { return bits.Len64(uint64(r.Resolution)) }
+	for _, alike := range lists.GroupBy(rows, pace) {
+		margin := slices.Max(lists.Map(alike, func(r query.Row) time.Duration { return r.Resolution }))
+		selection.From, selection.To, selection.Phase = f.Start.Add(-margin), f.End.Add(margin), ""
+		selection.Counters = lists.Distinct(alike, func(r query.Row) string { return r.Counter })
+		found, err := c.Summarize(ctx, selection, query.Shape{})
+		if err != nil && !errors.Is(err, query.ErrNoSamples) {
+			return nil, err
+		}
+		during = append(during, lists.Filter(found, func(r query.Row) bool { return pace(r) <= pace(alike[0]) })...)
+	}
+	return during, nil
 }
 
 // mostTelling keeps the fastest row of each counter, and puts those of the named hosts first.
