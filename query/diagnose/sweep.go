@@ -224,20 +224,26 @@ func (s *sweep) readTraffic(ctx context.Context, c *query.Capture, selection que
 	return selection, err
 }
 
-// carriers returns the counters of traffic to read on each port. Interfaces
-// count only what no RDMA port of the host does, so that nothing counts twice.
+// carriers returns the counters of traffic to read on each port, so that nothing counts twice.
 func carriers(covered query.Coverage) map[Port][]string {
-	ports, repeats := map[Port][]string{}, repeatedPorts(covered)
+	ports := map[Port][]string{}
 	for _, r := range covered.Recordings {
-		var names []string
-		for _, own := range [][]string{{"tx_bytes", "rx_bytes"}, {"tx_packets"}} {
-			if !slices.ContainsFunc(r.Series, func(s schema.Series) bool { return slices.Contains(own, s.Counter) }) {
-				own = lists.Map(own, func(name string) string { return "net." + name })
+		all := lists.Map(r.Series, func(s schema.Series) query.Series {
+			perQP := slices.ContainsFunc(r.Ports, func(p schema.Port) bool { return p.Device == s.Device && p.QPSet != nil })
+			return query.Series{Host: r.Host, Device: s.Device, Counter: s.Counter, PerQP: perQP}
+		})
+		var places []int
+		for _, p := range query.BytesOfPorts(all) {
+			if !p.Repeats {
+				places = append(places, p.Tx, p.Rx)
 			}
-			names = append(names, own...)
 		}
-		for _, s := range r.Series {
-			if port := (Port{r.Host, s.Device}); slices.Contains(names, s.Counter) && !repeats[port] {
+		packets := "net.tx_packets"
+		if slices.ContainsFunc(all, func(s query.Series) bool { return s.Counter == "tx_packets" }) {
+			packets = "tx_packets"
+		}
+		for i, s := range all {
+			if port := (Port{s.Host, s.Device}); slices.Contains(places, i) || s.Counter == packets && !s.PerQP {
 				ports[port] = append(ports[port], s.Counter)
 			}
 		}
@@ -246,16 +252,3 @@ func carriers(covered query.Coverage) map[Port][]string {
 }
 
 func (r *SweepRow) seconds() float64 { return float64(r.EndNs-r.StartNs) / 1e9 }
-
-// repeatedPorts returns the devices whose bytes a port has counted already.
-func repeatedPorts(covered query.Coverage) map[Port]bool {
-	repeats := map[Port]bool{}
-	for _, r := range covered.Recordings {
-		for _, p := range r.Ports {
-			if p.QPSet != nil {
-				repeats[Port{r.Host, p.Device}] = true
-			}
-		}
-	}
-	return repeats
-}
