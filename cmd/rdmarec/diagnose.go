@@ -2,21 +2,24 @@ package main
 
 import (
 	"context"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
+	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 )
 
 func newDiagnoseCommand() *cobra.Command {
 	var (
-		reading    readFlags
-		format     table.Format
-		check, all bool
+		reading readFlags
+		format  table.Format
+		check   checkedKinds
+		all     bool
 	)
 	cmd := &cobra.Command{
 		Use:   "diagnose CAPTURE...",
@@ -31,11 +34,17 @@ It works from the counters alone. Record all hosts of a job.`,
 		Args: needsCaptures,
 	}
 	reading.add(cmd)
-	cmd.Flags().BoolVar(&check, "check", false, "exit with status 4 if there is any finding")
+	cmd.Flags().Var(&check, "check", "exit with status 4 on a finding; --check=late-host,hang only on those `KINDS`")
+	cmd.Flags().Lookup("check").NoOptDefVal = anyKind
 	cmd.Flags().BoolVar(&all, "all", false, "show every finding, with all its names and evidence")
 	format.AddFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		for _, path := range paths {
+			if _, err := os.Stat(path); err != nil && check != nil && new(checkedKinds).Set(path) == nil {
+				return usage.Errorf("--check takes its kinds after an equals sign: write --check=%s", path)
+			}
+		}
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
 			stop := showProgress(c)
 			d, err := diagnose.Diagnose(ctx, c, reading.selection(c))
@@ -45,7 +54,7 @@ It works from the counters alone. Record all hosts of a job.`,
 			if err := verdict.Print(cmd.OutOrStdout(), format, d, all); err != nil {
 				return err
 			}
-			if check && len(d.Findings) > 0 {
+			if check.fails(d.Findings) {
 				return exit.CheckFailed
 			}
 			return nil

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rdmarec/rdmarec/query"
@@ -35,6 +36,9 @@ var kinds = []Kind{
 	LateHost, SlowStage, Uneven, SlowLink, Stall, Hang, Slowdown, UnusedPort, NoVerdict,
 	Congestion, Errors, Setup, Change, Saturated, Clock, Gaps, Unreadable,
 }
+
+// Kinds returns all kinds of finding.
+func Kinds() []Kind { return slices.Clone(kinds) }
 
 // IsAboutCapture reports whether a finding of this kind tells of the capture itself, and not of the job or its ports.
 func (k Kind) IsAboutCapture() bool { return k == Clock || k == Gaps || k == Unreadable }
