@@ -136,7 +136,7 @@ func (s Steps) stepTable(l *diagnose.Loop, origin time.Time) (t *table.Text, foo
 func (s Steps) hostTable(l *diagnose.Loop) (t *table.Text, footer string) {
 	const most = 16
 	hosts := hostsOf(l)
-	footer = "Joins count from those of a host's role. Some host is always last: diagnose says whether one is late."
+	footer = "Joins count from those of a host's role. Some host is always last: diagnose says if one is late."
 	if !s.All && len(hosts) > most {
 		slices.SortStableFunc(hosts, func(a, b diagnose.Host) int { return cmp.Or(cmp.Compare(b.Wait, a.Wait), cmp.Compare(b.Late, a.Late)) })
 		hosts, footer = hosts[:most], "The others waited longest for these hosts; --all lists every one.\n"+footer
