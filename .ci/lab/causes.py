@@ -2,7 +2,7 @@
 
 The script causes runs this on the cluster's switch. For each fault it starts a job whose ranks are
 wrapped by rdmarec, and checks what diagnose says of it. It fails on a wrong host or cause, and on
-a cause that is missed in every try.
+a finding that is missed in every try.
 """
 
 import json
@@ -50,13 +50,25 @@ def lacks(fault: str) -> str | None:
 
 def start_ranks(library: str, command: list[str]) -> list[subprocess.Popen[bytes]]:
     def start(*args: str, **settings: str) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(args, env={**os.environ, **settings}, stdin=subprocess.DEVNULL, stderr=log)
+        return subprocess.Popen(
+            args, env={**os.environ, **settings}, stdin=subprocess.DEVNULL, stderr=log
+        )
 
     with open(command[-1] + ".log", "wb") as log:
         if library == "openmpi":
             return [start(str(HERE / "mpirun"), str(HOSTS), *command)]
-        group = {"WORLD_SIZE": str(HOSTS), "MASTER_ADDR": "node0", "MASTER_PORT": "29500", "GLOO_SOCKET_IFNAME": "eth0"}
-        return [start(str(HERE / "cluster"), "on", f"node{i}", shlex.join(command), RANK=str(i), **group) for i in range(HOSTS)]
+        group = {
+            "WORLD_SIZE": str(HOSTS),
+            "MASTER_ADDR": "node0",
+            "MASTER_PORT": "29500",
+            "GLOO_SOCKET_IFNAME": "eth0",
+        }
+        return [
+            start(
+                str(HERE / "cluster"), "on", f"node{i}", shlex.join(command), RANK=str(i), **group
+            )
+            for i in range(HOSTS)
+        ]
 
 
 def record(rdmarec: str, capture: Path, case: Case) -> None:
@@ -65,16 +77,41 @@ def record(rdmarec: str, capture: Path, case: Case) -> None:
     truth.write_text(json.dumps(case) + "\n")
     notes = capture.with_suffix(".notes")
     notes.mkdir()
-    wrapper = [rdmarec, "record", "--source", "netdev,host", "--device", "eth0", "--counter", "net.?x_bytes", "--counter", "net.?x_packets"]
+    wrapper = [
+        rdmarec,
+        "record",
+        "--source",
+        "netdev,host",
+        "--device",
+        "eth0",
+        "--counter",
+        "net.?x_bytes",
+        "--counter",
+        "net.?x_packets",
+    ]
     with ExitStack() as stack:
         for _ in range(8 if case["fault"] == "neighbour" else 0):
             last_cpu = str(max(os.sched_getaffinity(0)))
             waiting = f"until [ -e {shlex.quote(str(notes))}/began ]; do sleep 0.2; done"
             # In one session, they would all share one turn on the CPU.
-            hog = subprocess.Popen(["taskset", "-c", last_cpu, "sh", "-c", f"{waiting}; while :; do :; done"], start_new_session=True)
+            hog = subprocess.Popen(
+                ["taskset", "-c", last_cpu, "sh", "-c", f"{waiting}; while :; do :; done"],
+                start_new_session=True,
+            )
             stack.callback(hog.wait)
             stack.callback(hog.kill)
-        ranks = start_ranks(case["library"], [*wrapper, "-o", str(capture), "--", sys.executable, str(HERE / "causes_rank.py"), str(truth)])
+        ranks = start_ranks(
+            case["library"],
+            [
+                *wrapper,
+                "-o",
+                str(capture),
+                "--",
+                sys.executable,
+                str(HERE / "causes_rank.py"),
+                str(truth),
+            ],
+        )
         deadline, hung = time.monotonic() + 120, notes / "hung"
         while any(rank.poll() is None for rank in ranks):
             if time.monotonic() > deadline:
@@ -99,11 +136,13 @@ def score(rdmarec: str, capture: Path, case: Case) -> str:
     """Returns right, missed or wrong."""
     kind, cause = FAULTS[case["fault"]]
     culprit = [f"node{case['rank']}"]
-    findings = json.loads(subprocess.check_output([rdmarec, "diagnose", str(capture), "--format", "json"]))
-    explained = [f for f in findings if f.get("cause")]
+    findings = json.loads(
+        subprocess.check_output([rdmarec, "diagnose", str(capture), "--format", "json"])
+    )
+    explained = [f for f in findings if f["cause"]]
     if any(f["cause"] != cause or f["hosts"] != culprit for f in explained):
         return "wrong"
-    if cause is None or any(f["kind"] == kind for f in explained):
+    if kind is None or any((f["kind"], f["cause"]) == (kind, cause) for f in findings):
         return "right"
     return "missed"
 

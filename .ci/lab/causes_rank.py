@@ -17,7 +17,8 @@ from pathlib import Path
 from job import Gloo, OpenMPI, make_step
 
 BATCH_BYTES = 256 << 10
-CPU_SECONDS = 0.02
+# The hosts share their cores, so they compute for long only where the fault needs it.
+CPU_SECONDS = {"neighbour": 0.02, "quota": 0.03}
 GPU_SECONDS = 0.12
 PAUSE_SECONDS = 2
 # The script cluster mounts the cgroups here, as a host gets a /sys of its own.
@@ -64,7 +65,7 @@ def main(truth: Path) -> None:
 
     def compute(_share: float) -> None:
         os.preadv(disk, [batch], 0)
-        done = time.thread_time() + CPU_SECONDS
+        done = time.thread_time() + CPU_SECONDS.get(case["fault"], 0.002)
         while time.thread_time() < done:
             pass
         time.sleep(GPU_SECONDS * (chance.gauss(1, 0.02) + (fault == "sleeps")))

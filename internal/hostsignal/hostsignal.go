@@ -80,8 +80,13 @@ func Names() []string { return slices.Sorted(maps.Keys(facts)) }
 
 // IsCrash reports whether an exit status tells of a signal that launchers, users and
 // closed pipes do not send first: any but SIGHUP, SIGINT, SIGPIPE and SIGTERM.
-func IsCrash(status int) bool {
+func IsCrash(status int) bool { return !slices.Contains([]int{0, 1, 2, 13, 15}, SignalOf(status)) }
+
+// SignalOf returns the signal that an exit status of 128 + N tells of, or 0.
+func SignalOf(status int) int {
 	const signalled, lastSignal = 128, 64
-	signal := status - signalled
-	return signal > 0 && signal <= lastSignal && !slices.Contains([]int{1, 2, 13, 15}, signal)
+	if status <= signalled || status > signalled+lastSignal {
+		return 0
+	}
+	return status - signalled
 }

@@ -21,6 +21,10 @@ type JobEvidence struct {
 	Stage int
 	// Lost is the time that the job lost by it in all.
 	Lost time.Duration
+	// Cause says why the host was late, or what was looked at, if the source host was recorded.
+	Cause Cause
+	// BetweenSteps is set for a hang that the commands or the hosts' signals show, though no host had begun a step.
+	BetweenSteps bool
 	// Links are those of which one is slow. It carries at most Rate, where its peers reach
 	// PeerRate, in bytes a second. A link with no host stands for that device on any host.
 	Links          []Link

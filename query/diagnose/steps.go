@@ -97,7 +97,7 @@ func findJobs(ctx context.Context, c *query.Capture, selection query.Selection) 
 	builder.Finish()
 	jobs.finish(l, func(f Finding) []string { return leftOut(c, covered, f) }, len(c.Problems()) > 0)
 	l.Absence = absence(l, builder.HadTraffic)
-	return l, nil
+	return l, l.findCauses(ctx, c, selection)
 }
 
 func absence(l *Loop, hadTraffic bool) Absence {

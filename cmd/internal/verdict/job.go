@@ -38,6 +38,9 @@ func jobSentences(f *diagnose.Finding) []string {
 	default:
 		evidence = fmt.Sprintf("%d steps from %s took %s longer than those before", job.Steps, when.Format(f.Start, 0), text.Duration(job.Amount))
 		doubt = "No host was found late and no link slow, so the cause is likely common to all hosts."
+		if len(f.Hosts) == 1 {
+			evidence += ", because of " + Name(f.Hosts[0])
+		}
 	}
 	said := []string{evidence + "."}
 	if f.Kind != diagnose.Hang && !math.IsNaN(f.Cost) {
@@ -46,6 +49,13 @@ func jobSentences(f *diagnose.Finding) []string {
 			least = "at least "
 		}
 		said[0] = fmt.Sprintf("%s; without that the job would take %s%s less time.", evidence, least, text.Percent(f.Cost))
+	}
+	why, advice := causeSentence(f)
+	if why != "" {
+		said[0] += " " + why
+	}
+	if advice != "" {
+		doubt = advice
 	}
 	if job.Unseen {
 		doubt = "The cause may be a host that the selection left out, whose file is unreadable, or whose clock is far off. Diagnose all hosts of the job."
@@ -162,6 +172,10 @@ func direction(l diagnose.Link, tx, rx string) string {
 func stall(f *diagnose.Finding) (evidence, doubt string) {
 	length, at := text.Duration(f.Job.Amount), when.Format(f.Start, 3)
 	switch {
+	case f.Job.BetweenSteps && len(f.Hosts) == 0:
+		evidence = fmt.Sprintf("The job fell silent at %s with its command unfinished, and stayed so for the %s that followed", at, length)
+	case f.Job.BetweenSteps:
+		return fmt.Sprintf("%s brought the job to a halt at %s, and it was silent for the %s that followed", Name(f.Hosts[0]), at, length), ""
 	case len(f.Hosts) == 0 && f.Kind == diagnose.Hang:
 		evidence = fmt.Sprintf("The job hung in the middle of a step at %s, and was silent for the %s that followed", at, length)
 	case len(f.Hosts) == 0:

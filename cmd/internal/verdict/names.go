@@ -25,7 +25,10 @@ func Some[T any](items []T, name func(T) string) string {
 	if len(items) > MostNamed {
 		return strings.Join(lists.Map(items[:3], name), ", ") + " and " + text.Count(int64(len(items)-3)) + " more"
 	}
-	names := lists.Map(items, name)
+	return listed(lists.Map(items, name))
+}
+
+func listed(names []string) string {
 	if last := len(names) - 1; last > 0 {
 		return strings.Join(names[:last], ", ") + " and " + names[last]
 	}

@@ -56,6 +56,7 @@ var findingColumns = table.Columns[*diagnose.Finding]{
 	table.Fact("job", func(f *diagnose.Finding) int { return evidenceOf(f).Number }),
 	table.Fact("seconds", func(f *diagnose.Finding) time.Duration { return evidenceOf(f).Amount }),
 	table.Field("cost_at_least", func(f *diagnose.Finding) bool { return f.CostAtLeast }),
+	table.Fact("cause", func(f *diagnose.Finding) string { return string(evidenceOf(f).Cause.Kind) }),
 }
 
 func evidenceOf(f *diagnose.Finding) *diagnose.JobEvidence {

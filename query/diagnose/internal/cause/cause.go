@@ -104,12 +104,12 @@ var limits = struct {
 	covered: 0.5, blur: 100 * time.Millisecond, leastUsual: time.Second, leastGPU: 10 * time.Second, dying: 2 * time.Second,
 }
 
-// Find answers a question from the recordings that have the selection's hosts and labels.
-func Find(ctx context.Context, c *query.Capture, selection query.Selection, q Question) (Answer, error) {
+// Find answers a question from those of a capture's recordings that have the selection's hosts and labels.
+func Find(ctx context.Context, c *query.Capture, recordings []query.Recording, selection query.Selection, q Question) (Answer, error) {
 	if len(q.During) == 0 || len(q.Suspects) == 0 {
 		return Answer{}, nil
 	}
-	e, err := gather(ctx, c, selection, q)
+	e, err := gather(ctx, c, recordings, selection, q)
 	if err != nil {
 		return Answer{}, err
 	}

@@ -123,6 +123,7 @@ func TestCauses(t *testing.T) {
 		"its launcher is the last to end":    {hang, "* job.processes 2 20.9 61; b job.processes 2 20.3 61; * command-exited 1 22", "b exited"},
 		"it has run out of data":             {hang, "b command-exited 0 20.5", "b exited"},
 		"all are cancelled":                  {hang, "* command-exited 137 20.5", ""},
+		"all are cancelled, one by one":      {hang, "b command-exited 130 20.5; * command-exited 130 22", ""},
 		"all finish":                         {hang, "b command-exited 0 20.5; * command-exited 0 21.5", ""},
 		"a time-out ends a deadlock":         {hang, "b command-exited 134 50", ""},
 		"a helper fails in a deadlock":       {hang, "b job.processes 4 19 20.5; b process-failed 1 20.5", ""},
@@ -143,7 +144,7 @@ func TestCauses(t *testing.T) {
 			for suspects, want := range map[string]string{"a b c d": ofAll, "b": ofB, "a": ""} {
 				q := c.q
 				q.Suspects, q.Peers = strings.Fields(suspects), hosts
-				a, err := Find(t.Context(), capture, query.Selection{}, q)
+				a, err := Find(t.Context(), capture, capture.Recordings(), query.Selection{}, q)
 				if got := strings.TrimSpace(a.Host + " " + string(a.Kind)); err != nil || got != want {
 					t.Errorf("of %s: got %q, %v, want %q: %+v", suspects, got, err, want, a)
 				}
@@ -154,7 +155,8 @@ func TestCauses(t *testing.T) {
 
 func askAboutB(t *testing.T, q Question, lines string) Answer {
 	q.Suspects, q.Peers = []string{"b"}, hosts
-	a, err := Find(t.Context(), record(t, lines), query.Selection{}, q)
+	capture := record(t, lines)
+	a, err := Find(t.Context(), capture, capture.Recordings(), query.Selection{}, q)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -67,7 +67,7 @@ func newEvidence(q Question) *evidence {
 }
 
 // gather reads the signals once, and keeps only their means.
-func gather(ctx context.Context, c *query.Capture, selection query.Selection, q Question) (*evidence, error) {
+func gather(ctx context.Context, c *query.Capture, recordings []query.Recording, selection query.Selection, q Question) (*evidence, error) {
 	e := newEvidence(q)
 	all := slices.Concat(e.during, e.usual)
 	selection = query.Selection{
@@ -81,7 +81,7 @@ func gather(ctx context.Context, c *query.Capture, selection query.Selection, q 
 	}
 	selection.From, selection.To = selection.From.Add(-farthest), selection.To.Add(farthest)
 	recorded := map[string]bool{}
-	for _, r := range c.Recordings() {
+	for _, r := range recordings {
 		h := e.hosts[r.Host]
 		if h == nil || r.Start.After(selection.To) || r.End.Before(selection.From.Add(-e.slack())) {
 			continue

@@ -87,7 +87,10 @@ func (e *evidence) tryExit() (v verdict) {
 	}
 	// Of hosts that all finish well, one is the first too.
 	finished := !slices.ContainsFunc(slices.Collect(maps.Values(e.hosts)), func(h *host) bool { return !h.finishedWell() })
-	if culprit.Time.Sub(silence) <= e.slack() && !finished {
+	// So is one of those that a user or a scheduler has asked to end.
+	cancelled := hostsignal.SignalOf(culprit.Status) != 0 && !hostsignal.IsCrash(culprit.Status) &&
+		slices.ContainsFunc(all, func(x ending) bool { return x.host != culprit.host && x.Status == culprit.Status })
+	if culprit.Time.Sub(silence) <= e.slack() && !finished && !cancelled {
 		v.found = []Answer{{Kind: Exited, Host: culprit.host, Device: hostsignal.Device, Counter: hostsignal.Processes, Exit: &culprit.Exit}}
 	}
 	return v
