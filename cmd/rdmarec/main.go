@@ -63,7 +63,7 @@ func newRootCommand() *cobra.Command {
 		root.AddCommand(commands...)
 	}
 	group("Record", newListCommand(), newRecordCommand(), newMarkCommand())
-	group("Find out why a job is slow", newDiagnoseCommand(), newStepsCommand(), newSweepCommand(), newDiffCommand(), newReportCommand())
+	group("Find out why a job is slow", newDiagnoseCommand(), newJobsCommand(), newStepsCommand(), newSweepCommand(), newDiffCommand(), newReportCommand())
 	group("Watch live", newTopCommand(), newMetricsCommand())
 	group("Get the numbers", newQueryCommand(), newBurstsCommand(), newExportCommand())
 	group("Check or repair a capture", newInfoCommand(), newRecoverCommand())
