@@ -72,7 +72,7 @@ func TestBucketSendsOnlyARange(t *testing.T) {
 		t.Fatal(err)
 	}
 	const fromNs, toNs = bucketStartNs + 280e9, bucketStartNs + 440e9
-	selection := func(r *samples.Recording) samples.Selection {
+	selection := func(*samples.Recording) samples.Selection {
 		return samples.Selection{Series: []int{0}, FromNs: fromNs, ToNs: toNs}
 	}
 	set, err := capture.LoadScope(t.Context(), []string{buckettest.URL + "/run"}, capture.Scope{
