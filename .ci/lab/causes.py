@@ -51,7 +51,7 @@ def lacks(fault: str) -> str | None:
 def start_ranks(library: str, command: list[str]) -> list[subprocess.Popen[bytes]]:
     def start(*args: str, **settings: str) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
-            args, env={**os.environ, **settings}, stdin=subprocess.DEVNULL, stderr=log
+            args, env={**os.environ, **settings}, stdin=subprocess.DEVNULL, stdout=log, stderr=log
         )
 
     with open(command[-1] + ".log", "wb") as log:

@@ -66,6 +66,9 @@ func TestSignalsAreRecordedAndAreNoPort(t *testing.T) {
 			t.Errorf("query %s has the devices %s, want %s", args, got, want)
 		}
 	}
+	if named, plain := run("diagnose", "cap", "--device", "sim0,host,gpu0"), run("diagnose", "cap"); !strings.HasSuffix(named, plain[strings.LastIndex(plain, "congestion"):]) {
+		t.Errorf("signals that are named count as ports:\n%s", named)
+	}
 	for _, args := range []string{"query cap", "export cap -o -", "bursts cap --above 1", "diagnose cap", "diff cap cap"} {
 		if out := run(strings.Fields(args)...); strings.Contains(out, "gpu") || strings.Contains(out, "job.cpu") {
 			t.Errorf("%s shows signals:\n%s", args, out)

@@ -70,9 +70,15 @@ var (
 
 // Describe returns the facts of a signal, or false if the names are not those of one.
 func Describe(device, counter string) (schema.Series, bool) {
-	s, known := facts[counter]
+	s := facts[counter]
 	s.Device, s.Counter, s.Source, s.Bits = device, counter, schema.SourceHost, 64
-	return s, known && devices.MatchString(device)
+	return s, Is(device, counter)
+}
+
+// Is reports whether the names are those of a signal.
+func Is(device, counter string) bool {
+	_, known := facts[counter]
+	return known && devices.MatchString(device)
 }
 
 // Names returns the names of all signals.

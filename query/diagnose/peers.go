@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdmarec/rdmarec/internal/hostsignal"
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/schema"
@@ -38,6 +39,9 @@ func summarizePorts(covered query.Coverage, rows []query.Row) []*PortSummary {
 	known, byHost := map[Port]*PortSummary{}, map[string][]*PortSummary{}
 	for i := range rows {
 		row := &rows[i]
+		if hostsignal.Is(row.Device, row.Counter) {
+			continue
+		}
 		name := Port{row.Host, row.Device}
 		p := known[name]
 		if p == nil {

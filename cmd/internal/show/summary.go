@@ -9,6 +9,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/internal/hostsignal"
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
@@ -87,6 +88,7 @@ func (s *Summary) printSpread(w io.Writer, covered query.Coverage, rows []query.
 		footer = append(footer, text.Counted(lines-t.Len(), "more line")+" did not fit.")
 	}
 	footer = append(footer, fmt.Sprintf("--all or --format csv lists all %s.", text.Counted(len(rows)+s.hidden, "row")))
+	footer = append(footer, s.signalsLine(covered, rows)...)
 	return printPage(w, Headline(covered), []*table.Text{t}, footer)
 }
 
@@ -109,7 +111,19 @@ func (s *Summary) printTable(w io.Writer, covered query.Coverage, rows []query.R
 	if s.hidden > 0 {
 		footer = append(footer, hiddenLine(s.hidden))
 	}
+	footer = append(footer, s.signalsLine(covered, rows)...)
 	return printPage(w, Headline(covered), []*table.Text{t}, footer)
+}
+
+// signalsLine tells of the hosts' signals, if they were recorded and passed over.
+func (s *Summary) signalsLine(covered query.Coverage, rows []query.Row) []string {
+	recorded := slices.ContainsFunc(covered.Recordings, func(r query.Recording) bool {
+		return slices.ContainsFunc(r.Streams, func(stream schema.Stream) bool { return stream.Source == schema.SourceHost })
+	})
+	if !recorded || s.All || s.Top > 0 || s.Shape.SumDevices || s.Shape.SumHosts || slices.ContainsFunc(rows, func(r query.Row) bool { return hostsignal.Is(r.Device, r.Counter) }) {
+		return nil
+	}
+	return []string{"Beside the ports' rows, --device host or --all shows the hosts' signals."}
 }
 
 func hiddenLine(hidden int) string {

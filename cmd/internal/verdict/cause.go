@@ -14,12 +14,12 @@ import (
 
 // causeWords says how to speak of each kind: in a list of what was looked at, as what befell a host, and what to do about it.
 var causeWords = map[diagnose.CauseKind]struct{ topic, happened, advice string }{
-	diagnose.CPUWait:      {"CPU wait", "waited for a CPU", "Look for other processes on its cores, and at how the ranks are pinned."},
-	diagnose.CPUQuota:     {"CPU quota", "was held by a CPU quota", "Look at the CPU limit of its cgroup or container."},
-	diagnose.IOWait:       {"storage", "was blocked on storage", "Look at its disks and mounts."},
-	diagnose.Memory:       {"memory", "stalled for lack of memory", "Look at its memory limit, and at what else uses memory there."},
-	diagnose.GPUThrottled: {"GPU throttling", "was throttled", "Look at that GPU's cooling and power."},
-	diagnose.Stopped:      {"stopped processes", "had a process stopped", "Look for who sent SIGSTOP, or for a debugger."},
+	diagnose.CPUWait:      {"CPU wait", "Its threads, summed, waited for a CPU", "Look for other processes on its cores, and at how the ranks are pinned."},
+	diagnose.CPUQuota:     {"CPU quota", "A CPU quota held it back, summed over CPUs,", "Look at the CPU limit of its cgroup or container."},
+	diagnose.IOWait:       {"storage", "It was blocked on storage", "Look at its disks and mounts."},
+	diagnose.Memory:       {"memory", "It stalled for lack of memory", "Look at its memory limit, and at what else uses memory there."},
+	diagnose.GPUThrottled: {"GPU throttling", "", "Look at that GPU's cooling and power."},
+	diagnose.Stopped:      {"stopped processes", "A process of it was stopped", "Look for who sent SIGSTOP, or for a debugger."},
 	diagnose.Exited:       {"exits", "", "Look at its log, and in its kernel's for the OOM killer."},
 }
 
@@ -37,7 +37,11 @@ func causeSentence(f *diagnose.Finding) (evidence, advice string) {
 		if c.Peers == 0 {
 			peers = "0"
 		}
-		return fmt.Sprintf("It %s for %s in those %s, where its peers' median is %s.",
+		// Without a command there is only the whole host's pressure.
+		if c.Counter == hostsignal.CPUPressure {
+			words.happened = "Some task on it waited for a CPU"
+		}
+		return fmt.Sprintf("%s for %s in those %s, where its peers' median is %s.",
 			words.happened, text.Duration(c.Own), text.Duration(c.Over), peers), words.advice
 	}
 	topics := func(kinds []diagnose.CauseKind) string {

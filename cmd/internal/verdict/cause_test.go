@@ -16,7 +16,7 @@ func TestACauseIsInTheSummaryAndHasAKey(t *testing.T) {
 	}{
 		{diagnose.Cause{}, `less time.",`, `"cause":null`},
 		{diagnose.Cause{Kind: diagnose.CPUWait, Own: 3 * time.Second, Peers: time.Second / 4, Over: 8 * time.Second},
-			"It waited for a CPU for 3.00 s in those 8.00 s, where its peers' median is 250 ms.", `"cause":"cpu-wait"`},
+			"Its threads, summed, waited for a CPU for 3.00 s in those 8.00 s, where its peers' median is 250 ms.", `"cause":"cpu-wait"`},
 		{diagnose.Cause{Alike: []diagnose.CauseKind{diagnose.IOWait, diagnose.CPUWait}},
 			"Nothing sets it apart from its peers in storage and CPU wait: look at the job itself.", `"cause":null`},
 		{diagnose.Cause{Alike: []diagnose.CauseKind{diagnose.IOWait}, TooSmall: []diagnose.CauseKind{diagnose.CPUWait}},

@@ -85,12 +85,13 @@ func (e *evidence) tryTime(kind Kind) (v verdict) {
 		}
 		counter := counters[kind][i]
 		s, compared := fields[counter].of(name)
-		if v.looked = v.looked || compared; !compared || !e.standsOut(s) {
+		isChance := func(share float64) bool { return counter == hostsignal.IOWait && e.lasted(share) < limits.sampledNoise }
+		if v.looked = v.looked || compared; !compared || !e.standsOut(s) || isChance(s.excess()) {
 			continue
 		}
 		v.stoodOut = true
 		excess := min(s.excess(), s.own-usualShare(e.hosts[name].signals[hostsignal.Device][counter]))
-		if !e.explains(excess) || counter == hostsignal.IOWait && e.lasted(excess) < limits.sampledNoise {
+		if !e.explains(excess) || isChance(excess) {
 			continue
 		}
 		// A host that is short of CPUs gets slower, but goes on.
