@@ -2,6 +2,13 @@
 groups:
   - name: rdmarec
     rules:
+      # The finding has already waited for --hang-after. It needs rdmarec metrics to follow a capture of all the job's hosts.
+      - alert: RDMAJobHung
+        expr: rdmarec_finding{kind="hang"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "A job hangs{{ with $labels.host }}, and waits for {{ . }}{{ end }}."
+
       - alert: RDMAPortNotSampled
         expr: time() - rdmarec_last_sample_timestamp_seconds > 120
         for: 1m

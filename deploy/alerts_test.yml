@@ -3,6 +3,24 @@ rule_files: [alerts.yml]
 tests:
   - interval: 1m
     input_series:
+      - series: 'rdmarec_finding{kind="late-host",host="well"}'
+        values: 1x10
+      - series: 'rdmarec_finding{kind="hang",host="ill"}'
+        values: _x4 1x6
+      - series: 'rdmarec_finding{kind="hang"}'
+        values: _x8 1x2
+    alert_rule_test:
+      - {eval_time: 3m, alertname: RDMAJobHung}
+      - eval_time: 9m
+        alertname: RDMAJobHung
+        exp_alerts:
+          - exp_labels: {kind: hang, host: ill, severity: critical}
+            exp_annotations: {summary: "A job hangs, and waits for ill."}
+          - exp_labels: {kind: hang, severity: critical}
+            exp_annotations: {summary: "A job hangs."}
+
+  - interval: 1m
+    input_series:
       - series: 'rdmarec_last_sample_timestamp_seconds{host="well",device="mlx5_0/1"}'
         values: 0+60x10
       - series: 'rdmarec_last_sample_timestamp_seconds{host="ill",device="mlx5_0/1"}'

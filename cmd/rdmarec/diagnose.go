@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
+	"github.com/rdmarec/rdmarec/cmd/internal/option"
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/internal/usage"
@@ -16,10 +18,11 @@ import (
 
 func newDiagnoseCommand() *cobra.Command {
 	var (
-		reading readFlags
-		format  table.Format
-		check   checkedKinds
-		all     bool
+		reading     readFlags
+		format      table.Format
+		check       checkedKinds
+		all, follow bool
+		hangAfter   time.Duration
 	)
 	cmd := &cobra.Command{
 		Use:   "diagnose CAPTURE...",
@@ -28,15 +31,19 @@ func newDiagnoseCommand() *cobra.Command {
 out in congestion, errors or setup, with the costliest first. The cost is the share
 of the job's time that was lost.
 
-It works from the counters alone. Record all hosts of a job.`,
+It works from the counters alone. Record all hosts of a job. It never ends a job,
+but with --follow --check=hang its status tells a script when to.`,
 		Example: `  rdmarec diagnose run1
-  rdmarec diagnose run1 --phase steady --check --format json`,
+  rdmarec diagnose run1 --phase steady --check --format json
+  rdmarec diagnose run1 --follow --check=hang --hang-after 5m`,
 		Args: needsCaptures,
 	}
 	reading.add(cmd)
 	cmd.Flags().Var(&check, "check", "exit with status 4 on a finding; --check=late-host,hang only on those `KINDS`")
 	cmd.Flags().Lookup("check").NoOptDefVal = anyKind
 	cmd.Flags().BoolVar(&all, "all", false, "show every finding, with all its names and evidence")
+	cmd.Flags().BoolVar(&follow, "follow", false, "print findings as they arise, until the recordings end or --check fails")
+	option.DurationVar(cmd.Flags(), &hangAfter, "hang-after", "with --follow: "+hangAfterUsage)
 	format.AddFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -44,6 +51,13 @@ It works from the counters alone. Record all hosts of a job.`,
 			if _, err := os.Stat(path); err != nil && check != nil && new(checkedKinds).Set(path) == nil {
 				return usage.Errorf("--check takes its kinds after an equals sign: write --check=%s", path)
 			}
+		}
+		switch {
+		case follow:
+			followed := followedDiagnosis{reading: &reading, check: check, hangAfter: hangAfter, feed: verdict.NewFeed(cmd.OutOrStdout(), format, all)}
+			return followed.run(cmd.Context(), paths)
+		case hangAfter > 0:
+			return usage.Errorf("--hang-after says how long --follow waits: add --follow, or drop it")
 		}
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
 			stop := showProgress(c)

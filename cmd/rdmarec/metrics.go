@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/metrics"
+	"github.com/rdmarec/rdmarec/cmd/internal/option"
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/internal/usage"
 )
 
@@ -28,8 +31,8 @@ func newMetricsCommand() *cobra.Command {
 bytes, its peak at full resolution, its time near the link's speed, and its
 counters of congestion and errors.
 
-Given captures, follow them as they grow. Given none, sample this host as record
-would, and write no capture.`,
+Given captures, follow them as they grow, and add the jobs' step times, silences
+and findings. Given none, sample this host as record would, and write no capture.`,
 		Example: `  rdmarec metrics --listen :9877
   rdmarec metrics /scratch/run1 --listen 0.0.0.0:9877
   rdmarec metrics --textfile /var/lib/prometheus/node-exporter/rdmarec.prom`,
@@ -40,11 +43,15 @@ would, and write no capture.`,
 			if (o.listen == "") == (o.textfile == "") {
 				return usage.Errorf("metrics needs either --listen ADDRESS, such as :9877, or --textfile FILE")
 			}
+			if o.live.Diagnose = len(captures) > 0; !o.live.Diagnose && o.live.HangAfter > 0 {
+				return usage.Errorf("--hang-after needs all hosts of a job: name their capture")
+			}
 			return o.run(cmd.Context(), captures)
 		},
 	}
 	cmd.Flags().StringVar(&o.listen, "listen", "", "serve /metrics on this `ADDRESS`; with no host, as in :9877, on loopback")
 	cmd.Flags().StringVar(&o.textfile, "textfile", "", "rewrite this `FILE` each second, for node_exporter")
+	option.DurationVar(cmd.Flags(), &o.live.HangAfter, "hang-after", hangAfterUsage)
 	o.addFlags(cmd, time.Minute, "take the peak over the last `TIME`: at least the time between scrapes")
 	return cmd
 }
@@ -100,20 +107,26 @@ func (o *metricsOptions) keepFile(ctx context.Context, w *watch, captures []stri
 	return errors.Join(err, metrics.WriteFile(o.textfile, metrics.Gatherer(w.view.Load, longAfter)))
 }
 
-// warnOfProblems prints each problem when it appears.
 func warnOfProblems(ctx context.Context, w *watch) {
-	for known := map[string]bool{}; ; {
+	for problems := new(problemWarner); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-w.changed:
+			problems.warn(w.view.Load().Problems)
 		}
-		present := map[string]bool{}
-		for _, problem := range w.view.Load().Problems {
-			if present[problem.Error()] = true; !known[problem.Error()] {
-				warn(problem.Error())
-			}
-		}
-		known = present
 	}
+}
+
+// A problemWarner prints each problem of a series of views when it appears.
+type problemWarner struct{ known []string }
+
+func (p *problemWarner) warn(problems []error) {
+	present := lists.Distinct(problems, error.Error)
+	for _, problem := range present {
+		if !slices.Contains(p.known, problem) {
+			warn(problem)
+		}
+	}
+	p.known = present
 }

@@ -60,6 +60,8 @@ func (l *Loop) findCauses(ctx context.Context, c *query.Capture, selection query
 			}
 			if j.hangs(commands, f.Job.Cause) {
 				l.Findings = append(l.Findings, f)
+			} else if j.isUnusuallySilent() {
+				j.Unfinished = &f
 			}
 		}
 	}

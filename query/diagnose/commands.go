@@ -72,10 +72,15 @@ func (j *Job) hangs(c commands, why Cause) bool {
 	// Ranks that are told to end may also give a status of their own, and take their time.
 	case why.Kind == Exited && why.Exit.Status > 0 && (why.Exit.Lead == 0 || why.Exit.Lead > clearLead):
 		return true
-	case len(j.Steps) == 0 || j.Silent < 2*j.StepTime(100):
+	case !j.isUnusuallySilent():
 		return false
 	case 2*c.cutShort > c.wrapped:
 		return j.Silent > max(5*step, shortest)
 	}
 	return j.Silent > max(10*step, long)
+}
+
+// isUnusuallySilent reports whether the job's last silence is longer than any that it has come back from, and is no checkpoint.
+func (j *Job) isUnusuallySilent() bool {
+	return len(j.Steps) > 0 && j.Silent >= 2*j.StepTime(100) && !j.writes
 }

@@ -27,6 +27,12 @@ type Job struct {
 	Pipeline bool
 	// Bytes is what all its ports sent.
 	Bytes int64
+	// Unfinished describes its last silence as a hang, if that is too short to be
+	// a finding and the commands go on. It is for those who set their own limit.
+	Unfinished *Finding
+
+	// writes is set if other ports of its hosts were busy in that silence, as they are with a checkpoint.
+	writes bool
 }
 
 // A JobPort is a port with its role in a job, which counts from 1.
@@ -106,6 +112,7 @@ func (s *subject) describe() *Job {
 		Roles: s.Roles, Pipeline: s.Pipeline != nil, Bytes: int64(s.Sent(s.Span)),
 		Ports: lists.Map(s.Members, func(m *timeline.Member) JobPort { return JobPort{portOf(m), m.Role + 1} }),
 	}
+	j.writes = s.Until > s.End && s.othersBusyIn(timeline.Span{Start: s.End, End: s.Until})
 	for k, span := range s.Steps {
 		step := Step{Start: s.time(span.Start), End: s.time(span.End), Network: duration(s.Busy(span)), Bytes: int64(math.Round(s.Sent(span)))}
 		if w := s.Waits[k]; w.Last != nil && !slices.ContainsFunc(s.Members, func(m *timeline.Member) bool { return m.ClockUnsure }) {

@@ -11,7 +11,7 @@ import (
 	"github.com/rdmarec/rdmarec/query/diagnose"
 )
 
-// diagnose adds the findings about the last minute to a view, unless no host is live.
+// diagnose adds the jobs and findings to a view, unless no host is live.
 func (w *viewer) diagnose(ctx context.Context, v *View) {
 	var fresh Freshness
 	ports := 0
@@ -24,8 +24,8 @@ func (w *viewer) diagnose(ctx context.Context, v *View) {
 		w.diagnosis = nil
 		return
 	}
+	end := w.reached(v.Time)
 	if w.diagnosis == nil || !v.Time.Before(w.due) {
-		end := w.reached(v.Time)
 		found, err := diagnose.Diagnose(ctx, w.tail.Recent(), query.Selection{From: end.Add(-Minute), To: end})
 		if errors.Is(err, query.ErrNoSamples) { // no counter of bytes, congestion or errors is selected
 			found = &diagnose.Diagnosis{Loop: &diagnose.Loop{Absence: diagnose.NoBytes}}
@@ -34,10 +34,62 @@ func (w *viewer) diagnose(ctx context.Context, v *View) {
 			return
 		}
 		w.diagnosis, w.due = found, v.Time.Add(diagnoseEvery(ports))
+		w.remember(found.Loop, end, false)
+		w.looks.noteTraffic(found.Loop)
 	}
-	// Gaps show as stale rows.
-	findings := lists.Filter(w.diagnosis.Findings, func(f diagnose.Finding) bool { return f.Kind != diagnose.Gaps })
-	v.Diagnosis = &Diagnosis{fresh, w.diagnosis.Loop, findings}
+	w.takeLook(v.Time)
+	w.listen(end)
+	w.lookIfDue(ctx, v.Time, end)
+	if w.looks.failure != nil {
+		v.Problems = append(v.Problems, w.looks.failure)
+	}
+	v.Diagnosis = w.sumUp(fresh, end)
+}
+
+// sumUp joins the findings of the last minute with what is remembered of the jobs.
+func (w *viewer) sumUp(fresh Freshness, end time.Time) *Diagnosis {
+	d := &Diagnosis{Freshness: fresh, Loop: w.diagnosis.Loop}
+	add := func(f diagnose.Finding, isSettled bool) {
+		if d.Findings = append(d.Findings, f); isSettled {
+			d.Settled = append(d.Settled, f)
+		}
+	}
+	for _, j := range w.jobs {
+		d.Jobs = append(d.Jobs, Job{j.Job, j.step, max(end.Sub(j.quiet), 0)})
+		// With no files to look at, the last minute has said all that there is to say.
+		if w.looks.capture == nil && end.Sub(j.quiet) >= w.hangAfter(j) {
+			j.judged = end.Sub(j.quiet)
+		}
+		// Only its length makes a hang of a silence whose command merely goes on.
+		if isSettled := j.judged >= w.hangAfter(j); j.hang != nil && (isSettled || j.hang != j.Unfinished) {
+			add(j.hangUntil(end), isSettled)
+		}
+	}
+	for _, j := range lists.Filter(w.jobs, (*job).isSlow) {
+		for _, f := range j.findings {
+			if f.Kind != diagnose.Hang && end.Sub(f.End) < hangSteps*j.step {
+				add(f, true)
+			}
+		}
+	}
+	for _, f := range w.diagnosis.Findings {
+		// Gaps show as stale rows.
+		if f.Kind != diagnose.Gaps && !w.knowsBetter(f) {
+			add(f, f.Kind != diagnose.Hang && f.Kind != diagnose.NoVerdict)
+		}
+	}
+	return d
+}
+
+// knowsBetter reports whether a finding of the last minute is about a job of which more is remembered.
+func (w *viewer) knowsBetter(f diagnose.Finding) bool {
+	if f.Job == nil {
+		return false
+	}
+	found := w.diagnosis.Loop.Jobs[f.Job.Number-1]
+	return slices.ContainsFunc(w.jobs, func(j *job) bool {
+		return j.sharesPort(found) && (j.isSlow() || f.Kind == diagnose.Hang || len(found.Steps) == 0 && j.isSameSilence(found))
+	})
 }
 
 // diagnoseEvery keeps the diagnosis, which reads the whole minute, to a small share of a core.

@@ -48,26 +48,38 @@ func (f *Follower) Run(ctx context.Context, publish func(*View)) {
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
 	for {
-		view := f.Poll(ctx, time.Now)
+		view := f.poll(ctx, time.Now)
 		if ctx.Err() != nil {
 			return
 		}
 		publish(view)
 		select {
 		case <-ticker.C:
+		case <-f.looks.done():
+			f.takeLook(time.Now())
 		case <-ctx.Done():
 		}
 	}
 }
 
 // Poll reads what is new. What fails is named in the view's problems, and does not keep the rest from being read.
+// Unlike Run, it waits for a look at the time before the last minute, if one is due.
 func (f *Follower) Poll(ctx context.Context, clock func() time.Time) *View {
+	view := f.poll(ctx, clock)
+	if done := f.looks.done(); done != nil {
+		<-done
+		return f.poll(ctx, clock)
+	}
+	return view
+}
+
+func (f *Follower) poll(ctx context.Context, clock func() time.Time) *View {
 	c, err := f.refresh(ctx)
 	now := clock()
 	if err != nil {
 		return f.view(ctx, now, []error{err})
 	}
-	f.capture = c
+	f.capture, f.looks.capture = c, c
 	return f.view(ctx, now, f.tail.Read(ctx, c, now))
 }
 

@@ -20,12 +20,24 @@ type View struct {
 	Simulated bool
 }
 
-// A Diagnosis holds what was found in the last [Minute].
+// A Diagnosis holds what was found in the last [Minute], or in the last steps of a slow job, and any hang that goes on.
 type Diagnosis struct {
 	Freshness
 	Loop *diagnose.Loop
-	// Findings has the costliest first.
+	// Findings has the hangs first, and then the costliest.
 	Findings []diagnose.Finding
+	// Settled are those to act on. They leave out a hang that is younger
+	// than [Options.HangAfter], and the lack of a verdict, with which every job starts.
+	Settled []diagnose.Finding
+	// Jobs are those with steps that run, hang, or have lately fallen silent.
+	Jobs []Job
+}
+
+// A Job is as its steps last showed it.
+type Job struct {
+	*diagnose.Job
+	// Step is its usual step time, and Silent how long it has had no traffic by now.
+	Step, Silent time.Duration
 }
 
 // Freshness says how old some data is, by the clock of this machine.

@@ -26,6 +26,8 @@ type Options struct {
 	Details bool
 	// Diagnose looks for steps and findings.
 	Diagnose bool
+	// HangAfter is how long a job must be silent to count as hung. If it is 0, that is ten steps, and at least a minute.
+	HangAfter time.Duration
 	// For a capture, LinkBitsPerSecond overrides what the drivers claim, and CatalogFile is the user's own table of counters.
 	LinkBitsPerSecond int64
 	CatalogFile       string
@@ -33,12 +35,15 @@ type Options struct {
 
 // A viewer makes views of a tail.
 type viewer struct {
-	options Options
-	tail    *query.Tail
-	hosts   map[*query.TailHost]*watched
+	options   Options
+	selection query.Selection
+	tail      *query.Tail
+	hosts     map[*query.TailHost]*watched
 
 	diagnosis *diagnose.Diagnosis
 	due       time.Time
+	jobs      []*job
+	looks     looks
 }
 
 // watched is what is remembered of a host from one view to the next.
@@ -61,7 +66,7 @@ func newViewer(selection query.Selection, options Options, since time.Time) (*vi
 		keep.Recent = Minute
 	}
 	tail, err := query.NewTail(selection, keep)
-	return &viewer{options: options, tail: tail}, err
+	return &viewer{options: options, selection: selection, tail: tail}, err
 }
 
 // view sums up the hosts that have something new, and renews the diagnosis if that is due.

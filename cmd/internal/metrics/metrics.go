@@ -62,6 +62,9 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	if view == nil {
 		return
 	}
+	if view.Diagnosis != nil && !view.Diagnosis.Stale(now) {
+		collectDiagnosis(view.Diagnosis, out)
+	}
 	for _, h := range view.Hosts {
 		for _, p := range h.Ports {
 			names := []string{text.Safe(h.Name), text.Safe(p.Device)}

@@ -107,5 +107,8 @@ func (s *Stream[Row]) Add(row Row) error {
 	return s.records.Write(s.values...)
 }
 
+// Flush writes out the rows so far.
+func (s *Stream[Row]) Flush() error { return s.records.Flush() }
+
 // Close ends the output.
 func (s *Stream[Row]) Close() error { return s.records.Close() }

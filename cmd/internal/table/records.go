@@ -80,6 +80,9 @@ func Known[T comparable](value T) any {
 	return value
 }
 
+// Flush writes out the rows so far.
+func (r *Records) Flush() error { return r.out.Flush() }
+
 // Close ends the output.
 func (r *Records) Close() error {
 	if r.json && r.rows == 0 {
