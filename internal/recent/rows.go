@@ -104,13 +104,21 @@ func (r *Rows) add(k *kept, run *series.Run, thinnedNs int64) {
 func (c *chunk) unpack(run *series.Run) {
 	run.Break, run.Pace = c.broken, c.pace
 	run.TimeNs, run.ReadNs, run.Value = run.TimeNs[:0], run.ReadNs[:0], run.Value[:0]
-	var r row
-	for data := c.data; len(data) > 0; {
-		for _, field := range [...]*int64{&r.timeNs, &r.readNs, &r.value} {
-			difference, size := binary.Varint(data)
-			*field, data = *field+difference, data[size:]
+	data := c.data
+	next := func() int64 {
+		if first := int64(data[0]); first < 0x80 { // as in all that did not change
+			data = data[1:]
+			return first>>1 ^ -(first & 1)
 		}
-		r.timeNs += c.pace.IntervalNs
+		difference, size := binary.Varint(data)
+		data = data[size:]
+		return difference
+	}
+	var r row
+	for range c.Rows {
+		r.timeNs += next() + c.pace.IntervalNs
+		r.readNs += next()
+		r.value += next()
 		run.TimeNs, run.ReadNs, run.Value = append(run.TimeNs, r.timeNs), append(run.ReadNs, r.readNs), append(run.Value, r.value)
 	}
 }

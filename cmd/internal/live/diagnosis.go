@@ -2,7 +2,6 @@ package live
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -14,28 +13,24 @@ import (
 // diagnose adds the jobs and findings to a view, unless no host is live.
 func (w *viewer) diagnose(ctx context.Context, v *View) {
 	var fresh Freshness
-	ports := 0
 	for _, h := range v.Hosts {
-		if fresh.extend(h.Freshness); !h.Stale(v.Time) {
-			ports += len(h.Ports)
-		}
+		fresh.extend(h.Freshness)
 	}
 	if fresh.Stale(v.Time) {
-		w.diagnosis = nil
+		w.diagnosis, w.renewals = nil, renewals{realTime: w.renewals.realTime}
 		return
 	}
 	end := w.reached(v.Time)
-	if w.diagnosis == nil || !v.Time.Before(w.due) {
-		found, err := diagnose.Diagnose(ctx, w.tail.Recent(), query.Selection{From: end.Add(-Minute), To: end})
-		if errors.Is(err, query.ErrNoSamples) { // no counter of bytes, congestion or errors is selected
-			found = &diagnose.Diagnosis{Loop: &diagnose.Loop{Absence: diagnose.NoBytes}}
-		} else if err != nil {
-			v.Problems = append(v.Problems, err)
-			return
-		}
-		w.diagnosis, w.due = found, v.Time.Add(diagnoseEvery(ports))
-		w.remember(found.Loop, end, false)
-		w.looks.noteTraffic(found.Loop)
+	if r := w.renewals.next(ctx, w.tail, v.Time, end); r != nil {
+		w.diagnosis = r.found
+		w.remember(r.found.Loop, r.end, false)
+		w.looks.noteTraffic(r.found.Loop)
+	}
+	if w.renewals.failure != nil {
+		v.Problems = append(v.Problems, w.renewals.failure)
+	}
+	if w.diagnosis == nil {
+		return
 	}
 	w.takeLook(v.Time)
 	w.listen(end)
@@ -90,17 +85,6 @@ func (w *viewer) knowsBetter(f diagnose.Finding) bool {
 	return slices.ContainsFunc(w.jobs, func(j *job) bool {
 		return j.sharesPort(found) && (j.isSlow() || f.Kind == diagnose.Hang || len(found.Steps) == 0 && j.isSameSilence(found))
 	})
-}
-
-// diagnoseEvery keeps the diagnosis, which reads the whole minute, to a small share of a core.
-func diagnoseEvery(ports int) time.Duration {
-	switch {
-	case ports <= 32:
-		return 2 * time.Second
-	case ports <= 256:
-		return 4 * time.Second
-	}
-	return 8 * time.Second
 }
 
 // reached returns the time up to which all live hosts have samples, by their own clocks.

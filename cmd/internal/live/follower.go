@@ -45,6 +45,7 @@ func isNoFolder(path string) bool {
 
 // Run passes a view to publish about twice a second, until ctx ends.
 func (f *Follower) Run(ctx context.Context, publish func(*View)) {
+	f.renewals.realTime = true
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
 	for {

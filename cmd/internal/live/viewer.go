@@ -41,7 +41,7 @@ type viewer struct {
 	hosts     map[*query.TailHost]*watched
 
 	diagnosis *diagnose.Diagnosis
-	due       time.Time
+	renewals  renewals
 	jobs      []*job
 	looks     looks
 }
