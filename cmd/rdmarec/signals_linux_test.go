@@ -75,3 +75,15 @@ func TestSignalsAreRecordedAndAreNoPort(t *testing.T) {
 		}
 	}
 }
+
+// The wrapper cannot tell of this end itself.
+func TestACommandWhoseWrapperIsKilledHasAnExit(t *testing.T) {
+	dir := t.TempDir()
+	const job = `until rdmarec query cap --counter job.processes; do sleep 0.2; done >/dev/null 2>&1; kill -KILL $PPID; exec sleep 100`
+	const script = `rdmarec record --source sim,host -o cap -- sh -c "$1"; until ls cap/*.parquet; do sleep 0.1; done; rdmarec info cap --events`
+	cmd := exec.Command("timeout", "100", "sh", "-c", script, "-", job)
+	cmd.Dir = dir
+	if out, err := cmd.Output(); err != nil || !strings.Contains(string(out), "exit status 137") {
+		t.Errorf("got %v, and\n%s", err, out)
+	}
+}

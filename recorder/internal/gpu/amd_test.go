@@ -20,23 +20,23 @@ import (
 // metrics has the driver's fields in the driver's order, so that the compiler works the offsets out.
 // Revision 7 has added the memory's bandwidth, and the links' status with its padding.
 type metrics[Bandwidth, LinkStatus any] struct {
-	size                               uint16
-	format, revision                   uint8
-	hotspot, memory, regulator         uint16
-	power, gfxActivity, umcActivity    uint16
+	Size                               uint16
+	Format, Revision                   uint8
+	Hotspot, Memory, Regulator         uint16
+	Power, GfxActivity, UmcActivity    uint16
 	_                                  Bandwidth
-	energy, systemClock                uint64
-	cycles                             uint32
-	prochot, ppt, socket, vr, hbm      uint32
-	clockLocks                         uint32
-	pcieAndXGMIWidthsAndSpeeds         [4]uint16
-	activitySums                       [2]uint32
-	pcieBandwidthsRecoveriesAndReplays [5]uint64
-	naks                               [2]uint32
-	xgmiRead, xgmiWritten              [8]uint64
+	Energy, SystemClock                uint64
+	Cycles                             uint32
+	Prochot, PPT, Socket, VR, HBM      uint32
+	ClockLocks                         uint32
+	PcieAndXGMIWidthsAndSpeeds         [4]uint16
+	ActivitySums                       [2]uint32
+	PcieBandwidthsRecoveriesAndReplays [5]uint64
+	Naks                               [2]uint32
+	XgmiRead, XgmiWritten              [8]uint64
 	_                                  LinkStatus
-	firmwareTime                       uint64
-	clocks                             [8]uint16
+	FirmwareTime                       uint64
+	Clocks                             [8]uint16
 }
 
 func bytesOf[T any](table *T) []byte {
@@ -62,8 +62,8 @@ func TestAMD(t *testing.T) {
 func testAMD[Bandwidth, LinkStatus any](t *testing.T, revision uint8) {
 	const none = math.MaxUint16
 	table := metrics[Bandwidth, LinkStatus]{
-		format: 1, revision: revision, hotspot: 71, power: 640, cycles: math.MaxUint32 - 999, ppt: 500, socket: 7, hbm: math.MaxUint32,
-		clocks: [8]uint16{2100, 1800, 2100, 2100, none, none, none, none},
+		Format: 1, Revision: revision, Hotspot: 71, Power: 640, Cycles: math.MaxUint32 - 999, PPT: 500, Socket: 7, HBM: math.MaxUint32,
+		Clocks: [8]uint16{2100, 1800, 2100, 2100, none, none, none, none},
 	}
 	root, nowNs := t.TempDir(), int64(1e18)
 	file := root + "/bus/pci/drivers/amdgpu/0000:29:00.0/gpu_metrics"
@@ -84,7 +84,7 @@ func testAMD[Bandwidth, LinkStatus any](t *testing.T, revision uint8) {
 	}
 	read()
 	// The count of cycles wraps. A quarter of them are capped.
-	table.cycles, table.ppt = 3000, 1500
+	table.Cycles, table.PPT = 3000, 1500
 	want := source.Values{
 		hostsignal.GPUClock: 1800, hostsignal.GPUTemperature: 71, hostsignal.GPUPower: 640,
 		hostsignal.GPUPowerCap: 1_250_000, hostsignal.GPUHeat: 0, hostsignal.GPUHardwareHeat: 0, hostsignal.GPURegulatorHeat: 0,
@@ -92,7 +92,7 @@ func testAMD[Bandwidth, LinkStatus any](t *testing.T, revision uint8) {
 	if diff := cmp.Diff(want, read()); diff != "" {
 		t.Errorf("revision %d: %s", revision, diff)
 	}
-	table.cycles, table.ppt, table.socket = 20, 3, 0
+	table.Cycles, table.PPT, table.Socket = 20, 3, 0
 	if diff := cmp.Diff(want, read()); diff != "" {
 		t.Errorf("revision %d, after a reset: %s", revision, diff)
 	}
