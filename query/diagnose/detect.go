@@ -42,7 +42,7 @@ func (s *subject) detect() []Finding {
 	found := slices.Concat(s.clocks(), s.unusedPorts(), s.slowLinks())
 	if !slices.ContainsFunc(s.Members, func(m *timeline.Member) bool { return m.ClockUnsure }) {
 		found = slices.Concat(found, s.stalls(), s.hang())
-		for _, detector := range []func([]Finding) []Finding{s.lateHosts, s.slowStage, s.uneven, s.slowdown} {
+		for _, detector := range []func([]Finding) []Finding{s.lateHosts, s.lateCopy, s.slowStage, s.uneven, s.slowdown} {
 			found = append(found, detector(found)...)
 		}
 	}

@@ -72,9 +72,9 @@ func (s *subject) noVerdict(found []Finding) []Finding {
 		findings := doubt(ClockUnknown, s.Hosts)
 		findings[0].Job.OffClocks = lists.Distinct(unsure, func(m *timeline.Member) string { return m.Host })
 		return findings
-	case len(unjudged) == 0 || s.Members[0].Steady && len(s.Hosts) == 1:
+	case len(unjudged) == 0 || hasKind(found, SlowLink) || s.Members[0].Steady && len(s.Hosts) == 1:
 	case len(s.Steps) == 0:
-		if s.pausesAsAJob() && !hasKind(found, SlowLink) {
+		if s.pausesAsAJob() {
 			return doubt(NoSteps, s.Hosts)
 		}
 	case len(s.Hosts) == 1:

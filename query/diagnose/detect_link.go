@@ -10,8 +10,8 @@ import (
 	"github.com/rdmarec/rdmarec/query/diagnose/internal/timeline"
 )
 
-// shortestPlateau is the number of bins that a transfer must last for its rate to be known.
-const shortestPlateau = 3
+// shortestPlateau is the number of bins that a transfer must last for its rate to be known: it then fills one.
+const shortestPlateau = 2.1
 
 // A direction is the sending or the receiving of a member: one of its lanes.
 type direction struct {
@@ -140,19 +140,19 @@ func (s *subject) plateauOf(l *direction, from, to int, peers float64) (plateau,
 	return p, p.rate > peers/50 && p.transfers.Bytes() > 0.6*all.Bytes()
 }
 
-// isShareOfAnother reports whether a faster link in the other direction is busy all through the plateau.
+// isShareOfAnother reports whether a faster link in the other direction is busy all through the plateau, and none as slow.
 // The lane then gets only a share of that link, as each child does when its parent in a tree sends to all.
 func (p plateau) isShareOfAnother(rail []*direction) bool {
 	sample := stat.Sample(p.transfers, 32)
-	return slices.ContainsFunc(rail, func(other *direction) bool {
-		if other.receives == p.receives || other.member.Host == p.member.Host {
-			return false
+	carries := func(least, most float64) func(*direction) bool {
+		return func(other *direction) bool {
+			return other.receives != p.receives && other.member.Host != p.member.Host && stat.Share(sample, func(t timeline.Transfer) bool {
+				seconds, bytes := other.During(t.Span)
+				return seconds > 0.85*t.Length() && bytes > least*float64(t.Bytes) && bytes < most*float64(t.Bytes)
+			}) > 0.6
 		}
-		return stat.Share(sample, func(t timeline.Transfer) bool {
-			seconds, bytes := other.During(t.Span)
-			return seconds > 0.85*t.Length() && bytes > 1.2*float64(t.Bytes)
-		}) > 0.6
-	})
+	}
+	return slices.ContainsFunc(rail, carries(1.2, math.Inf(1))) && !slices.ContainsFunc(rail, carries(0.95, 1.05))
 }
 
 func (s *subject) linkFinding(p plateau, rail, lanes []*direction) Finding {

@@ -79,11 +79,41 @@ func (s *subject) slowStage(found []Finding) []Finding {
 		longer = forwards[heaviest] + again - passes*usual
 	}
 	lost := middle[0].sends/2*longer - spare
-	if lost < 2*threshold.cost*s.Period {
+	if lost < 2*threshold.cost*s.Period || lost > s.Period {
 		return nil
 	}
 	f := s.finding(SlowStage, s.Span, lost*float64(len(s.Steps)))
 	f.Job.Steps, f.Job.Stage, f.Job.Amount, f.Job.Usual = len(s.Steps), heaviest+1, duration(longer), duration(passes*usual)
 	s.blame(&f, s.membersOf(g.workers...))
+	return []Finding{f}
+}
+
+// lateCopy finds a copy of a pipeline that always finishes last, though each of its stages passes the first
+// microbatch on in time. Waiting spreads to all of them, so the finding names them all.
+func (s *subject) lateCopy(found []Finding) []Finding {
+	if s.Pipeline == nil || len(s.ordinary) < 5 || hasKind(found, LateHost, SlowLink) {
+		return nil
+	}
+	var late []*worker
+	var lags []float64
+	for _, g := range s.groups {
+		finishes := lists.Map(g.workers, func(w *worker) []float64 { return s.passage(w, done) })
+		usual := make([]float64, len(s.Steps))
+		for _, k := range s.ordinary {
+			usual[k] = stat.MedianOf(finishes, func(finish []float64) float64 { return finish[k] })
+		}
+		for i, w := range g.workers {
+			behind := lists.Map(s.ordinary, func(k int) float64 { return finishes[i][k] - usual[k] })
+			if stat.Quantile(behind, 0.1) > threshold.late/2*s.Period && stat.Median(behind) > 2*stat.Spread(behind) {
+				late, lags = append(late, w), append(lags, stat.Median(behind))
+			}
+		}
+	}
+	if len(late) < s.Roles || stat.Median(lags) < threshold.late*s.Period {
+		return nil
+	}
+	f := s.finding(LateHost, s.Span, stat.Median(lags)*float64(len(s.Steps)))
+	f.Job.Steps, f.Job.Amount = len(s.ordinary), duration(stat.Median(lags))
+	s.blame(&f, s.membersOf(late...))
 	return []Finding{f}
 }

@@ -57,9 +57,12 @@ func (s *subject) stallsWithoutSteps() (findings []Finding) {
 		goesOn := func(m *timeline.Member) bool {
 			_, before := m.Tx.During(timeline.Span{Start: quiet.Start - side, End: quiet.Start})
 			_, after := m.Tx.During(timeline.Span{Start: quiet.End, End: quiet.End + side})
-			return stat.Near(before, after, 0.5)
+			return before > 0 && stat.Near(before, after, 0.5)
 		}
-		if side > 10*usual && side > quiet.Length()/4 && stat.Share(s.Members, goesOn) == 1 && s.wasRecorded(quiet) && !s.othersBusyIn(quiet) {
+		if side < 10*usual || side < quiet.Length()/4 || !s.wasRecorded(quiet) || s.othersBusyIn(quiet) {
+			continue
+		}
+		if stat.Share(s.Members, goesOn) == 1 {
 			findings = append(findings, s.standstill(Stall, quiet, s.StandstillIn(quiet), quiet.Length()-usual))
 		}
 	}

@@ -94,6 +94,9 @@ func (c *collector) add(piece *timeline.Job) {
 		next = before
 	case before != nil && !next.End.After(before.End):
 		return // it was seen in the last window
+	case before != nil && len(next.Steps) == 0 && len(before.Steps) > 0 && before.Silent < 2*before.StepTime(50) &&
+		next.End.Sub(next.Start) < before.End.Sub(before.Start)/4:
+		return // it is an interlude of that job
 	default:
 		// A job's first steps may have been too few for a loop.
 		c.jobs = slices.DeleteFunc(c.jobs, func(j *judgement) bool { return j == before && len(j.Steps) == 0 && !j.Start.Before(next.Start) })
@@ -104,8 +107,10 @@ func (c *collector) add(piece *timeline.Job) {
 	}
 }
 
-// goesOnAs reports whether a piece is more of this job: it overlaps it, or ends its hang with the same steps.
+// goesOnAs reports whether a piece is more of this job. It has the same steps, and overlaps
+// the job, ends its hang, or follows other traffic of its ports, such as an evaluation's.
 func (j *judgement) goesOnAs(next *judgement) bool {
+	const longestBreak = 10 * time.Minute
 	if len(j.Steps) == 0 || len(next.Steps) == 0 {
 		return len(j.Steps)+len(next.Steps) == 0 && next.Start.Before(j.End)
 	}
@@ -114,7 +119,7 @@ func (j *judgement) goesOnAs(next *judgement) bool {
 	}
 	samePorts := slices.EqualFunc(j.Ports, next.Ports, func(a, b JobPort) bool { return a.Port == b.Port })
 	return samePorts && stat.Near(bytes(j.Steps[max(len(j.Steps)-100, 0):]), bytes(next.Steps), 0.2) &&
-		(next.Start.Before(j.End) || hasKind(j.findings, Hang) && next.Start.Sub(j.End) < 5*time.Minute)
+		(next.Start.Before(j.End) || next.Start.Sub(j.End) < longestBreak && (hasKind(j.findings, Hang) || j.Silent < 2*next.StepTime(50)))
 }
 
 // extend adds what is new in a later piece of the job.

@@ -63,7 +63,7 @@ func findChain(f flow, bin float64, budget *int) (chain, bool) {
 		}
 		if p, ok := periodOf(part); ok {
 			if c := chainOf(f, part, p); c.isLoop(bin) && c.repeatsIn(f) {
-				return c, true
+				return c.shortest(f, part, bin), true
 			}
 		}
 		*budget--
@@ -85,6 +85,18 @@ func (c chain) isLoop(bin float64) bool {
 	usual := c.seconds()
 	return c.turns() >= limit.fewestSteps && usual >= limit.fewestBins*bin &&
 		stat.Share(c.lengths(), func(length float64) bool { return stat.Near(length, usual, 0.45) }) >= 0.75
+}
+
+// shortest splits a chain's turns if each is two or three alike. Coarse bins can make every other step look different.
+func (c chain) shortest(f, part flow, bin float64) chain {
+	for parts := 3.0; parts > 1 && !c.loose; parts-- {
+		split := chainOf(f, part, period{bytes: c.bytes / parts})
+		even := func(length float64) bool { return math.Abs(length-c.seconds()/parts) < 0.05*length+bin }
+		if float64(split.turns()) >= parts*float64(c.turns()-1) && split.weight > 0.75*c.weight && stat.Share(stat.Sample(split.lengths(), 64), even) > 0.85 {
+			return split
+		}
+	}
+	return c
 }
 
 // repeatsIn reports whether the pattern holds all along the chain, and not only in the part in which it was found.

@@ -1,313 +1,150 @@
 package timeline
 
 import (
-	"cmp"
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query/diagnose/internal/stat"
 )
 
-// What one host starts or stops sending, another starts or stops receiving at that moment. So the
-// edges of a host's transfers meet those of the other hosts, once its clock has been corrected.
-const (
-	// A host fits if this share of its edges meets others, and fits well from the second share on.
-	fits, fitsWell = 0.25, 0.85
-	// An offset must fit better than none by this much.
-	clearlyBetter = 0.15
-	probeEdges    = 64
-	// Hosts talk only among themselves if at most this share of their bytes is out of balance.
-	selfContained = 0.12
-)
-
-// An edge is the start or the end of a transfer.
-type edge struct {
-	at   float64
-	host *hostClock
-	// kind is 0 and 1 for the start and end of sending, and 2 and 3 for those of receiving.
-	kind int
-}
-
+// A hostClock is a host whose clock is being compared with those of its job.
 type hostClock struct {
 	members       []*Member
 	edges, probes []edge
-	// ahead is set once it has been placed, with the fit that this gave.
+	// ahead is how far its clock is. If its edges placed it, fit is the share of them that meet others.
 	ahead, fit     float64
 	placed, unsure bool
-}
-
-// An edgeSet holds edges by kind, in time order.
-type edgeSet struct {
-	bin    float64
-	byKind [4][]edge
-}
-
-func edgeSetOf(bin float64, hosts []*hostClock) *edgeSet {
-	s := &edgeSet{bin: bin}
-	for _, h := range hosts {
-		for _, e := range h.edges {
-			s.byKind[e.kind] = append(s.byKind[e.kind], edge{e.at - h.ahead, h, e.kind})
-		}
-	}
-	for _, edges := range s.byKind {
-		slices.SortFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })
-	}
-	return s
-}
-
-// near returns the edges that could meet a probe, if its clock is so far ahead.
-func (s *edgeSet) near(probe edge, ahead, reach float64) []edge {
-	edges := s.byKind[probe.kind^2]
-	find := func(at float64) int { return sort.Search(len(edges), func(i int) bool { return edges[i].at >= at }) }
-	return edges[find(probe.at-ahead-reach):find(probe.at-ahead+reach)]
-}
-
-// fit returns the share of a host's probes that meet an edge of another host, and by how much they usually miss it.
-func (s *edgeSet) fit(h *hostClock, ahead float64) (share, miss float64) {
-	var misses []float64
-	for _, probe := range h.probes {
-		nearest := math.Inf(1)
-		for _, e := range s.near(probe, ahead, 1.5*s.bin) {
-			if off := probe.at - ahead - e.at; e.host != h && math.Abs(off) < math.Abs(nearest) {
-				nearest = off
-			}
-		}
-		if !math.IsInf(nearest, 0) {
-			share, misses = share+min(1.5-math.Abs(nearest)/s.bin, 1), append(misses, nearest)
-		}
-	}
-	return share / float64(max(len(h.probes), 1)), stat.Median(misses)
+	// ends holds how much later than on most hosts its traffic starts and stops, where it was recorded before and after.
+	ends []float64
 }
 
 // An offset is how far a clock may be ahead, and how well that fits.
 type offset struct{ ahead, fit float64 }
 
-// offsets lets each probe vote for the offsets at which it would meet an edge, and returns the best few, the best first.
-func (s *edgeSet) offsets(h *hostClock, reach float64) (best []offset) {
-	const few = 6
-	bins := int(reach/s.bin) + 2
-	votes, voter := make([]int, 2*bins+2), make([]int, 2*bins+2)
-	for n, probe := range h.probes {
-		for _, e := range s.near(probe, 0, reach) {
-			place := bins + int(math.Floor((probe.at-e.at)/s.bin))
-			for i := place; i <= place+1; i++ {
-				if voter[i] != n+1 {
-					votes[i], voter[i] = votes[i]+1, n+1
-				}
+// choose returns the best of some offsets. A loop fits nearly as well whole steps further, so if isRival
+// holds for such an offset, the traffic's start and end decide. If those were not recorded, it is unsure.
+func (h *hostClock) choose(offsets []offset, period float64, isRival func(offset) bool) (best offset, unsure bool) {
+	best, rivals := offsets[0], lists.Filter(offsets, isRival)
+	if !slices.ContainsFunc(rivals, func(o offset) bool { return math.Abs(o.ahead-best.ahead) > period/2 }) {
+		return best, false
+	}
+	for _, o := range rivals {
+		if len(h.ends) > 0 && !slices.ContainsFunc(h.ends, func(later float64) bool { return math.Abs(later-o.ahead) > period/2 }) {
+			return o, false
+		}
+	}
+	return best, true
+}
+
+func compareEnds(hosts []*hostClock, period float64) {
+	for _, end := range []func(*Member) Span{
+		func(m *Member) Span { return Span{m.firstFrom(math.Inf(-1)) - period, m.firstFrom(math.Inf(-1))} },
+		func(m *Member) Span { return Span{m.lastBefore(math.Inf(1)), m.lastBefore(math.Inf(1)) + period/2} },
+	} {
+		seen := lists.Filter(hosts, func(h *hostClock) bool { return h.members[0].Knows(end(h.members[0])) })
+		usual := stat.MedianOf(seen, func(h *hostClock) float64 { return end(h.members[0]).Start })
+		for _, h := range seen {
+			if 2*len(seen) > len(hosts) {
+				h.ends = append(h.ends, end(h.members[0]).Start-usual)
 			}
 		}
 	}
-	for range few {
-		top := slices.Index(votes, slices.Max(votes))
-		ahead := float64(top-bins) * s.bin
-		_, miss := s.fit(h, ahead)
-		fit, _ := s.fit(h, ahead+miss)
-		best = append(best, offset{ahead + miss, fit})
-		clear(votes[max(top-2, 0):min(top+3, len(votes))])
-	}
-	slices.SortStableFunc(best, func(a, b offset) int { return cmp.Compare(b.fit, a.fit) })
-	return best
 }
 
-// newHostClock takes its probes from a span, half of them from the largest transfers: those are the collectives, which all share.
-func newHostClock(members []*Member, probed, known Span, ports int) *hostClock {
-	h := &hostClock{members: members}
-	type sized struct {
-		edge
-		bytes float32
-	}
-	var candidates []sized
-	for _, m := range stat.Sample(members, ports) {
-		for way, lane := range []Lane{m.Tx.In(known), m.Rx.In(known)} {
-			for i, t := range lane {
-				for end, at := range []float64{t.Start, t.End} {
-					if end == 0 && i > 0 && lane[i-1].End == at || end == 1 && i+1 < len(lane) && lane[i+1].Start == at {
-						continue
-					}
-					h.edges = append(h.edges, edge{at, h, 2*way + end})
-					if at > probed.Start && at < probed.End {
-						candidates = append(candidates, sized{h.edges[len(h.edges)-1], t.Bytes})
-					}
-				}
-			}
-		}
-	}
-	size := func(e sized) float64 { return float64(e.bytes) }
-	large := stat.Quantile(lists.Map(candidates, size), 0.99) / 4
-	for _, group := range [][]sized{candidates, lists.Filter(candidates, func(e sized) bool { return size(e) >= large })} {
-		for n := 0; n < probeEdges/2 && len(group) > 0; n++ {
-			_, share := math.Modf(0.618034 * float64(n+len(h.probes)))
-			h.probes = append(h.probes, group[int(share*float64(len(group)))].edge)
-		}
-	}
-	return h
-}
-
-// alignClocks moves the members onto the median host's clock, and returns how far the leader's is ahead of that.
-// It leaves out hosts that have the period by chance: they talk only among themselves.
-func alignClocks(members []*Member, leader string, c chain, bin float64) (kept []*Member, leaderAhead float64) {
-	const mostSteps, mostPorts = 16, 256
+// alignClocks moves the members onto the median host's clock, and returns how far the leader's is ahead of that. The
+// steps of the probed span are compared, up to reach apart. Hosts that only have the period by chance are left out.
+func alignClocks(members []*Member, leader string, probed Span, period, reach, bin float64) (kept []*Member, leaderAhead float64) {
+	const mostPorts = 256
 	groups := lists.GroupBy(members, func(m *Member) string { return m.Host })
 	if len(groups) < 2 {
 		return members, 0
 	}
-	// The steps in the middle are probed against those around them.
-	half := c.turns() / 2
-	period, probed := c.seconds(), Span{c.pauses[max(half-mostSteps/2, 0)].End, c.pauses[min(half+mostSteps/2, c.turns())].Start}
-	reach := min(c.span().Length(), 4*mostSteps*period)
 	hosts := lists.Map(groups, func(same []*Member) *hostClock {
-		return newHostClock(same, probed, Span{probed.Start - reach/2, probed.End + reach/2}, max(mostPorts/len(groups), 1))
+		return newHostClock(same, probed, Span{probed.Start - reach, probed.End + reach}, max(mostPorts/len(groups), 1))
 	})
-	asRecorded := edgeSetOf(bin, hosts)
 	lead := hosts[slices.IndexFunc(groups, func(same []*Member) bool { return same[0].Host == leader })]
-	// The others are placed around a host whose clock agrees with some.
-	first, firstFit := lead, -1.0
-	for _, h := range append([]*hostClock{lead}, stat.Sample(hosts, 8)...) {
-		if fit, _ := asRecorded.fit(h, 0); fit > firstFit+clearlyBetter {
-			first, firstFit = h, fit
-		}
-	}
-	first.placed, first.fit = true, 1
-	for placeMore(hosts, asRecorded, period, reach/2) {
-	}
+	compareEnds(hosts, period)
+	placeByEdges(hosts, edgeSetOf(bin, hosts), period, reach)
+	b := newBalance(probed, bin)
+	b.chooseOffsets(hosts, period, reach)
+	hosts = b.withoutStrangers(hosts, lead, period)
 
-	if doubtful := lists.Filter(hosts, func(h *hostClock) bool { return h.ahead != 0 && h.fit < fitsWell }); len(doubtful) > 0 {
-		confirm(doubtful, hosts, probed, bin)
+	aligned := edgeSetOf(bin, hosts)
+	fit := func(h *hostClock) float64 {
+		share, _ := aligned.fit(h, h.ahead)
+		return share
 	}
-
-	middle := stat.MedianOf(lists.Filter(hosts, func(h *hostClock) bool { return h.placed }), func(h *hostClock) float64 { return h.ahead })
-	placed := edgeSetOf(bin, lists.Filter(hosts, func(h *hostClock) bool { return h.placed }))
-	usualFit := stat.MedianOf(stat.Sample(hosts, sampleSize), func(h *hostClock) float64 {
-		fit, _ := placed.fit(h, h.ahead)
-		return fit
-	})
-	apart := lists.Filter(hosts, func(h *hostClock) bool { return !h.placed && placed.offsets(h, period/8)[0].fit < 2*fits })
-	if len(apart) < 2 || imbalance(apart, probed, bin) > selfContained {
-		apart = nil
-	} else if slices.Contains(apart, lead) {
-		apart = lists.Filter(hosts, func(h *hostClock) bool { return !slices.Contains(apart, h) })
-		middle = 0
-	}
+	usualFit, middle := stat.MedianOf(stat.Sample(hosts, sampleSize), fit), stat.MedianOf(hosts, func(h *hostClock) float64 { return h.ahead })
 	for _, h := range hosts {
-		if slices.Contains(apart, h) {
-			continue
-		}
 		ahead := h.ahead - middle
-		if !h.placed {
-			own, _ := asRecorded.fit(h, 0)
-			ahead, h.unsure = 0, own < fits && usualFit > 2*fits
-		}
 		if math.Abs(ahead) < bin {
 			ahead = 0
 		}
 		if h == lead {
 			leaderAhead = ahead
 		}
+		unsure := h.unsure || usualFit > 2*fits && fit(h) < fits/2
 		for _, m := range h.members {
-			m.Trace, m.Clock, m.ClockUnsure = m.shifted(-ahead), ahead, h.unsure
+			m.Trace, m.Clock, m.ClockUnsure = m.shifted(-ahead), ahead, unsure
 		}
 		kept = append(kept, h.members...)
 	}
 	return kept, leaderAhead
 }
 
-// placeMore places the hosts that fit those placed so far, and reports whether there were any. Those that need no offset come first.
-func placeMore(hosts []*hostClock, asRecorded *edgeSet, period, reach float64) bool {
-	rest := lists.Filter(hosts, func(h *hostClock) bool { return !h.placed })
-	if len(rest) == 0 {
-		return false
+// chooseOffsets decides between the clocks as recorded, as their edges placed them, and as they balance best.
+// A clock is moved only for a clear gain, as one stage of a pipeline can be made to meet the wrong neighbour.
+func (b balance) chooseOffsets(hosts []*hostClock, period, reach float64) {
+	const clearGain, balanced, unexplained = 0.7, 0.06, 0.35
+	byEdges := lists.Map(hosts, func(h *hostClock) hostClock { return *h })
+	moved := lists.Filter(hosts, func(h *hostClock) bool { return h.ahead != 0 })
+	// Hosts in lockstep balance at any small offset, but all their edges meet.
+	lockstep := len(moved) > 0 && stat.Share(moved, func(h *hostClock) bool { return h.fit >= fitsWell }) > 0.7
+	withEdges := b.imbalance(hosts)
+	for _, h := range hosts {
+		h.ahead, h.unsure = 0, false
 	}
-	placed := edgeSetOf(asRecorded.bin, lists.Filter(hosts, func(h *hostClock) bool { return h.placed }))
-	best, top := map[*hostClock]offset{}, 0.0
-	for _, h := range rest {
-		none, _ := placed.fit(h, 0)
-		found, unsure := offset{0, none}, false
-		if none < fitsWell {
-			found, unsure = bestOffset(h, placed, asRecorded, period, reach, len(rest) <= sampleSize)
-		}
-		// One stage's collective can be made to meet another's, so a host that all others explain needs a good reason to move.
-		own, _ := asRecorded.fit(h, 0)
-		explained := own > 0.7 && none >= fits/2 && found.fit < fitsWell
-		if found.fit < none+clearlyBetter || explained {
-			found, unsure = offset{0, none}, false
-			h.placed = none >= fits || explained
-		}
-		best[h], h.unsure, top = found, unsure, max(top, found.fit)
-	}
-	anyAsRecorded := slices.ContainsFunc(rest, func(h *hostClock) bool { return h.placed })
-	for _, h := range rest {
-		if found := best[h]; !h.placed && found.ahead != 0 && (found.fit >= fitsWell || !anyAsRecorded && found.fit >= max(top-clearlyBetter, fits)) {
-			h.placed, h.ahead, h.fit = true, found.ahead, found.fit
+	asRecorded := b.imbalance(hosts)
+	best := asRecorded
+	if asRecorded > balanced && len(hosts) <= sampleSize {
+		for i := 0; i < len(hosts)/2+1 && best > balanced && b.moveOne(hosts, period, reach); i++ {
+			best = b.imbalance(hosts)
 		}
 	}
-	return slices.ContainsFunc(rest, func(h *hostClock) bool { return h.placed })
-}
-
-// bestOffset is unsure if an offset of another number of steps fits as well: only the steps' jitter tells those apart.
-func bestOffset(h *hostClock, placed, asRecorded *edgeSet, period, reach float64, searchFar bool) (best offset, unsure bool) {
-	best = placed.offsets(h, period/8+4*placed.bin)[0]
-	own, _ := asRecorded.fit(h, 0)
-	if best.fit >= fitsWell || own >= fitsWell || !searchFar {
-		return best, false
-	}
-	far := placed.offsets(h, reach)
-	if far[0].fit < best.fit+clearlyBetter {
-		return best, false
-	}
-	if far[0].fit < own {
-		return offset{}, false
-	}
-	rival := slices.IndexFunc(far, func(o offset) bool { return math.Abs(o.ahead-far[0].ahead) > period/2 })
-	return far[0], rival >= 0 && far[rival].fit > far[0].fit-clearlyBetter
-}
-
-// confirm takes back offsets that fit only in part, unless the bytes balance far better with them.
-func confirm(doubtful, hosts []*hostClock, span Span, bin float64) {
-	with := imbalance(hosts, span, bin)
-	aheads := lists.Map(doubtful, func(h *hostClock) float64 { return h.ahead })
-	for _, h := range doubtful {
-		h.ahead = 0
-	}
-	better := with < 0.7*imbalance(hosts, span, bin)
-	for i, h := range doubtful {
-		if better {
-			h.ahead = aheads[i]
-		} else {
-			h.placed, h.unsure = false, false
+	sure := !slices.ContainsFunc(byEdges, func(h hostClock) bool { return h.unsure && h.ahead != 0 })
+	switch {
+	case lockstep && sure && withEdges <= best+1e-3, withEdges < min(clearGain*best, unexplained):
+		for i, h := range hosts {
+			h.ahead, h.unsure = byEdges[i].ahead, byEdges[i].unsure && byEdges[i].ahead != 0
 		}
+	case best > min(clearGain*asRecorded, unexplained):
+		for _, h := range hosts {
+			h.ahead, h.unsure = 0, false
+		}
+	}
+	for i, h := range hosts {
+		h.placed = h.placed && h.ahead == byEdges[i].ahead
 	}
 }
 
-// imbalance returns the share of the bytes that are sent but not received, or the other way round. A host cannot receive from itself.
-func imbalance(hosts []*hostClock, span Span, bin float64) float64 {
-	const mostBins = 4000
-	bin = max(2*bin, span.Length()/mostBins)
-	bins := int(span.Length()/bin) + 1
-	spread := func(h *hostClock) (bytes [2][]float64) {
-		bytes = [2][]float64{make([]float64, bins), make([]float64, bins)}
-		for _, m := range h.members {
-			for way, lane := range []Lane{m.Tx, m.Rx} {
-				for _, t := range lane.In(span.shifted(h.ahead)) {
-					at := Span{(t.Start - h.ahead - span.Start) / bin, (t.End - h.ahead - span.Start) / bin}
-					for i := max(int(at.Start), 0); i <= min(int(at.End), bins-1); i++ {
-						bytes[way][i] += float64(t.Bytes) * at.Overlap(Span{float64(i), float64(i + 1)}) / at.Length()
-					}
-				}
-			}
-		}
-		return bytes
+// withoutStrangers keeps the leader's side, if some hosts meet none of the others' edges and talk only among themselves.
+func (b balance) withoutStrangers(hosts []*hostClock, lead *hostClock, period float64) []*hostClock {
+	const selfContained = 0.12
+	isPlaced := func(h *hostClock) bool { return h.placed }
+	if stat.Share(hosts, isPlaced) == 1 {
+		return hosts
 	}
-	each := lists.Map(hosts, spread)
-	var sum, all float64
-	for i := range bins {
-		var sent, received, most float64
-		for _, h := range each {
-			sent, received, most = sent+h[0][i], received+h[1][i], max(most, h[0][i]+h[1][i])
-		}
-		sum += math.Abs(sent-received) + max(most-max(sent, received), 0)
-		all += max(sent, received)
+	placed := edgeSetOf(b.finest, lists.Filter(hosts, isPlaced))
+	strangers := lists.Filter(hosts, func(h *hostClock) bool {
+		return !h.placed && h.ahead == 0 && placed.offsets(h, period/8)[0].fit < 2*fits
+	})
+	others := lists.Filter(hosts, func(h *hostClock) bool { return !slices.Contains(strangers, h) })
+	switch {
+	case len(strangers) < 2 || len(others) < 2 || max(b.imbalance(strangers), b.imbalance(others)) > selfContained:
+		return hosts
+	case slices.Contains(strangers, lead):
+		return strangers
 	}
-	return sum / max(all, 1)
+	return others
 }

@@ -42,6 +42,8 @@ type Job struct {
 	// all is the traffic of the members together, or of a sample of them.
 	all    flow
 	rounds []round
+	// tangled is set if it looks like a pipeline, but its stages could not be followed.
+	tangled bool
 }
 
 // A Member is a port's part in a job.
@@ -171,6 +173,9 @@ func (j *Job) measure() {
 		return
 	}
 	j.findRoles()
+	if j.tangled {
+		return
+	}
 	j.measureRounds()
 }
 

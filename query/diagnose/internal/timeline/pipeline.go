@@ -113,9 +113,20 @@ func (j *Job) findPipeline() {
 		return
 	}
 	j.Steps, j.Start, j.Period, j.Roles = steps, start, period, 1
+	j.tangled = best >= 2.8 && stat.MedianOf(sample, func(step Span) float64 { return firsts[0].sameSize(step) }) > 0.6
 	for _, m := range j.Members {
 		m.Role = 0
 	}
+}
+
+// sameSize returns the share of a member's sends in a step that have one size, as microbatches do, if there are several.
+func (m *Member) sameSize(step Span) float64 {
+	sizes := lists.Map(m.Tx.In(step), func(t Transfer) float64 { return float64(t.Bytes) })
+	if len(sizes) < 3 {
+		return 0
+	}
+	usual := stat.Median(sizes)
+	return stat.Share(sizes, func(size float64) bool { return stat.Near(size, usual, 0.1) })
 }
 
 // cutAtFills starts each step with the silence before its first microbatch, whose bytes it returns.
@@ -165,7 +176,7 @@ func (j *Job) cutAtFills(firsts []*Member, usualScore float64) (microbatch float
 	cuts := lists.Map(fills, func(fill float64) float64 {
 		// Another copy of the first stage may have begun a little sooner.
 		at := j.all.at(fill - j.Bin/2)
-		near := j.all[min(j.all.from(j.all[at].bytes-1.1*float64(len(firsts))*stat.Median(sizes)), at) : at+1]
+		near := j.all[min(j.all.from(j.all[at].bytes-1.1*float64(min(len(j.Members), sampleSize))*stat.Median(sizes)), at) : at+1]
 		longest := slices.MaxFunc(near, func(a, b pause) int {
 			return cmp.Compare(a.Overlap(Span{a.Start, fill}), b.Overlap(Span{b.Start, fill}))
 		})

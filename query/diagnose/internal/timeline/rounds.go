@@ -107,7 +107,8 @@ func clearWaiters(arrivals []arrival, bin, margin float64) {
 		}
 		end, _ := slices.BinarySearchFunc(order, a.ready+1.5*bin, func(b *arrival, t float64) int { return cmp.Compare(b.resumed, t) })
 		for i := end - 1; i >= max(end-mostAsked, 0) && order[i].resumed > min(a.ready-(a.ready-a.sign)/4, a.ready-1.5*bin); i-- {
-			if b := order[i]; b.HostIndex != a.HostIndex && !b.unknown && b.called < a.sign-margin && b.resumed > a.sign+bin {
+			b := order[i]
+			if b.HostIndex != a.HostIndex && !b.unknown && b.resumed > a.sign+bin && (a.sign == a.resumed || b.called < a.sign-margin) {
 				b.awaited = b.awaited || b.resumed > a.ready-1.5*bin
 				a.ready = a.sign
 				break
@@ -119,7 +120,10 @@ func clearWaiters(arrivals []arrival, bin, margin float64) {
 // UsualQuiet returns the longest common silence of a usual step.
 func (j *Job) UsualQuiet() float64 {
 	if len(j.Steps) == 0 {
-		return stat.Quantile(lists.Map(j.Quiets(), Span.Length), 0.9)
+		// The longest few may be stalls.
+		lengths := lists.Map(j.Quiets(), Span.Length)
+		slices.Sort(lengths)
+		return stat.Quantile(lengths[:max(len(lengths)-3, 0)], 0.95)
 	}
 	return stat.MedianOf(stat.Sample(j.Steps, 64), func(s Span) float64 { return j.Quiet(s).Length() })
 }

@@ -300,7 +300,14 @@ func (s *search) jobOf(leader *piece, followers []follower, c chain) (*Job, map[
 		m := &Member{Trace: f.trace.within(span)}
 		members, spans[f.piece], pieces[m] = append(members, m), span, f.piece
 	}
-	kept, ahead := alignClocks(members, leader.trace.Host, c, s.bin)
+	const probedSteps = 16
+	half := c.turns() / 2
+	probed := Span{c.pauses[max(half-probedSteps/2, 0)].End, c.pauses[min(half+probedSteps/2, c.turns())].Start}
+	// The leader's own clock may be the one that is off.
+	if lag := stat.MedianOf(followers, func(f follower) float64 { return f.lag }); math.Abs(lag) > seconds {
+		probed = probed.shifted(lag)
+	}
+	kept, ahead := alignClocks(members, leader.trace.Host, probed, seconds, min(c.span().Length(), 2*probedSteps*seconds), s.bin)
 	for _, m := range members {
 		if !slices.Contains(kept, m) {
 			delete(spans, pieces[m])
@@ -312,7 +319,12 @@ func (s *search) jobOf(leader *piece, followers []follower, c chain) (*Job, map[
 	if c.loose {
 		j.preferOuterLoop()
 	}
-	if len(j.Steps) < limit.fewestSteps-2 {
+	// In a loop, a port does the same in every step. In a test between pairs it sends at one time, and receives at another.
+	sometimes := func(m *Member) bool {
+		sends := stat.Share(j.Steps, func(step Span) bool { return len(m.Tx.In(step)) > 0 || !m.Knows(step) })
+		return sends > 0.1 && sends < 0.7
+	}
+	if len(j.Steps) < limit.fewestSteps-2 || stat.Share(stat.Sample(j.Members, sampleSize), sometimes) > 0.5 {
 		return nil, nil
 	}
 	return j, spans

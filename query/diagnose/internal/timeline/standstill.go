@@ -24,7 +24,7 @@ type Standstill struct {
 func (j *Job) StandstillIn(quiet Span) Standstill {
 	s := Standstill{Due: quiet.Start}
 	switch {
-	case len(j.Hosts) < 2:
+	case len(j.Hosts) < 2 || j.tangled:
 	case j.Pipeline != nil:
 		s = j.pipelineStandstill(quiet)
 	default:
@@ -75,8 +75,30 @@ func (j *Job) roundStandstill(quiet Span) Standstill {
 		return Standstill{Due: max(quiet.Start, j.rounds[i].lull.Start+usual)}
 	}
 	s.Due = max(quiet.Start, stat.Median(present))
-	s.Begun = len(j.Steps) > 0 && j.isOverdue(s.Absent, quiet, stat.Median(present))
+	if len(j.Steps) > 0 {
+		s.Begun = j.isOverdue(s.Absent, quiet, stat.Median(present))
+	} else {
+		s.Begun = j.alwaysTakePart(s.Absent, i)
+	}
 	return s
+}
+
+// alwaysTakePart reports whether some members sent in each of many rounds before one, in which the others then sent far less than usual.
+func (j *Job) alwaysTakePart(absent []*Member, round int) bool {
+	const rounds = 12
+	if round < rounds {
+		return false
+	}
+	var amounts []float64
+	for i := round - rounds; i < round; i++ {
+		span := Span{j.rounds[i].lull.Start, j.rounds[i+1].lull.Start}
+		if slices.ContainsFunc(absent, func(m *Member) bool { return len(m.Tx.In(span)) == 0 }) {
+			return false
+		}
+		amounts = append(amounts, j.all.bytesAt(span.End)-j.all.bytesAt(span.Start))
+	}
+	moved := j.all.bytesAt(j.Until) - j.all.bytesAt(j.rounds[round].lull.Start)
+	return moved > 0 && moved < stat.Median(amounts)/2
 }
 
 // isOverdue reports whether, in a usual step, some members have sent more by the time that the others are as far as they got.
