@@ -63,7 +63,7 @@ func (s *subject) lateHosts(found []Finding) (findings []Finding) {
 		f := s.lateFinding(tied)
 		// Behind a slow link, a host's sends leave late and it seems to start late.
 		slowLink := slices.ContainsFunc(found, func(link Finding) bool { return link.Kind == SlowLink && link.Job.Lost > f.Job.Lost })
-		if f.Job.Lost.Seconds() > threshold.cost*stat.Sum(s.lengths(c.steps)) && f.Job.Lost.Seconds() > threshold.cost/2*s.spanOf(c.steps).Length() && !slowLink {
+		if f.Job.Lost.Seconds() > threshold.cost*stat.Sum(s.lengths(c.steps)) && f.Job.Lost.Seconds() > threshold.cost*s.spanOf(c.steps).Length() && !slowLink {
 			findings = append(findings, f)
 		}
 	}

@@ -143,7 +143,9 @@ func (s *subject) plateauOf(l *direction, from, to int, peers float64) (plateau,
 // isShareOfAnother reports whether a faster link in the other direction is busy all through the plateau, and none as slow.
 // The lane then gets only a share of that link, as each child does when its parent in a tree sends to all.
 func (p plateau) isShareOfAnother(rail []*direction) bool {
-	sample := stat.Sample(p.transfers, 32)
+	size := func(t timeline.Transfer) float64 { return float64(t.Bytes) }
+	largest := stat.Quantile(lists.Map(p.transfers, size), 1)
+	sample := stat.Sample(lists.Filter(p.transfers, func(t timeline.Transfer) bool { return size(t) >= largest/4 }), 32)
 	carries := func(least, most float64) func(*direction) bool {
 		return func(other *direction) bool {
 			return other.receives != p.receives && other.member.Host != p.member.Host && stat.Share(sample, func(t timeline.Transfer) bool {

@@ -88,8 +88,8 @@ func (s *subject) slowStage(found []Finding) []Finding {
 	return []Finding{f}
 }
 
-// lateCopy finds a copy of a pipeline that always finishes last, though each of its stages passes the first
-// microbatch on in time. Waiting spreads to all of them, so the finding names them all.
+// lateCopy finds a copy of a pipeline that always finishes last, though none of its stages is always slow with the
+// first microbatch. Waiting spreads to all of them, so the finding may name them all.
 func (s *subject) lateCopy(found []Finding) []Finding {
 	if s.Pipeline == nil || len(s.ordinary) < 5 || hasKind(found, LateHost, SlowLink) {
 		return nil
@@ -111,6 +111,13 @@ func (s *subject) lateCopy(found []Finding) []Finding {
 	}
 	if len(late) < s.Roles || stat.Median(lags) < threshold.late*s.Period {
 		return nil
+	}
+	// A host that is throttled in bursts is slow with some microbatches, and the others with none.
+	slowAtTimes := lists.Filter(late, func(w *worker) bool {
+		return stat.Quantile(pick(w.excess, s.ordinary), 0.75) > max(threshold.veryLate*stat.Median(pick(w.own, s.ordinary)), s.Bin)
+	})
+	if len(slowAtTimes) == 1 && !s.wasWaiting(slowAtTimes[0], s.ordinary) {
+		late = slowAtTimes
 	}
 	f := s.finding(LateHost, s.Span, stat.Median(lags)*float64(len(s.Steps)))
 	f.Job.Steps, f.Job.Amount = len(s.ordinary), duration(stat.Median(lags))

@@ -69,6 +69,8 @@ type judgement struct {
 	findings []Finding
 	// kin are the hosts that may be the job's, though they could not be put in step with it.
 	kin []string
+	// launch is the recording of its command on its first host, if that was wrapped.
+	launch string
 }
 
 // A collector judges the pieces of jobs that a timeline hands out, and joins those of one job.
@@ -85,7 +87,7 @@ func newCollector(origin time.Time) *collector {
 
 func (c *collector) add(piece *timeline.Job) {
 	s := newSubject(piece, c.origin)
-	next := &judgement{findings: s.detect(), kin: piece.Kin}
+	next := &judgement{findings: s.detect(), kin: piece.Kin, launch: piece.Members[0].LaunchAt(piece.Start + piece.Length()/2).Recording}
 	next.Job = s.describe()
 	before := c.latest[next.Ports[0].Port]
 	switch {
@@ -110,7 +112,8 @@ func (c *collector) add(piece *timeline.Job) {
 // goesOnAs reports whether a piece is more of this job. It has the same steps, and overlaps
 // the job, ends its hang, or follows other traffic of its ports, such as an evaluation's.
 func (j *judgement) goesOnAs(next *judgement) bool {
-	const longestBreak = 10 * time.Minute
+	// After a longer hang, the job has more likely been started anew.
+	const longestBreak, longestStall = 10 * time.Minute, 3 * time.Minute
 	if len(j.Steps) == 0 || len(next.Steps) == 0 {
 		return len(j.Steps)+len(next.Steps) == 0 && next.Start.Before(j.End)
 	}
@@ -118,8 +121,9 @@ func (j *judgement) goesOnAs(next *judgement) bool {
 		return stat.MedianOf(steps, func(s Step) float64 { return float64(s.Bytes) })
 	}
 	samePorts := slices.EqualFunc(j.Ports, next.Ports, func(a, b JobPort) bool { return a.Port == b.Port })
-	return samePorts && stat.Near(bytes(j.Steps[max(len(j.Steps)-100, 0):]), bytes(next.Steps), 0.2) &&
-		(next.Start.Before(j.End) || next.Start.Sub(j.End) < longestBreak && (hasKind(j.findings, Hang) || j.Silent < 2*next.StepTime(50)))
+	return samePorts && j.launch == next.launch && stat.Near(bytes(j.Steps[max(len(j.Steps)-100, 0):]), bytes(next.Steps), 0.2) &&
+		(next.Start.Before(j.End) || next.Start.Sub(j.End) < longestBreak && j.Silent < 2*next.StepTime(50) ||
+			next.Start.Sub(j.End) < longestStall && hasKind(j.findings, Hang))
 }
 
 // extend adds what is new in a later piece of the job.

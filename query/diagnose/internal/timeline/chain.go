@@ -32,71 +32,71 @@ func (c chain) lengths() (lengths []float64) {
 
 func (c chain) seconds() float64 { return stat.Median(c.lengths()) }
 
-// findChain returns a loop of a flow. If the whole shows none, as when jobs follow each other, it searches each side of its longest pause.
+// findChain returns a loop of a flow. Each part that shows none costs one of the budget.
 func findChain(f flow, bin float64, budget *int) (chain, bool) {
 	const mostPauses = 20_000
-	if len(f) <= limit.fewestSteps || *budget <= 0 {
-		return chain{}, false
-	}
-	var search func(part flow) (chain, bool)
-	search = func(part flow) (chain, bool) {
-		if len(part) <= limit.fewestSteps || *budget <= 0 {
+	var search func(part flow, fewestTurns int) (chain, bool)
+	search = func(part flow, fewestTurns int) (chain, bool) {
+		if len(part) <= fewestTurns || *budget <= 0 {
 			return chain{}, false
 		}
-		cut := 1
-		for i := 1; i < len(part)-1; i++ {
-			if part[i].Length() > part[cut].Length() {
-				cut = i
+		cut, isBreak := part.longestBreak()
+		if !isBreak && len(part) > mostPauses {
+			cut = len(part) / 2
+		}
+		// Jobs that follow each other may have a common multiple of their steps, so each side of a break is tried first.
+		// Noise has stretches that look like a short loop by chance, so a side's loop must be longer.
+		if isBreak || len(part) > mostPauses {
+			sides := []flow{part[:cut+1], part[cut:]}
+			if len(sides[1]) > len(sides[0]) {
+				slices.Reverse(sides)
+			}
+			turns := 2*limit.fewestSteps - 2
+			if part[cut].Length() > limit.jobGap {
+				turns = fewestTurns
+			}
+			for _, side := range sides {
+				if c, ok := search(side, turns); ok {
+					return c, true
+				}
 			}
 		}
-		// Few jobs pause for this long in every step, so what lies between such pauses is tried first.
-		if len(part) > mostPauses || part[cut].Length() > limit.jobGap && max(cut, len(part)-cut) > 4*limit.fewestSteps {
-			if len(part) > mostPauses && part[cut].Length() <= limit.jobGap {
-				cut = len(part) / 2
-			}
-			if c, ok := search(part[:cut+1]); ok {
+		if p, ok := periodOf(part[:min(len(part), mostPauses)]); ok {
+			if c := chainOf(f, part, p); c.turns() >= fewestTurns && c.isLoop(bin) && c.repeatsIn(f) {
 				return c, true
-			}
-			if c, ok := search(part[cut:]); ok || len(part) > mostPauses {
-				return c, ok
-			}
-		}
-		if p, ok := periodOf(part); ok {
-			if c := chainOf(f, part, p); c.isLoop(bin) && c.repeatsIn(f) {
-				return c.shortest(f, part, bin), true
 			}
 		}
 		*budget--
-		if part[cut].Length() < 5*stat.MedianOf(part.inner(), pause.Length) || part[cut].Length() > limit.jobGap {
-			return chain{}, false
-		}
-		// Noise has stretches that look like a short loop by chance, so a part's loop must fill most of it.
-		for _, side := range []flow{part[:cut+1], part[cut:]} {
-			if c, ok := search(side); ok && c.turns() >= 2*limit.fewestSteps-2 {
-				return c, true
-			}
-		}
 		return chain{}, false
 	}
-	return search(f)
+	return search(f, limit.fewestSteps)
+}
+
+// longestBreak returns the place of the longest pause, and whether it may lie between jobs: few are nearly as long, and they do not come evenly.
+func (f flow) longestBreak() (place int, isBreak bool) {
+	const shortest = 0.5
+	place = 1
+	for i := 1; i < len(f)-1; i++ {
+		if f[i].Length() > f[place].Length() {
+			place = i
+		}
+	}
+	long := lists.Filter(f.inner(), func(p pause) bool { return p.Length() > f[place].Length()/2 })
+	if f[place].Length() < shortest || 8*len(long) > len(f) {
+		return place, false
+	}
+	var amounts []float64
+	for i := 1; i < len(long); i++ {
+		amounts = append(amounts, long[i].bytes-long[i-1].bytes)
+	}
+	usual := stat.Median(amounts)
+	return place, len(long) < limit.fewestSteps-1 || stat.Share(amounts, func(a float64) bool { return stat.Near(a, usual, 0.1) }) < 0.7
 }
 
 func (c chain) isLoop(bin float64) bool {
 	usual := c.seconds()
 	return c.turns() >= limit.fewestSteps && usual >= limit.fewestBins*bin &&
 		stat.Share(c.lengths(), func(length float64) bool { return stat.Near(length, usual, 0.45) }) >= 0.75
-}
-
-// shortest splits a chain's turns if each is two or three alike. Coarse bins can make every other step look different.
-func (c chain) shortest(f, part flow, bin float64) chain {
-	for parts := 3.0; parts > 1 && !c.loose; parts-- {
-		split := chainOf(f, part, period{bytes: c.bytes / parts})
-		even := func(length float64) bool { return math.Abs(length-c.seconds()/parts) < 0.05*length+bin }
-		if float64(split.turns()) >= parts*float64(c.turns()-1) && split.weight > 0.75*c.weight && stat.Share(stat.Sample(split.lengths(), 64), even) > 0.85 {
-			return split
-		}
-	}
-	return c
 }
 
 // repeatsIn reports whether the pattern holds all along the chain, and not only in the part in which it was found.
@@ -171,7 +171,12 @@ func (f flow) step(at int, way float64, p period, usual float64) (next, turns in
 		target, best := f[at].bytes+way*float64(turns)*p.bytes, 0.0
 		for i := f.from(target - p.tolerance()); i < len(f) && f[i].bytes <= target+p.tolerance(); i++ {
 			off := (f[i].bytes - target) / p.tolerance()
-			if score := f.weight(i, p, 1.2*usual) * (1 - 0.6*off*off); score > best {
+			// The silence at either end may follow a part of another step, so a pause of the usual length is better.
+			longest := 1.2 * usual
+			if p.loose && (i == 0 || i == len(f)-1) {
+				longest = 0.8 * usual
+			}
+			if score := f.weight(i, p, longest) * (1 - 0.6*off*off); score > best {
 				next, best = i, score
 			}
 		}

@@ -108,8 +108,17 @@ func (b balance) chooseOffsets(hosts []*hostClock, period, reach float64) {
 	asRecorded := b.imbalance(hosts)
 	best := asRecorded
 	if asRecorded > balanced && len(hosts) <= sampleSize {
-		for i := 0; i < len(hosts)/2+1 && best > balanced && b.moveOne(hosts, period, reach); i++ {
-			best = b.imbalance(hosts)
+		for range len(hosts)/2 + 1 {
+			moved, before := b.moveOne(hosts, period, reach)
+			if moved == nil {
+				break
+			}
+			left := b.imbalance(hosts)
+			if left > 0.9*best {
+				moved.ahead, moved.unsure = before, false
+				break
+			}
+			best = left
 		}
 	}
 	sure := !slices.ContainsFunc(byEdges, func(h hostClock) bool { return h.unsure && h.ahead != 0 })

@@ -63,8 +63,8 @@ func (b balance) imbalance(hosts []*hostClock) float64 {
 	return off / max(all, 1)
 }
 
-// moveOne moves the clock that best cancels the surplus of the other hosts, and reports whether one does.
-func (b balance) moveOne(hosts []*hostClock, period, reach float64) bool {
+// moveOne moves the clock that best cancels the surplus of the other hosts, if one does. It returns that, and where it was.
+func (b balance) moveOne(hosts []*hostClock, period, reach float64) (moved *hostClock, before float64) {
 	const leastGain = 0.2
 	own := lists.Map(hosts, func(h *hostClock) []float64 { return b.surplus(h, h.ahead) })
 	all := make([]float64, b.bins)
@@ -73,7 +73,6 @@ func (b balance) moveOne(hosts []*hostClock, period, reach float64) bool {
 			all[i] += surplus[i]
 		}
 	}
-	var moved *hostClock
 	best, unsure := offset{fit: leastGain}, false
 	for k, h := range hosts {
 		others := slices.Clone(all)
@@ -88,9 +87,9 @@ func (b balance) moveOne(hosts []*hostClock, period, reach float64) bool {
 		best, unsure = h.choose(offsets, period, func(o offset) bool { return 1-o.fit < 1.25*(1-offsets[0].fit)+0.03 })
 	}
 	if moved != nil {
-		moved.ahead, moved.unsure = best.ahead, unsure
+		before, moved.ahead, moved.unsure = moved.ahead, best.ahead, unsure
 	}
-	return moved != nil
+	return moved, before
 }
 
 // sizeOf returns the bytes that are out of balance in the sum of two surpluses. The second may be nil.

@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 	"sort"
-
-	"github.com/rdmarec/rdmarec/query/diagnose/internal/stat"
 )
 
 // A burst is a time in which any of some lanes carried data.
@@ -107,13 +105,4 @@ func (f flow) silentIn(s Span) (seconds float64) {
 		seconds += f[i].Overlap(s)
 	}
 	return seconds
-}
-
-// bytesBetween returns the median of the bytes between times that follow each other.
-func (f flow) bytesBetween(pauses []pause) float64 {
-	var amounts []float64
-	for k := 1; k < len(pauses); k++ {
-		amounts = append(amounts, f.bytesAt(pauses[k].Start)-f.bytesAt(pauses[k-1].Start))
-	}
-	return stat.Median(amounts)
 }

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -111,15 +112,12 @@ func (j *Job) setMembers(members []*Member) {
 // setSteps cuts the job where the common silence begins in each pause of a chain.
 func (j *Job) setSteps(pauses []Span) {
 	inner := lists.Filter(pauses, func(p Span) bool { return !math.IsInf(p.Length(), 0) })
+	if len(pauses) < 3 {
+		j.Steps = nil
+		return
+	}
 	usual := stat.MedianOf(inner, func(p Span) float64 { return j.all.longestIn(p).Length() })
-	cuts := lists.Map(pauses, func(p Span) float64 {
-		for i := j.all.at(p.Start); i < len(j.all) && j.all[i].Start < p.End; i++ {
-			if j.all[i].Overlap(p) >= usual/2 {
-				return max(j.all[i].Start, p.Start)
-			}
-		}
-		return p.Start
-	})
+	cuts := lists.Map(pauses, func(p Span) float64 { return j.silenceIn(p, usual) })
 	// The first step's computing cannot be told from the time before the job, so it is given the usual length.
 	var leads []float64
 	for k := 1; k < len(pauses)-1; k++ {
@@ -127,6 +125,17 @@ func (j *Job) setSteps(pauses []Span) {
 	}
 	cuts[0] = max(cuts[0], pauses[0].End-stat.Median(leads))
 	j.cutAt(cuts)
+}
+
+// silenceIn returns the start of the first common silence in a span that is about as long as usual, or as the longest there if that is 0.
+func (j *Job) silenceIn(s Span, usual float64) float64 {
+	least := cmp.Or(usual, j.all.longestIn(s).Length()) / 2
+	for i := j.all.at(s.Start); i < len(j.all) && j.all[i].Start < s.End; i++ {
+		if j.all[i].Overlap(s) >= least {
+			return max(j.all[i].Start, s.Start)
+		}
+	}
+	return s.Start
 }
 
 // cutAt keeps the steps that most members recorded whole.

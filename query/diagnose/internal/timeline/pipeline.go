@@ -88,7 +88,6 @@ func fillOf(bursts []burst, step Span) (fill burst, score float64) {
 
 // findPipeline cuts the steps anew where the pipeline is empty, and numbers the stages, if the job is one.
 func (j *Job) findPipeline() {
-	const alike = 0.9
 	sample := stat.Sample(j.Steps[min(1, len(j.Steps)-1):], 9)
 	scores := lists.Map(j.Members, func(m *Member) float64 {
 		return stat.MedianOf(sample, func(step Span) float64 {
@@ -100,20 +99,15 @@ func (j *Job) findPipeline() {
 	if best < 1.5 {
 		return
 	}
-	var firsts []*Member
-	for i, m := range j.Members {
-		if scores[i] >= alike*best {
-			firsts = append(firsts, m)
-		}
-	}
+	first := j.Members[slices.Index(scores, best)]
 	steps, start, period := slices.Clone(j.Steps), j.Start, j.Period
-	microbatch := j.cutAtFills(stat.Sample(firsts, 64), best)
-	if len(j.Steps) >= len(steps)-2 && len(j.Steps) > 1 && j.findStages(microbatch) {
+	microbatch := j.cutAtFills(first, slices.Clone(sample))
+	if len(j.Steps) >= len(steps)-2 && len(j.Steps) > 2 && j.findStages(microbatch) {
 		j.Pipeline = &Pipeline{microbatch: microbatch, job: j}
 		return
 	}
 	j.Steps, j.Start, j.Period, j.Roles = steps, start, period, 1
-	j.tangled = best >= 2.8 && stat.MedianOf(sample, func(step Span) float64 { return firsts[0].sameSize(step) }) > 0.6
+	j.tangled = best >= 2.8 && stat.MedianOf(stat.Sample(steps, 9), func(step Span) float64 { return first.sameSize(step) }) > 0.6
 	for _, m := range j.Members {
 		m.Role = 0
 	}
@@ -130,64 +124,31 @@ func (m *Member) sameSize(step Span) float64 {
 }
 
 // cutAtFills starts each step with the silence before its first microbatch, whose bytes it returns.
-func (j *Job) cutAtFills(firsts []*Member, usualScore float64) (microbatch float64) {
-	bursts := lists.Map(firsts, func(m *Member) []burst { return burstsOf(j.Bin, m.Trace) })
-	usual := j.UsualStep(j.Steps[len(j.Steps)/2].Start)
-	var fills, sizes []float64
-	first := math.Inf(1)
-	for _, own := range bursts {
-		fill, score := fillOf(own, Span{usual.Start, usual.End + j.Period/4})
-		if score > usualScore/2 && (len(sizes) == 0 || math.Abs(fill.Start-first) < j.Period/2) {
-			first, sizes = min(first, fill.Start), append(sizes, fill.tx)
+func (j *Job) cutAtFills(first *Member, steps []Span) (microbatch float64) {
+	type candidate struct {
+		pause        int
+		offset, size float64
+	}
+	bursts := burstsOf(j.Bin, first.Trace)
+	usual := j.UsualStep(steps[len(steps)/2].Start)
+	whole := j.all.bytesAt(usual.End) - j.all.bytesAt(usual.Start)
+	var candidates []candidate
+	for _, step := range steps {
+		if fill, score := fillOf(bursts, step); score > 0 {
+			// Another copy of the first stage may have begun a little sooner, so the silence is sought from where this one fell silent.
+			at := j.all.at(j.silenceIn(Span{first.lastBefore(fill.Start - j.Bin/2), fill.Start}, 0))
+			candidates = append(candidates, candidate{at, j.all[at].bytes - j.all.bytesAt(step.Start), fill.tx})
 		}
 	}
-	if len(sizes) == 0 {
+	if len(candidates) == 0 {
 		j.Steps = nil
 		return 0
 	}
-	// The fill comes after the same bytes in each of the steps found so far.
-	offset, whole := j.all.bytesAt(first)-j.all.bytesAt(usual.Start), j.all.bytesAt(usual.End)-j.all.bytesAt(usual.Start)
-	bases := append(lists.Map(j.Steps, func(s Span) float64 { return j.all.bytesAt(s.Start) }), j.all.bytesAt(j.Steps[len(j.Steps)-1].End))
-	total := j.all[len(j.all)-1].bytes
-	for _, base := range slices.Insert(bases, 0, bases[0]-whole) {
-		at := base + offset
-		if at < -whole/4 || at > total+limit.exactBytes*whole {
-			continue
-		}
-		around := Span{j.all.timeAt(max(at-whole/10, 0)) - j.Bin, j.all.timeAt(min(max(at, 0)+whole/10, total))}
-		first := math.Inf(1)
-		for _, own := range bursts {
-			if fill, score := fillOf(own, around); score > usualScore/3 {
-				first = min(first, fill.Start)
-			}
-		}
-		// No microbatch has come back before the job's first step, and one may have merged with the collective.
-		if math.IsInf(first, 0) && at < total-whole/2 {
-			first = j.all[min(j.all.from(at-whole/1000), len(j.all)-2)].End
-		}
-		if n := len(fills); !math.IsInf(first, 0) && (n == 0 || first > fills[n-1]+j.Period/4) {
-			fills = append(fills, first)
-		}
-	}
-	if len(fills) < 3 {
-		j.Steps = nil
-		return 0
-	}
-	cuts := lists.Map(fills, func(fill float64) float64 {
-		// Another copy of the first stage may have begun a little sooner.
-		at := j.all.at(fill - j.Bin/2)
-		near := j.all[min(j.all.from(j.all[at].bytes-1.1*float64(min(len(j.Members), sampleSize))*stat.Median(sizes)), at) : at+1]
-		longest := slices.MaxFunc(near, func(a, b pause) int {
-			return cmp.Compare(a.Overlap(Span{a.Start, fill}), b.Overlap(Span{b.Start, fill}))
-		})
-		return min(longest.Start, fill-j.Bin)
-	})
-	cuts[0] = max(cuts[0], fills[0]-(fills[1]-cuts[1]))
-	if last := j.all.bytesAt(cuts[len(cuts)-1]); total-last > (1-limit.exactBytes)*whole {
-		cuts = append(cuts, j.all[j.all.from(last+(1+limit.exactBytes)*whole)-1].Start)
-	}
-	j.cutAt(cuts)
-	return stat.Median(sizes)
+	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.offset, b.offset) })
+	fill := candidates[len(candidates)/2]
+	c := j.all.follow(fill.pause, period{bytes: whole})
+	j.setSteps(lists.Map(c.pauses, func(p pause) Span { return p.Span }))
+	return stat.MedianOf(candidates, func(c candidate) float64 { return c.size })
 }
 
 // findStages follows the first microbatch: each stage receives it when the one before sends it.

@@ -84,10 +84,11 @@ func (j *Job) arrivals(lull Span, longest float64, into []arrival) []arrival {
 				a.ready = a.resumed
 			}
 		}
-		a.unknown = !m.Knows(Span{a.from, a.ready - j.Bin})
+		a.unknown = !m.Knows(Span{a.from, min(a.ready-j.Bin, a.from+2*longest)})
 		arrivals = append(arrivals, a)
 	}
 	clearWaiters(arrivals, j.Bin, 0.15*lull.Length())
+	clearCallers(arrivals, 0.3*lull.Length())
 	return arrivals
 }
 
@@ -117,6 +118,22 @@ func clearWaiters(arrivals []arrival, bin, margin float64) {
 	}
 }
 
+// clearCallers takes a call for readiness if it came after about as long as another host took to send with none. The
+// caller's data then had to wait its turn, as behind the other children of a tree's node. Calls come early only from all alike.
+func clearCallers(arrivals []arrival, early float64) {
+	quickest := math.Inf(1)
+	for i := range arrivals {
+		if a := &arrivals[i]; a.counts() && a.called < a.from+early && a.resumed == a.sent {
+			quickest = min(quickest, a.own())
+		}
+	}
+	for i := range arrivals {
+		if a := &arrivals[i]; a.sign == a.called && a.sign < a.ready && a.sign-a.from > 0.85*quickest {
+			a.ready = a.sign
+		}
+	}
+}
+
 // UsualQuiet returns the longest common silence of a usual step.
 func (j *Job) UsualQuiet() float64 {
 	if len(j.Steps) == 0 {
@@ -140,7 +157,7 @@ func (j *Job) findRounds(yield func(round, []arrival)) {
 		r := round{lull, lull.End}
 		for i := range arrivals {
 			if a := &arrivals[i]; a.counts() {
-				r.end = max(r.end, a.ready)
+				r.end = max(r.end, min(a.ready, a.knownUntil(a.from)))
 			}
 		}
 		j.rounds = append(j.rounds, r)

@@ -86,7 +86,7 @@ type follower struct {
 
 // gather makes a job of the pieces that follow a leader's chain.
 func (s *search) gather(leader *piece, c chain) {
-	followers := s.followersOf(leader, c)
+	followers := s.followersOf(leader, c.longestRun(leader.flow))
 	// Only a loop that every port shows, and at the same moments, is a step. A pipeline's microbatches are not.
 	if inner, ok := c.inner(leader.flow, s.bin); ok {
 		differs := func(f follower) bool {
@@ -97,7 +97,7 @@ func (s *search) gather(leader *piece, c chain) {
 			c = inner
 		}
 	}
-	c, followers = sameHosts(leader, c, followers)
+	c = sameHosts(leader, c, followers)
 	if c.turns() < limit.fewestSteps-1 {
 		return
 	}
@@ -126,7 +126,7 @@ func (s *search) isPipeline(leader *piece, followers []follower, c chain) bool {
 func (s *search) followersOf(leader *piece, c chain) (followers []follower) {
 	middle := c.span().middle()
 	for _, p := range s.free {
-		mine, theirs := leader.trace.launchAt(middle).Name, p.trace.launchAt(middle).Name
+		mine, theirs := leader.trace.LaunchAt(middle).Name, p.trace.LaunchAt(middle).Name
 		if p == leader {
 			followers = append(followers, follower{p, 0})
 		} else if p.port != leader.port && (mine == theirs || mine == "" || theirs == "") {
@@ -250,39 +250,57 @@ func (p *piece) periodWithin(pauses []pause, seconds float64, loose bool) (perio
 	return best, best.bytes > 0
 }
 
-// sameHosts keeps the turns in which the same ports took part. One host may run the same program with others after a pause.
-func sameHosts(leader *piece, c chain, followers []follower) (chain, []follower) {
-	type part struct {
-		from, to int
-		ports    string
-	}
-	var parts []part
-	for from, k, seconds := 0, 1, c.seconds(); k <= c.turns(); k++ {
-		if k < c.turns() && c.pauses[k].Length() < 2*seconds {
-			continue
-		}
-		span, ports := Span{c.pauses[from].End, c.pauses[k].Start}, []byte(leader.trace.launchAt(c.pauses[k].Start-seconds/2).Recording)
-		for _, f := range followers {
-			own := span.shifted(f.lag)
-			own = Span{own.Start - seconds, own.End + seconds}
-			ports = append(ports, byte(min(len(f.trace.Tx.In(own))+len(f.trace.Rx.In(own)), 1)))
-		}
-		if n := len(parts); n > 0 && parts[n-1].ports == string(ports) {
-			parts[n-1].to = k
-		} else {
-			parts = append(parts, part{from, k, string(ports)})
-		}
-		from = k
-	}
-	longest := slices.MaxFunc(parts, func(a, b part) int { return (a.to - a.from) - (b.to - b.from) })
-	c.pauses = c.pauses[longest.from : longest.to+1]
-	var kept []follower
-	for i, f := range followers {
-		if longest.ports[len(longest.ports)-len(followers)+i] == 1 {
-			kept = append(kept, f)
+// runs cuts a chain at its long pauses, which are stalls or lie between jobs. Each run is a range of turns.
+func (c chain) runs(f flow) (runs [][2]int) {
+	seconds, from := c.seconds(), 0
+	for k := 1; k < c.turns(); k++ {
+		if turn := (Span{c.pauses[k].Start, c.pauses[k+1].Start}); turn.Length() > 3*seconds && f.longestIn(turn).Length() > 2*seconds {
+			runs, from = append(runs, [2]int{from, k}), k
 		}
 	}
-	return c, kept
+	return append(runs, [2]int{from, c.turns()})
+}
+
+func longest(runs [][2]int) [2]int {
+	return slices.MaxFunc(runs, func(a, b [2]int) int { return (a[1] - a[0]) - (b[1] - b[0]) })
+}
+
+// longestRun returns the part of a chain that is surely one job's, unless that is too short to compare with others.
+func (c chain) longestRun(f flow) chain {
+	if run := longest(c.runs(f)); run[1]-run[0] >= 2*limit.fewestSteps {
+		c.pauses = c.pauses[run[0] : run[1]+1]
+	}
+	return c
+}
+
+// sameHosts keeps the longest run of a chain, and those next to it in which its
+// followers do the same. After a pause, a host may run the same program with others.
+func sameHosts(leader *piece, c chain, followers []follower) chain {
+	runs, seconds := c.runs(leader.flow), c.seconds()
+	// The first turn of a run holds its pause.
+	spanOf := func(run [2]int) Span { return Span{c.pauses[min(run[0]+1, run[1])].Start, c.pauses[run[1]].Start} }
+	core := longest(runs)
+	isSame := func(run [2]int) bool {
+		span := spanOf(run)
+		if leader.trace.LaunchAt(span.middle()) != leader.trace.LaunchAt(spanOf(core).middle()) {
+			return false
+		}
+		return run[1]-run[0] < 4 || stat.Share(stat.Sample(followers, sampleSize), func(f follower) bool {
+			usual := f.trace.Bytes(spanOf(core).shifted(f.lag)) / float64(core[1]-core[0]-1)
+			turns := f.trace.Bytes(span.shifted(f.lag))/usual + 1
+			return !f.trace.Knows(span.shifted(f.lag+seconds)) || math.Abs(turns-float64(run[1]-run[0])) < 1.5+0.1*turns
+		}) == 1
+	}
+	first := slices.Index(runs, core)
+	last := first
+	for first > 0 && isSame(runs[first-1]) {
+		first--
+	}
+	for last+1 < len(runs) && isSame(runs[last+1]) {
+		last++
+	}
+	c.pauses = c.pauses[runs[first][0] : runs[last][1]+1]
+	return c
 }
 
 // jobOf returns the job of a chain, and the span that it takes of each piece.
@@ -318,6 +336,8 @@ func (s *search) jobOf(leader *piece, followers []follower, c chain) (*Job, map[
 	j.setSteps(lists.Map(c.pauses, func(p pause) Span { return p.shifted(-ahead) }))
 	if c.loose {
 		j.preferOuterLoop()
+	} else {
+		j.splitSteps()
 	}
 	// In a loop, a port does the same in every step. In a test between pairs it sends at one time, and receives at another.
 	sometimes := func(m *Member) bool {
@@ -328,6 +348,41 @@ func (s *search) jobOf(leader *piece, followers []follower, c chain) (*Job, map[
 		return nil, nil
 	}
 	return j, spans
+}
+
+// splitSteps cuts each step in a few, if those move equal bytes and each starts with the same
+// long pause. Coarse bins, or a host that is late in every other step, make them look different.
+func (j *Job) splitSteps() {
+	if len(j.Steps) == 0 {
+		return
+	}
+	usual := j.UsualStep(j.Steps[len(j.Steps)/2].Start)
+	middle, whole := j.all.at(usual.Start), j.all.bytesAt(usual.End)-j.all.bytesAt(usual.Start)
+	const mostParts, seeds = 4, 3
+	for parts := mostParts; parts > 1; parts-- {
+		for seed := middle; seed < min(middle+seeds, len(j.all)-1); seed++ {
+			if j.all[seed].Length() < 0.15*j.Period/float64(parts) {
+				continue
+			}
+			if c := j.all.follow(seed, period{bytes: whole / float64(parts)}); c.turns() >= parts*(len(j.Steps)-1) && j.isStep(c) {
+				j.setSteps(lists.Map(c.pauses, func(p pause) Span { return p.Span }))
+				return
+			}
+		}
+	}
+}
+
+// isStep reports whether each turn of a chain starts with the same long pause, and all members take part in it.
+func (j *Job) isStep(c chain) bool {
+	if !c.isLoop(j.Bin) {
+		return false
+	}
+	lengths := lists.Map(stat.Sample(c.pauses[1:c.turns()], 61), pause.Length)
+	short, some := stat.Quantile(lengths, 0.1), c.pauses[c.turns()/2-2:][:5]
+	return short > 0.25*c.seconds() && stat.Quantile(lengths, 0.9) < 1.2*short+2*j.Bin && !slices.ContainsFunc(j.traces(), func(t Trace) bool {
+		sent := lists.Map([]int{0, 1, 2, 3}, func(k int) float64 { return t.Tx.In(Span{some[k].Start, some[k+1].Start}).Bytes() })
+		return !stat.Near(slices.Min(sent), slices.Max(sent), 3*limit.exactBytes)
+	})
 }
 
 // preferOuterLoop looks again in the traffic of all members. Where amounts vary, one port may show only a step's layers.
@@ -352,15 +407,16 @@ func (s *search) surround(j *Job) {
 	for _, m := range j.Members {
 		members[m.Port], clocks[m.Host] = m, m.Clock
 	}
-	var ends []float64
+	var ends, others []float64
 	for _, t := range s.traces {
 		if m := members[t.Port]; m != nil {
 			end := max(m.lastBefore(math.Inf(1)), j.End) + m.Clock
 			j.End = end - m.Clock
-			ends = append(ends, min(t.firstFrom(end), t.knownUntil(end))-m.Clock)
+			ends, others = append(ends, t.knownUntil(end)-m.Clock), append(others, t.firstFrom(end)-m.Clock)
 		} else if _, ok := clocks[t.Host]; ok {
 			j.Others = append(j.Others, t)
 		}
 	}
-	j.Until = max(stat.Quantile(ends, 0.51), j.End)
+	// A job that hangs gives none of its hosts to another.
+	j.Until = max(min(stat.Quantile(ends, 0.51), stat.Quantile(others, 0.25)), j.End)
 }

@@ -76,11 +76,27 @@ func (j *Job) roundStandstill(quiet Span) Standstill {
 	}
 	s.Due = max(quiet.Start, stat.Median(present))
 	if len(j.Steps) > 0 {
-		s.Begun = j.isOverdue(s.Absent, quiet, stat.Median(present))
+		s.Begun = j.isOverdue(s.Absent, quiet, stat.Median(present)) && !j.movedWholeSteps(j.rounds[i].lull.Start)
 	} else {
 		s.Begun = j.alwaysTakePart(s.Absent, i)
 	}
 	return s
+}
+
+// staysSilent reports whether nobody calls in a long span. The hosts of a job that ends take leave of each other.
+func (j *Job) staysSilent(s Span) bool {
+	const steps = 4
+	s.End = min(s.End, s.Start+2*steps*j.Period)
+	return s.Length() > (steps-1)*j.Period && !slices.ContainsFunc(j.Members, func(m *Member) bool { return m.lastCall(s) > s.Start })
+}
+
+// movedWholeSteps reports whether the traffic from a time on completes the part of a step with which the job began.
+func (j *Job) movedWholeSteps(from float64) bool {
+	usual, all := j.UsualStep(from), j.all[len(j.all)-1].bytes
+	whole, last := j.all.bytesAt(usual.End)-j.all.bytesAt(usual.Start), all-j.all.bytesAt(from)
+	parts := j.all.bytesAt(j.Steps[0].Start) + all - j.all.bytesAt(j.Steps[len(j.Steps)-1].End)
+	return !j.Varies && j.knownShare(Span{j.all[0].End - j.Period, j.all[0].End}) > 0.5 && parts > whole/2 &&
+		math.Abs(math.Remainder(parts, whole)) < min(last/2, limit.exactBytes*whole)
 }
 
 // alwaysTakePart reports whether some members sent in each of many rounds before one, in which the others then sent far less than usual.
@@ -106,10 +122,9 @@ func (j *Job) isOverdue(absent []*Member, quiet Span, othersReady float64) bool 
 	start, usual := j.stepStart(quiet.Start), j.UsualStep(quiet.Start)
 	done, near := Span{start, quiet.middle()}, 0.15*j.Period+2*j.Bin
 	if j.all.bytesAt(done.End) == j.all.bytesAt(done.Start) {
-		// Only calls were made. A job that ends makes some too, but not when a step's traffic is due, and from every host.
+		// Only calls were made. A job that ends makes some too, and among three or more hosts some data would have flowed.
 		due := j.all[j.all.at(usual.Start+j.Bin)].End - usual.Start
-		return quiet.Length() > 4*j.Period && math.Abs(othersReady-start-due) < 2*near &&
-			!slices.ContainsFunc(absent, func(m *Member) bool { return m.lastCall(Span{othersReady + near, quiet.End}) > 0 })
+		return len(j.Hosts) == 2 && stat.Near(othersReady-start, due, 0.3) && j.staysSilent(Span{othersReady + due/2, quiet.End})
 	}
 	if othersReady > start+j.Period+2*near {
 		return false
@@ -181,8 +196,7 @@ func (j *Job) pipelineStandstill(quiet Span) Standstill {
 	if moved > 0 {
 		s.Begun = moved < j.all.bytesAt(j.Pipeline.drained(usual))-j.all.bytesAt(usual.Start)-j.Pipeline.microbatch && quiet.Start < start+1.5*j.Period
 	} else {
-		silentFor := func(m *Member) bool { return m.lastCall(Span{s.Due + j.Period/4, quiet.End}) < 0 }
-		s.Begun = quiet.Length() > 4*j.Period && len(s.Absent) < len(suspects) && !slices.ContainsFunc(s.Absent, func(m *Member) bool { return !silentFor(m) }) &&
+		s.Begun = len(s.Absent) < len(suspects) && j.staysSilent(Span{s.Due + j.Period/4, quiet.End}) &&
 			stat.Share(j.Members, func(m *Member) bool { return lastCall(m) > earliest+j.Pipeline.Forward/3+j.Bin }) >= 0.5
 	}
 	return s

@@ -124,7 +124,8 @@ type Launch struct {
 	Recording, Name string
 }
 
-func (p *Port) launchAt(t float64) Launch {
+// LaunchAt returns the launch that ran at a time, or an empty one.
+func (p *Port) LaunchAt(t float64) Launch {
 	for _, l := range p.Launches {
 		if l.Start <= t && t < l.End {
 			return l

@@ -68,7 +68,7 @@ func (t *tally) add(arrivals []arrival) {
 		a, turn := &arrivals[i], &t.Turns[t.step][i]
 		own := a.own()
 		switch {
-		case a.unknown || a.ready >= t.Until:
+		case !a.Knows(Span{a.from, a.ready - t.Bin}) || a.ready >= t.Until:
 			own = math.NaN()
 		case a.passive && !a.awaited: // nobody waited for it
 			own = usual
