@@ -55,6 +55,7 @@ var parts = []part{
 	{name: "bucket", run: fromBucket},
 	{name: "lab", run: labScore},
 	{name: "diagnose", run: diagnosing},
+	{name: "jobs", run: listingJobs},
 	{name: "export", run: exporting},
 	{name: "start", run: starting},
 	{name: "screen", run: sampleToScreen},

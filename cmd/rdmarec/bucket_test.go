@@ -24,7 +24,7 @@ func TestBucketAnswersAsItsFolder(t *testing.T) {
 	dir := serveJobs(t)
 	for _, line := range []string{
 		"info @/stall --format json", "query @/stall --host node1 --from 2s --to +3s", "bursts @/stall --above 100Mb/s", "export @/stall --last 1s -o -",
-		"steps @/late-host", "diagnose @/late-host", "sweep @/lab-sweep", "diff @/healthy @/late-host", "report @/stall -o stall.html",
+		"steps @/late-host", "jobs @/stall --format json", "diagnose @/late-host", "sweep @/lab-sweep", "diff @/healthy @/late-host", "report @/stall -o stall.html",
 		"query @/stall --host node7", "query @/stall --from 2020-01-01 --to +1s", "query @/stall --host node0 --counter nothing",
 	} {
 		answer := func(root string) (string, int) {

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
-	"github.com/rdmarec/rdmarec/cmd/internal/option"
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/internal/usage"
@@ -43,7 +42,7 @@ but with --follow --check=hang its status tells a script when to.`,
 	cmd.Flags().Lookup("check").NoOptDefVal = anyKind
 	cmd.Flags().BoolVar(&all, "all", false, "show every finding, with all its names and evidence")
 	cmd.Flags().BoolVar(&follow, "follow", false, "print findings as they arise, until the recordings end or --check fails")
-	option.DurationVar(cmd.Flags(), &hangAfter, "hang-after", "with --follow: "+hangAfterUsage)
+	addHangAfter(cmd, &hangAfter)
 	format.AddFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {

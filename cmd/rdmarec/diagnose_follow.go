@@ -5,15 +5,22 @@ import (
 	"errors"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/rdmarec/rdmarec/cmd/internal/exit"
 	"github.com/rdmarec/rdmarec/cmd/internal/live"
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
+	"github.com/rdmarec/rdmarec/cmd/internal/when"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 )
 
-const hangAfterUsage = "take a job to hang once it has been silent for this `TIME` (default ten steps, and at least 60s)"
+func addHangAfter(cmd *cobra.Command, limit *time.Duration) {
+	const help = "while following, take a job to hang after this `TIME` of silence (default ten steps, and at least 60s)"
+	cmd.Flags().Var((*when.Length)(limit), "hang-after", help)
+	cmd.Flags().Lookup("hang-after").DefValue = ""
+}
 
 // A followedDiagnosis is diagnose --follow.
 type followedDiagnosis struct {

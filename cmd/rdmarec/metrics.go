@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/metrics"
-	"github.com/rdmarec/rdmarec/cmd/internal/option"
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/internal/usage"
 )
@@ -51,7 +50,7 @@ and findings. Given none, sample this host as record would, and write no capture
 	}
 	cmd.Flags().StringVar(&o.listen, "listen", "", "serve /metrics on this `ADDRESS`; with no host, as in :9877, on loopback")
 	cmd.Flags().StringVar(&o.textfile, "textfile", "", "rewrite this `FILE` each second, for node_exporter")
-	option.DurationVar(cmd.Flags(), &o.live.HangAfter, "hang-after", hangAfterUsage)
+	addHangAfter(cmd, &o.live.HangAfter)
 	o.addFlags(cmd, time.Minute, "take the peak over the last `TIME`: at least the time between scrapes")
 	return cmd
 }

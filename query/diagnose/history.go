@@ -53,7 +53,7 @@ func (l *Loop) Summaries(covered query.Coverage) []JobSummary {
 		s.Labels = sharedLabels(own)
 		s.setRange(lastEnd)
 		// A job may go on after a checkpoint, or a stall.
-		const longestPause = 5 * time.Minute
+		const longestPause = time.Minute
 		silentToTheEnd := covered.End.Sub(s.End.Add(s.Silent)) < query.Patience
 		goesOn := slices.ContainsFunc(own, func(r query.Recording) bool { return r.Running || r.End.Sub(covered.End) > query.Patience })
 		s.Running = silentToTheEnd && goesOn && s.Silent < max(longestPause, 10*s.StepTime(50))
