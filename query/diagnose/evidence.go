@@ -45,6 +45,7 @@ type JobEvidence struct {
 	Unseen bool
 
 	needsAllHosts bool
+	delays        []Delay
 }
 
 // A Doubt says why some hosts could not be judged. Later releases may add reasons.

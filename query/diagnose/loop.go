@@ -87,7 +87,7 @@ func newCollector(origin time.Time) *collector {
 
 func (c *collector) add(piece *timeline.Job) {
 	s := newSubject(piece, c.origin)
-	next := &judgement{findings: s.detect(), kin: piece.Kin, launch: piece.Members[0].LaunchAt(piece.Start + piece.Length()/2).Recording}
+	next := &judgement{findings: s.placeDelays(s.detect()), kin: piece.Kin, launch: piece.Members[0].LaunchAt(piece.Start + piece.Length()/2).Recording}
 	next.Job = s.describe()
 	before := c.latest[next.Ports[0].Port]
 	switch {
@@ -174,6 +174,7 @@ func (j *judgement) merge(f Finding, seen time.Time) {
 		return
 	}
 	known := &j.findings[i]
+	known.Job.addDelays(f.Job, seen)
 	known.End, known.CostAtLeast = f.End, known.CostAtLeast || f.CostAtLeast
 	known.Job.Lost, known.Job.Steps = known.Job.Lost+lost, known.Job.Steps+steps
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/internal/ringjob"
 	"github.com/rdmarec/rdmarec/internal/testkit/capturetest"
 	"github.com/rdmarec/rdmarec/internal/testkit/fleettest"
@@ -152,7 +153,8 @@ func TestSendingAllowsForTheClocks(t *testing.T) {
 		t.Fatal(err, loop)
 	}
 	steps := loop.Steps[10:13]
-	sent, err := loop.Sending(t.Context(), c, steps, 50)
+	ports := lists.Map(loop.Jobs[0].Ports, func(p diagnose.JobPort) []diagnose.Port { return []diagnose.Port{p.Port} })
+	sent, err := loop.Sending(t.Context(), c, steps, ports, 50)
 	if err != nil || len(sent) != len(steps) {
 		t.Fatal(err, len(sent))
 	}
