@@ -16,8 +16,8 @@ const (
 	unknown                         = "-"
 	longestName                     = 32
 	shortestHistory, longestHistory = 4, 30
-	// noteWidth has room for "late-host".
-	noteWidth = 10
+	// noteWidth has room for "late-host", and causeWidth for " (cpu-quota)" after it.
+	noteWidth, causeWidth = 10, 12
 )
 
 // A column has a fixed width, so that nothing moves as its figures change.
@@ -90,7 +90,7 @@ func (l *layout) fit(width int) {
 	l.nameWidth = max(l.nameWidth-max(l.width()-width, 0), 1)
 	spare := width - l.width()
 	if spare >= noteWidth {
-		spare = (spare - noteWidth) * 3 / 4
+		spare = min((spare-noteWidth)*3/4, spare-noteWidth-causeWidth)
 	}
 	for i := range l.columns {
 		if c := &l.columns[i]; c.heading == "" {

@@ -16,7 +16,6 @@ import (
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/internal/lists"
-	"github.com/rdmarec/rdmarec/query/diagnose"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
@@ -81,17 +80,30 @@ func Print(w io.Writer, v *live.View, window time.Duration, now time.Time) error
 func (c *choices) page(v *live.View, now time.Time, width int) *page {
 	p := &page{title: c.title(v, now)}
 	remark := func(s style, sentence string) { p.remarks = append(p.remarks, wrap(s, sentence, width)) }
+	var jobs []string
 	if v.Diagnosis != nil && !v.Diagnosis.Stale(now) {
-		remark(plain, steps(v.Diagnosis.Loop))
+		jobs = jobLines(v.Diagnosis.Loop)
 	} else if len(v.Hosts) > 0 && !slices.ContainsFunc(v.Hosts, func(h *live.Host) bool { return !h.Stale(now) }) {
 		remark(warning, "Nothing is being recorded now. rdmarec query and rdmarec diagnose read what is stored.")
+	}
+	// On a low screen, many jobs must not push the findings out.
+	const mostBefore = 2
+	for _, job := range jobs[:min(len(jobs), mostBefore)] {
+		remark(plain, job)
 	}
 	findings := findingsOf(v, now)
 	first, rest := verdict.Foremost(findings, 1)
 	for _, f := range slices.Concat(first, rest) {
-		if c.opened == (place{}) || slices.Contains(f.Hosts, c.opened.host) {
-			remark(alarm, fmt.Sprintf("%s: %s", f.Kind, verdict.Summary(f)))
+		tone := warning
+		if verdict.Accuses(f) {
+			tone = alarm
 		}
+		if c.opened == (place{}) || slices.Contains(f.Hosts, c.opened.host) {
+			remark(tone, verdict.Line(f, len(v.Diagnosis.Loop.Jobs) > 1))
+		}
+	}
+	for _, job := range jobs[min(len(jobs), mostBefore):] {
+		remark(plain, job)
 	}
 	for _, problem := range v.Problems {
 		remark(warning, text.Safe(problem.Error()))
@@ -124,21 +136,6 @@ func (c *choices) title(v *live.View, now time.Time) line {
 	about += fmt.Sprintf("; %s of %s", figures, c.window)
 	title.spans = append(title.spans, span{about, plain})
 	return title
-}
-
-func steps(l *diagnose.Loop) string {
-	switch {
-	case len(l.Steps) > 0:
-		return fmt.Sprintf("A step takes %s (p90 %s): %s in the last minute.",
-			text.Duration(l.StepTime(50)), text.Duration(l.StepTime(90)), text.Counted(len(l.Steps), "step"))
-	case l.Absence == diagnose.NoBytes:
-		return "No steps: no port has counters of the bytes that it sends and receives."
-	case l.Absence == diagnose.NoTraffic:
-		return "No steps: no traffic in the last minute."
-	case l.Absence == diagnose.TooCoarse:
-		return fmt.Sprintf("No steps: rates over %s are too coarse to show them.", text.Duration(l.Resolution))
-	}
-	return "No steps: the last minute's traffic shows no loop."
 }
 
 // wrap breaks a sentence between words, and indents the lines after the first.

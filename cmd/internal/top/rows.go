@@ -8,6 +8,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/live"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
+	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 )
@@ -89,10 +90,10 @@ func (r *row) addFindings(v *live.View, now time.Time) {
 		if !slices.Contains(f.Hosts, r.host) || r.device != "" && len(f.Ports) > 0 && !slices.Contains(f.Ports, port) {
 			continue
 		}
-		if f.Job != nil && len(f.Hosts) > 1 { // at least one of them is meant
-			r.note(named, string(f.Kind)+"?")
+		if verdict.Accuses(&f) {
+			r.note(named, verdict.Tag(&f))
 		} else {
-			r.note(named, string(f.Kind))
+			r.note(calm, verdict.Tag(&f))
 		}
 	}
 }

@@ -44,7 +44,7 @@ func (w *writer) counters(ctx context.Context, c *query.Capture, r Request, show
 	if err != nil {
 		return err
 	}
-	pids := w.hosts(rows)
+	w.hostIDs = w.hosts(rows)
 	rows = slices.DeleteFunc(rows, func(row query.Row) bool { return row.Minor() && !row.IsThroughput() })
 	tracks, bitsUnit := map[trackKey]*track{}, unitOfBits(rows)
 	// Each counter keeps its own pace: one that refreshes slowly must not blur the others.
@@ -52,7 +52,7 @@ func (w *writer) counters(ctx context.Context, c *query.Capture, r Request, show
 	for i := range rows {
 		row, key := &rows[i], keyOf(&rows[i].Series)
 		u := unitOf(&row.Series, bitsUnit)
-		tracks[key] = &track{pids[row.Host], counterHead(pids[row.Host], labelled(key.port+" "+key.counter, row.Simulated), u.name), u.scale, math.NaN()}
+		tracks[key] = &track{w.hostIDs[row.Host], counterHead(w.hostIDs[row.Host], labelled(key.port+" "+key.counter, row.Simulated), u.name), u.scale, math.NaN()}
 		paces[row.Counter] = max(paces[row.Counter], cmp.Or(shape.Step, row.Resolution), time.Microsecond)
 	}
 	least, wanted := fittingStep(rows, paces, r.MostValues)

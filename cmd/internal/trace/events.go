@@ -25,6 +25,8 @@ type writer struct {
 	// taken holds the IDs of processes and of rdmarec's threads.
 	taken  map[int64]bool
 	nextID int64
+	// hostIDs holds the process of each host that has tracks.
+	hostIDs map[string]int64
 }
 
 func newWriter(out io.Writer, base time.Time) *writer {
