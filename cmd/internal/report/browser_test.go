@@ -18,6 +18,9 @@ var inEveryBrowser = map[string]func(tab){
 	"a click on a phase zooms":       testPhaseClick,
 	"every port of a finding shows":  testManyPorts,
 	"the late host of a step shows":  testSteps,
+	"every job shows":                testEveryJob,
+	"a hang shows its last step":     testHang,
+	"a cause shows under the step":   testCause,
 	"names stay text":                testHostileNames,
 	"green means compared and alike": testGreen,
 
@@ -36,6 +39,7 @@ func (b tab) openReport(dir string, selection query.Selection) {
 }
 
 // openStairs shows three hosts for 10 s, with the phases load and, from 4 s, train. In second k, every rate is k+1 times that in the first.
+// Their pauses are a finding, so the heat map starts with those.
 func (b tab) openStairs() {
 	stairs := func(first float64) fleettest.Rate {
 		return func(at time.Duration) float64 { return first * float64(1+at/time.Second) }
@@ -76,7 +80,7 @@ func testDrag(b tab) {
 	// The left edge is now in second 6, and one cursor reads every chart.
 	b.hover("#heat", 0.01)
 	b.wantTexts(".legend output", slices.Repeat([]string{"35 Gb/s", "70 Gb/s", "700/s", "7%"}, 3)...)
-	b.wantTexts("#heat-readout", "node02 sim0/1: 70 Gb/s")
+	b.wantTexts("#heat-readout", "node02 sim0/1: 7%")
 
 	b.clickOn("#reset")
 	b.wantTexts("#range", wholeStairs)
@@ -121,7 +125,7 @@ func testKeyboard(b tab) {
 
 	b.tabTo("#heat")
 	b.press(false, "End", "ArrowDown")
-	b.wantTexts("#heat-readout", "node02 sim0/1: 100 Gb/s")
+	b.wantTexts("#heat-readout", "node02 sim0/1: 10%")
 	b.press(false, "Enter")
 	b.wantTexts(".port h3", "node02 sim0/1")
 
@@ -185,9 +189,9 @@ func testGreen(b tab) {
 	}{
 		{5, 0, nil, []string{"Congestion", "Errors", "Setup"}},
 		{5, 2, []string{"node01", "node02"}, []string{"Errors", "Setup"}},
-		{5, 4, nil, []string{"Errors", "Setup"}},
+		{5, 4, []string{"node01"}, []string{"Errors", "Setup"}},
 		{2, 1, []string{"node01"}, []string{"Errors", "Setup"}},
-		{1, 1, nil, nil},
+		{1, 1, []string{"node01"}, nil},
 	} {
 		b.openReport(fleettest.Fleet{Hosts: test.hosts, Ports: 1, NIC: pausing(func(host, _ int) bool { return host <= test.paused })}.Write(b.t), query.Selection{})
 		if named := b.each(".findings .summary", `e.textContent.split(" ")[0]`); !slices.Equal(named, test.named) {

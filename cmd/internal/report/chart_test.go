@@ -169,7 +169,7 @@ func TestALongJobKeepsItsTellingSteps(t *testing.T) {
 		n.Tx, n.Rx = paused(n.Tx), paused(n.Rx)
 	}
 	ring.Recording = func(_ int, r *capturetest.Recording) { r.Series = r.Series[:2] }
-	steps := reportOf(t, ring.Write(t), query.Selection{}).steps
+	steps := reportOf(t, ring.Write(t), query.Selection{}).jobData[0]
 	detailed := lists.Filter(steps.Bars, func(b *barData) bool { return b.Rows != nil })
 	if len(steps.Bars) < 698 || len(detailed) != 20 || steps.Bars[steps.First-1].Rows == nil {
 		t.Fatalf("of %d steps, %d are kept in detail", len(steps.Bars), len(detailed))

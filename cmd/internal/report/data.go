@@ -39,7 +39,7 @@ type data struct {
 	Phases   []phaseData   `json:"phases"`
 	Ports    []portData    `json:"ports"`
 	Findings []findingData `json:"findings"`
-	Loop     *stepsData    `json:"loop"`
+	Jobs     []*jobData    `json:"jobs"`
 	Sweeps   []*sweepData  `json:"sweeps"`
 	// StepSeconds is the length of the windows over which rates are taken, or 0.
 	StepSeconds float64 `json:"stepSeconds"`
@@ -66,7 +66,8 @@ type findingData struct {
 	Topic   string `json:"topic"`
 	Ports   []int  `json:"ports"`
 	Counter string `json:"counter"`
-	// Step is a step's number, or 0.
+	// Step is the number of a step of that Job, or 0.
+	Job    int  `json:"job"`
 	Step   int  `json:"step"`
 	InStep bool `json:"inStep"`
 }
@@ -142,7 +143,7 @@ func (r *report) data() data {
 	d := data{
 		Start: r.offset(r.covered.Start), End: r.offset(r.covered.End),
 		LocalOriginMs: float64(r.origin.UnixMicro())/1000 + float64(zoneSeconds)*1000, Zone: when.Zone(r.origin),
-		Phases: []phaseData{}, Findings: []findingData{}, Loop: r.steps, Sweeps: r.sweeps, StepSeconds: r.shape.Step.Seconds(), Featured: r.featured(), CurvePerDecade: curvePerDecade,
+		Phases: []phaseData{}, Findings: []findingData{}, Jobs: r.jobData, Sweeps: r.sweeps, StepSeconds: r.shape.Step.Seconds(), Featured: r.featured(), CurvePerDecade: curvePerDecade,
 	}
 	if g := r.grid; g != nil {
 		d.Grid = &gridData{r.offset(g.start), g.width.Seconds(), g.count}
@@ -154,7 +155,7 @@ func (r *report) data() data {
 	}
 	for _, f := range r.findings {
 		places := append([]int{}, lists.Map(f.ports, func(p *port) int { return p.place })...)
-		d.Findings = append(d.Findings, findingData{strings.ToLower(f.Topic()), places, verdict.Name(f.counter), f.step + 1, f.inStep})
+		d.Findings = append(d.Findings, findingData{strings.ToLower(f.Topic()), places, verdict.Name(f.counter), f.job, f.step + 1, f.inStep})
 		d.Counter = cmp.Or(d.Counter, verdict.Name(f.counter))
 	}
 	indexes, drawn := map[*line]int{}, map[string]bool{}

@@ -103,7 +103,9 @@ func testPhone(b tab) {
 	if width := eval[int](b, "document.documentElement.scrollWidth"); width > 390 {
 		b.t.Errorf("the page is %d pixels wide", width)
 	}
-	places := func() []string { return b.each("canvas", "Math.round(e.getBoundingClientRect().top + scrollY)") }
+	places := func() []string {
+		return b.each("canvas:not([hidden] *)", "Math.round(e.getBoundingClientRect().top + scrollY)")
+	}
 	before := places()
 	for _, chart := range []string{"#step-times", "#step-hosts", ".port canvas"} {
 		c.do(chromedp.TapXY(b.at(chart, 0.54, 0.5)))

@@ -16,13 +16,15 @@ type finding struct {
 	*diagnose.Finding
 	// Place is its index among the report's findings.
 	Place int
+	// JobName is set if it is about one of several jobs.
+	JobName string
 
 	ports []*port
 	// counter is the one that shows it best, if any does.
 	counter string
-	// step is the index of the step that does, or -1. If inStep is set, it shows in the view of that step, and else in the ports.
-	step   int
-	inStep bool
+	// step is the index of the step that does in the job of that number, or -1. If inStep is set, it shows in the view of that step, and else in the ports.
+	job, step int
+	inStep    bool
 }
 
 func (f finding) Topic() string     { return capitalized(strings.ReplaceAll(string(f.Kind), "-", " ")) }
@@ -30,8 +32,8 @@ func (f finding) Cost() string      { return verdict.Cost(f.Finding) }
 func (f finding) Summary() string   { return verdict.Summary(f.Finding) }
 func (f finding) Details() []string { return verdict.Details(f.Finding) }
 
-// Flaw reports whether it is about the capture itself.
-func (f finding) Flaw() bool { return f.Kind.IsAboutCapture() }
+// Flaw reports whether it is about the capture, or about what could not be judged.
+func (f finding) Flaw() bool { return !verdict.Accuses(f.Finding) }
 
 // Names lists all that it is about, if the summary cannot.
 func (f finding) Names() []string {
@@ -52,10 +54,18 @@ func (r *report) layOutFindings() {
 
 func (r *report) layOut(f *diagnose.Finding) finding {
 	shown := finding{Finding: f, Place: len(r.findings), step: -1}
+	if f.Job != nil && len(r.diagnosis.Loop.Jobs) > 1 {
+		shown.JobName = fmt.Sprint("Job ", f.Job.Number)
+	}
 	if shown.Flaw() {
 		return shown
 	}
-	shown.ports, shown.step, shown.inStep = r.portsOf(f), r.stepOf(f), f.Kind != diagnose.SlowLink
+	shown.ports, shown.inStep = r.portsOf(f), f.Kind != diagnose.SlowLink
+	for _, j := range r.jobs {
+		if f.Job != nil && f.Job.Number == j.Number && f.Kind != diagnose.UnusedPort {
+			shown.job, shown.step = j.Number, j.stepOf(f)
+		}
+	}
 	if len(f.Counters) > 0 {
 		shown.counter = f.Counters[0].Rows[0].Counter
 	}

@@ -22,7 +22,8 @@ var files embed.FS
 
 // scripts are modules, each after those that it imports.
 var scripts = []string{
-	"format.js", "data.js", "canvas.js", "address.js", "view.js", "hosts.js", "axis.js", "lane.js", "heatmap.js", "spread.js", "charts.js", "steps.js", "sweep.js", "main.js",
+	"format.js", "data.js", "canvas.js", "address.js", "view.js", "hosts.js", "axis.js", "lane.js", "heatmap.js", "spread.js", "charts.js",
+	"step.js", "steps.js", "sweep.js", "main.js",
 }
 
 // page is what page/page.html shows.
@@ -37,10 +38,10 @@ type page struct {
 
 	Findings, Folded []finding
 	Checks           []verdict.Check
-	Steps            *stepsData
 	Sweeps           []*sweepData
-	// Blamed is set if any step waited for a host that a finding names.
-	Blamed     bool
+	// Thinned is set if only some of a job's steps are drawn.
+	HasSteps, SeveralJobs, Thinned bool
+
 	Notes      []string
 	Bursts     *table
 	BurstCount string
@@ -84,9 +85,8 @@ func (r *report) page() page {
 			p.Simulated = "Partly simulated data"
 		}
 	}
-	if p.Steps = r.steps; p.Steps != nil {
-		p.Blamed = slices.ContainsFunc(p.Steps.Bars, func(b *barData) bool { return b.Last >= 0 && p.Steps.Flagged[b.Last] })
-	}
+	p.HasSteps, p.SeveralJobs = len(r.jobs) > 0, len(r.diagnosis.Loop.Jobs) > 1
+	p.Thinned = slices.ContainsFunc(r.jobData, func(j *jobData) bool { return len(j.Bars) < j.Count })
 	if r.bursts.searched {
 		p.Bursts, p.BurstCount = r.burstTable(), text.Counted(r.bursts.count, "burst")
 	}

@@ -37,8 +37,10 @@ type report struct {
 	lines  []*line
 	grid   *grid
 	bursts burstList
-	steps  *stepsData
-	sweeps []*sweepData
+	// jobs are those whose steps are drawn, the one to start with first.
+	jobs    []*job
+	jobData []*jobData
+	sweeps  []*sweepData
 }
 
 // Write reads the selected part of a capture and writes its report.
@@ -60,6 +62,7 @@ func read(ctx context.Context, c *query.Capture, selection query.Selection, shap
 	}
 	r.covered = r.diagnosis.Covered
 	r.layOutPorts(rows)
+	r.layOutJobs()
 	r.layOutFindings()
 	r.noteCaveats()
 	r.chooseLines()
@@ -72,7 +75,7 @@ func read(ctx context.Context, c *query.Capture, selection query.Selection, shap
 	if err := r.readSweeps(ctx); err != nil {
 		return nil, err
 	}
-	return r, r.readSteps(ctx)
+	return r, r.readJobs(ctx)
 }
 
 // diagnose fills in the diagnosis, and returns the rows to draw. Unless the user shapes the charts, those are its own.

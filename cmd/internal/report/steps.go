@@ -3,65 +3,44 @@ package report
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
-	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 )
 
-const (
-	mostBars = 20_000
-	// A step is drawn in up to mostColumns columns for each host, and all steps together in about mostStepCells.
-	mostColumns, mostStepCells = 400, 500_000
-)
-
-// stepsData is the job's loop. page/data.js has the same types.
-type stepsData struct {
-	Hosts   []string `json:"hosts"`
-	Flagged []bool   `json:"flagged"`
-	Count   int      `json:"count"`
-	Median  float64  `json:"median"`
-	// Bars has every step or, of very many, one of each few: the slowest, unless another is drawn in detail.
-	Bars []*barData `json:"bars"`
-	// First is the number of the step to start with.
-	First int `json:"first"`
-	// Shifted is set if any host's row is moved by the offset of its clock.
-	Shifted bool `json:"shifted"`
-}
+// The jobs share mostBars and mostStepCells. A step is drawn in up to mostColumns cells for each row.
+const mostBars, mostColumns, mostStepCells = 20_000, 400, 500_000
 
 type barData struct {
 	Number  int     `json:"number"`
 	Start   float64 `json:"start"`
 	Length  float64 `json:"length"`
 	Network float64 `json:"network"`
-	// Last is the place of the host that joined last, or -1. Joined counts from the step's start.
+	// Unfinished is set for the start of a step that never ended.
+	Unfinished bool `json:"unfinished,omitempty"`
+	// Last is the place of a row of the host that joined last, or -1. Joined counts from the step's start.
 	Last   int     `json:"last"`
 	Wait   float64 `json:"wait"`
 	Joined float64 `json:"joined"`
-	// Rows has what each host sent, in equal columns of the step's time, if it is drawn in detail.
-	Rows [][]code `json:"rows,omitempty"`
-}
+	// Blamed is how long it waited for a host that a finding names.
+	Blamed float64 `json:"blamed"`
 
-// job returns the job whose steps are drawn: the one with the costliest finding, or else the most steps.
-func (r *report) job() *diagnose.Job {
-	loop := r.diagnosis.Loop
-	for _, f := range loop.Findings {
-		if j := loop.Jobs[f.Job.Number-1]; len(j.Steps) > 0 {
-			return j
-		}
-	}
-	return slices.MaxFunc(append([]*diagnose.Job{{}}, loop.Jobs...), func(a, b *diagnose.Job) int { return len(a.Steps) - len(b.Steps) })
+	// The rest is set if it is drawn in detail. Rows has what each row sent, in equal columns of the step's time.
+	Rows   [][]code    `json:"rows,omitempty"`
+	Delays []delayData `json:"delays,omitempty"`
+	Signal *signalData `json:"signal,omitempty"`
 }
 
 // stepOf returns the index of the step that shows a finding best, or -1.
-func (r *report) stepOf(f *diagnose.Finding) int {
-	if f.Job == nil || f.Kind == diagnose.Hang || f.Job.Number != r.job().Number {
-		return -1
-	}
-	within := r.stepsByLength(func(s diagnose.Step) bool {
-		return s.End.After(f.Start) && s.Start.Before(f.End) && (f.Kind != diagnose.LateHost || len(f.Hosts) > 1 || slices.Contains(f.Hosts, s.LastHost))
+func (j *job) stepOf(f *diagnose.Finding) int {
+	within := j.stepsByLength(func(i int) bool {
+		return slices.ContainsFunc(j.delays[i], func(d delay) bool { return d.finding.Job == f.Job })
 	})
+	if len(within) == 0 {
+		within = j.stepsByLength(func(i int) bool { return holdsIn(f, j.steps[i]) })
+	}
 	switch {
 	case len(within) == 0:
 		return -1
@@ -72,77 +51,81 @@ func (r *report) stepOf(f *diagnose.Finding) int {
 }
 
 // stepsByLength returns the indexes of some steps, the slowest first.
-func (r *report) stepsByLength(keep func(diagnose.Step) bool) (indexes []int) {
-	steps := r.job().Steps
-	for i, s := range steps {
-		if keep(s) {
+func (j *job) stepsByLength(keep func(index int) bool) (indexes []int) {
+	for i := range j.steps {
+		if keep(i) {
 			indexes = append(indexes, i)
 		}
 	}
-	slices.SortStableFunc(indexes, func(a, b int) int { return cmp.Compare(steps[b].Length(), steps[a].Length()) })
+	slices.SortStableFunc(indexes, j.slowerFirst)
 	return indexes
 }
 
-// readSteps lays out the loop, and reads what each host sent in the steps that matter most.
-func (r *report) readSteps(ctx context.Context) error {
-	loop, job := r.diagnosis.Loop, r.job()
-	if len(job.Steps) == 0 {
-		return nil
-	}
-	detailed := r.stepsToDetail()
-	rows, err := r.readSending(ctx, slices.Sorted(slices.Values(detailed)))
-	if err != nil {
-		return err
-	}
-	r.steps = &stepsData{Count: len(job.Steps), Median: job.StepTime(50).Seconds(), First: detailed[0] + 1}
-	blamed, places := map[string]bool{}, map[string]int{"": -1}
-	for _, f := range loop.FindingsOf(job) {
-		for _, host := range f.Hosts {
-			blamed[host] = blamed[host] || f.Kind != diagnose.Clock && f.Kind != diagnose.NoVerdict
+func (j *job) slowerFirst(a, b int) int { return cmp.Compare(j.steps[b].Length(), j.steps[a].Length()) }
+
+// readBars lays out a job's steps, and reads the details of those that matter most.
+func (r *report) readBars(ctx context.Context, j *job, d *jobData) error {
+	places := map[string]int{"": -1}
+	for i, row := range j.rows {
+		if known, has := places[row.host()]; !has || row.flagged && !j.rows[known].flagged {
+			places[row.host()] = i
 		}
 	}
-	for i, h := range job.Hosts {
-		places[h.Name] = i
-		r.steps.Hosts, r.steps.Flagged = append(r.steps.Hosts, verdict.Name(h.Name)), append(r.steps.Flagged, blamed[h.Name])
-		r.steps.Shifted = r.steps.Shifted || h.ClockOffset.Abs() >= loop.Resolution
-	}
+	bars := map[int]*barData{}
 	add := func(i int) {
-		s := job.Steps[i]
-		bar := &barData{Number: i + 1, Start: r.offset(s.Start), Length: s.Length().Seconds(), Network: s.Network.Seconds(), Last: places[s.LastHost], Rows: rows[i]}
+		s := j.steps[i]
+		bar := &barData{
+			Number: s.Number, Start: r.offset(s.Start), Length: s.Length().Seconds(), Network: s.Network.Seconds(),
+			Unfinished: i == len(j.Steps), Last: places[s.LastHost], Blamed: j.blamed(i).Seconds(),
+		}
 		if bar.Last >= 0 {
 			bar.Wait, bar.Joined = s.Wait.Seconds(), s.Joined.Sub(s.Start).Seconds()
 		}
-		r.steps.Bars = append(r.steps.Bars, bar)
+		bars[i] = bar
 	}
-	for first, few := 0, (len(job.Steps)-1)/mostBars+1; first < len(job.Steps); first += few {
+	for first, few := 0, (len(j.steps)-1)/(mostBars/len(r.jobs))+1; first < len(j.steps); first += few {
 		slowest := first
-		for i := first; i < min(first+few, len(job.Steps)); i++ {
-			if job.Steps[i].Length() > job.Steps[slowest].Length() {
+		for i := first; i < min(first+few, len(j.steps)); i++ {
+			if j.slowerFirst(i, slowest) < 0 {
 				slowest = i
 			}
 		}
-		for i := first; i < first+few; i++ {
-			if i == slowest || rows[i] != nil {
-				add(i)
-			}
+		add(slowest)
+	}
+	detailed := r.stepsToDetail(j)
+	for _, i := range detailed {
+		add(i)
+	}
+	d.First = detailed[0] + 1
+	for _, i := range slices.Sorted(maps.Keys(bars)) {
+		d.Bars = append(d.Bars, bars[i])
+	}
+	// Steps that follow each other take one read.
+	for slices.Sort(detailed); len(detailed) > 0; {
+		n := 1
+		for n < len(detailed) && detailed[n] == detailed[n-1]+1 && j.explained(detailed[n]) == j.explained(detailed[0]) {
+			n++
 		}
+		if err := r.readDetails(ctx, j, lists.Map(detailed[:n], func(i int) *barData { return bars[i] })); err != nil {
+			return err
+		}
+		detailed = detailed[n:]
 	}
 	return nil
 }
 
 // stepsToDetail returns all steps if they fit, and else those of the findings, a usual
 // one and the slowest. The one to start with comes first.
-func (r *report) stepsToDetail() (indexes []int) {
+func (r *report) stepsToDetail(j *job) (indexes []int) {
 	const fewest, mostApart = 3, 20
-	loop, job := r.diagnosis.Loop, r.job()
-	all := r.stepsByLength(func(diagnose.Step) bool { return true })
-	columns := min(int(job.StepTime(50)/loop.Resolution)+1, mostColumns)
-	room := max(mostStepCells/(len(job.Hosts)*columns), fewest)
+	all := j.stepsByLength(func(int) bool { return true })
+	columns := min(int(j.StepTime(50)/r.diagnosis.Loop.Resolution)+1, mostColumns)
+	room := max(mostStepCells/(len(r.jobs)*len(j.rows)*columns), fewest)
 	if room < len(all) {
-		room = min(room, mostApart) // as each takes a read of its own
+		room = min(room, max(mostApart/len(r.jobs), fewest)) // as each takes a read of its own
 	}
 	for _, f := range r.findings {
-		if f.step >= 0 {
+		if f.step >= 0 && f.Job.Number == j.Number {
 			indexes = append(indexes, f.step)
 		}
 	}
@@ -150,25 +133,29 @@ func (r *report) stepsToDetail() (indexes []int) {
 	return indexes[:min(len(indexes), room)]
 }
 
-// readSending returns the rows of some steps, whose indexes must rise.
-func (r *report) readSending(ctx context.Context, indexes []int) (map[int][][]code, error) {
-	loop, job := r.diagnosis.Loop, r.job()
-	rows := map[int][][]code{}
-	for len(indexes) > 0 {
-		n := 1
-		for n < len(indexes) && indexes[n] == indexes[n-1]+1 {
-			n++
-		}
-		sent, err := loop.Sending(ctx, r.capture, job.Steps[indexes[0]:][:n], mostColumns)
-		if err != nil {
-			return nil, err
-		}
-		for i, hosts := range sent {
-			rows[indexes[i]] = lists.Map(hosts, func(rates []float64) []code {
-				return lists.Map(rates, func(rate float64) code { return encode(8 * rate) })
-			})
-		}
-		indexes = indexes[n:]
+// readDetails fills in the bars of steps that follow each other, and have the same cause under them.
+func (r *report) readDetails(ctx context.Context, j *job, bars []*barData) error {
+	first := bars[0].Number - 1
+	steps := j.steps[first:][:len(bars)]
+	sent, err := r.diagnosis.Loop.Sending(ctx, r.capture, steps, lists.Map(j.rows, func(r stepRow) []diagnose.Port { return r.ports }), mostColumns)
+	if err != nil {
+		return err
 	}
-	return rows, nil
+	signals := make([]*signalData, len(bars))
+	if f := j.explained(first); f != nil {
+		if signals, err = r.readSignals(ctx, j, steps, f.Job.Cause); err != nil {
+			return err
+		}
+	}
+	for i, bar := range bars {
+		bar.Rows, bar.Signal = encodeRows(sent[i], 8), signals[i]
+		bar.Delays = lists.Map(j.delays[first+i], func(d delay) delayData { return j.delayData(d, steps[i]) })
+	}
+	return nil
+}
+
+func encodeRows(rows [][]float64, factor float64) [][]code {
+	return lists.Map(rows, func(values []float64) []code {
+		return lists.Map(values, func(value float64) code { return encode(factor * value) })
+	})
 }

@@ -7,15 +7,19 @@
  *   stretches?: Stretch[], uncertain?: number[], curve?: number[], summary: string[]}} Line
  * @typedef {{host: string, device: string, bitsPerSecond: number, simulated: boolean,
  *   flagged: boolean, lines: Line[], still: string[], remarks: string[]}} Port
- * @typedef {{topic: string, ports: number[], counter: string, step: number, inStep: boolean}} Finding
- * @typedef {{number: number, start: number, length: number, network: number, last: number, wait: number, joined: number,
- *   rows?: number[][]}} Bar
- * @typedef {{hosts: string[], flagged: boolean[], count: number, median: number, bars: Bar[], first: number, shifted: boolean}} Loop
+ * @typedef {{topic: string, ports: number[], counter: string, job: number, step: number, inStep: boolean}} Finding
+ * @typedef {{rows: number[], start: number, due: number, end: number, label: string}} Delay
+ * @typedef {{cause: string, series: string, unit: string, hosts: string[], values: number[][]}} Signal
+ * @typedef {{number: number, start: number, length: number, network: number, unfinished?: boolean, last: number, wait: number,
+ *   joined: number, blamed: number, rows?: number[][], delays?: Delay[], signal?: Signal}} Bar
+ * @typedef {{name: string, host: string, role: string, ports: number, flagged: boolean}} Row
+ * @typedef {{number: number, label: string, pipeline: boolean, rows: Row[], count: number, median: number, bars: Bar[],
+ *   first: number, remark: string}} Job
  * @typedef {{column: string, sizes: {label: string, rates: number[], readout: string}[]}} Run
  * @typedef {{name: string, start: number, end: number}} Phase
  * @typedef {{start: number, width: number, count: number}} Grid
  * @typedef {{start: number, end: number, localOriginMs: number, zone: string, grid: Grid | null,
- *   phases: Phase[], ports: Port[], findings: Finding[], featured: number[], stepSeconds: number, loop: Loop | null,
+ *   phases: Phase[], ports: Port[], findings: Finding[], featured: number[], stepSeconds: number, jobs: Job[] | null,
  *   sweeps: Run[] | null, counter: string, curvePerDecade: number, codes: Uint16Array}} Report
  */
 

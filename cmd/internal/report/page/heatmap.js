@@ -3,7 +3,7 @@ import { remember } from "./address.js";
 import { byId, penFor, themed } from "./canvas.js";
 import { greatest, reduce } from "./data.js";
 import { quantity, scaleTop } from "./format.js";
-import { HostNames, labelHeight } from "./hosts.js";
+import { HostNames, labelHeight, shortened } from "./hosts.js";
 import { readout } from "./lane.js";
 /** @import { Port, Report } from "./data.js" */
 /** @import { View } from "./view.js" */
@@ -23,7 +23,7 @@ export class HeatMap {
     this.view = view;
     this.hosts = [...hosts];
     this.rowHeight = Math.min(Math.max(Math.floor(400 / hosts.size), 1), 20);
-    this.names = new HostNames([...hosts.keys()], this.hosts.map(([, ports]) => ports.some((port) => port.flagged)));
+    this.names = new HostNames(shortened([...hosts.keys()]), this.hosts.map(([, ports]) => ports.some((port) => port.flagged)));
     view.rows.set(this.#canvas, { top: labelHeight / 2, height: this.rowHeight, count: hosts.size });
     /** A line of each counter's name. */
     this.samples = [...new Map(report.ports.flatMap((port) => port.lines).map((line) => [line.counter, line])).values()];

@@ -33,15 +33,23 @@ function withoutSharedEnds(names) {
   return pieces.map((own) => before + own.join("") + after);
 }
 
+/**
+ * Returns labels that tell some hosts apart, and are short if they can be.
+ * @param {string[]} names
+ */
+export function shortened(names) {
+  const fits = (/** @type {string[]} */ all) => all.every((name) => name.length <= 12);
+  const parts = fits(names) ? names : distinctParts(names);
+  return fits(parts) || names.length === 1 ? parts : withoutSharedEnds(parts);
+}
+
 export class HostNames {
   /**
-   * @param {string[]} names
+   * @param {string[]} labels
    * @param {boolean[]} flagged
    */
-  constructor(names, flagged) {
-    const fits = (/** @type {string[]} */ all) => all.every((name) => name.length <= 12);
-    const parts = fits(names) ? names : distinctParts(names);
-    this.labels = fits(parts) || names.length === 1 ? parts : withoutSharedEnds(parts);
+  constructor(labels, flagged) {
+    this.labels = labels;
     this.flagged = flagged;
     const pen = new OffscreenCanvas(1, 1).getContext("2d");
     if (pen) pen.font = font;
@@ -53,8 +61,9 @@ export class HostNames {
    * @param {CanvasRenderingContext2D} pen
    * @param {number} left of the plot
    * @param {number} rowHeight
+   * @param {number} indent the room to leave before the names
    */
-  draw(pen, left, rowHeight) {
+  draw(pen, left, rowHeight, indent = 0) {
     const rows = this.labels.map((label, i) => ({ label, y: labelHeight / 2 + (i + 0.5) * rowHeight, flagged: this.flagged[i] }));
     const [alert, quiet] = ["alert", "quiet"].map(themed);
     /** @type {number[]} */
@@ -64,7 +73,7 @@ export class HostNames {
       pen.fillStyle = flagged ? alert : quiet;
       if (flagged) pen.fillRect(left - 4, y - rowHeight / 2, 3, rowHeight);
       if (taken.some((other) => Math.abs(other - y) < labelHeight + 2)) continue;
-      pen.fillText(fitted(pen, label, left - 10), left - 7, y + 1);
+      pen.fillText(fitted(pen, label, left - indent - 10), left - 7, y + 1);
       taken.push(y);
     }
   }

@@ -28,14 +28,14 @@ async function main() {
   for (const part of document.querySelectorAll(".scripted")) part.removeAttribute("hidden");
   byId("guide", HTMLElement).textContent = guideTo(report);
   const charts = new Charts(report);
-  const steps = report.loop && new Steps(report.loop, (link) => charts.follow(link));
+  const steps = report.jobs && new Steps(report.jobs, (link) => charts.follow(link));
   const others = [...(steps ? [steps] : []), ...(report.sweeps ?? []).map((run, place) => new Sweep(run, place))];
   keep([charts, ...others]);
 
   const follow = (/** @type {ReturnType<typeof parseLink>} */ link) => {
     const finding = report.findings[link.finding ?? -1];
-    const bar = report.loop?.bars.find(({ number }) => number === finding?.step);
-    if (bar && finding.inStep) steps?.follow(bar.number);
+    const bar = report.jobs?.find(({ number }) => number === finding?.job)?.bars.find(({ number }) => number === finding?.step);
+    if (bar && finding.inStep) steps?.follow(finding.job, bar.number);
     else charts.follow(bar ? { ...link, from: bar.start, to: bar.start + bar.length } : link);
   };
   for (const button of document.querySelectorAll("button")) {
