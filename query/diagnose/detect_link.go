@@ -82,7 +82,9 @@ func (s *subject) rails() [][]*direction {
 // topOf returns the rate that the fastest sixth of some transfers' bytes reach. A small transfer
 // may pass a shaper in one piece, and a read that is late makes a bin look fuller.
 func topOf(transfers timeline.Lane) float64 {
-	byTop := slices.SortedFunc(slices.Values(transfers), func(a, b timeline.Transfer) int { return cmp.Compare(b.Top, a.Top) })
+	var few [8]timeline.Transfer
+	byTop := append(few[:0], transfers...)
+	slices.SortFunc(byTop, func(a, b timeline.Transfer) int { return cmp.Compare(b.Top, a.Top) })
 	rest := transfers.Bytes() / 6
 	for _, t := range byTop {
 		if rest -= float64(t.Bytes); rest <= 0 {

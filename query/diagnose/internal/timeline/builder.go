@@ -8,9 +8,9 @@ import (
 
 const (
 	// A window holds this many transfers and calls, in all and for each port.
-	windowEvents, portEvents = 1_500_000, 30_000
+	windowEvents, portEvents = 1_000_000, 30_000
 	// It grows to mostGrowth times that size if its steps are long.
-	mostGrowth = 4
+	mostGrowth = 5
 	// keptSteps of a job stay for the next window, so that it finds the job again and knows its usual step.
 	keptSteps = 8
 )

@@ -30,7 +30,15 @@ func (c chain) lengths() (lengths []float64) {
 	return lengths
 }
 
-func (c chain) seconds() float64 { return stat.Median(c.lengths()) }
+// seconds returns how long a turn usually takes, from some that are spread over the chain.
+func (c chain) seconds() float64 {
+	const few = 31
+	var lengths []float64
+	for k := 2; k < len(c.pauses); k += (1 + len(c.pauses)/few) | 1 {
+		lengths = append(lengths, c.pauses[k].Start-c.pauses[k-1].Start)
+	}
+	return stat.Median(lengths)
+}
 
 // findChain returns a loop of a flow. Each part that shows none costs one of the budget.
 func findChain(f flow, bin float64, budget *int) (chain, bool) {

@@ -125,14 +125,22 @@ func (s *search) isPipeline(leader *piece, followers []follower, c chain) bool {
 
 func (s *search) followersOf(leader *piece, c chain) (followers []follower) {
 	middle := c.span().middle()
+	// A host's ports share its clock, so one that keeps time needs no chain of its own once another has shown the lag.
+	lags := map[string]float64{}
 	for _, p := range s.free {
 		mine, theirs := leader.trace.LaunchAt(middle).Name, p.trace.LaunchAt(middle).Name
-		if p == leader {
-			followers = append(followers, follower{p, 0})
-		} else if p.port != leader.port && (mine == theirs || mine == "" || theirs == "") {
-			if lag, ok := p.lagBehind(c, s.bin); ok {
-				followers = append(followers, follower{p, lag})
-			}
+		if p != leader && (p.port == leader.port || mine != theirs && mine != "" && theirs != "") {
+			continue
+		}
+		lag, known := lags[p.trace.Host]
+		ok := p == leader
+		if ok {
+			lag = 0
+		} else {
+			lag, ok = p.lagBehind(c, s.bin, known && math.Abs(lag) < c.seconds()/2)
+		}
+		if ok {
+			followers, lags[p.trace.Host] = append(followers, follower{p, lag}), lag
 		}
 	}
 	slices.SortStableFunc(followers, func(a, b follower) int { return a.port - b.port })
@@ -140,7 +148,7 @@ func (s *search) followersOf(leader *piece, c chain) (followers []follower) {
 }
 
 // lagBehind returns how long after each pause of a chain the piece has one of its own, if it keeps that phase.
-func (p *piece) lagBehind(c chain, bin float64) (lag float64, ok bool) {
+func (p *piece) lagBehind(c chain, bin float64, clockIsRight bool) (lag float64, ok bool) {
 	seconds, active := c.seconds(), p.active()
 	shared := lists.Filter(c.pauses[1:], func(at pause) bool { return at.Start > active.Start-seconds/2 && at.Start < active.End+seconds/2 })
 	if len(shared) < limit.fewestSteps-1 {
@@ -149,6 +157,9 @@ func (p *piece) lagBehind(c chain, bin float64) (lag float64, ok bool) {
 	own, ok := p.periodWithin(shared, seconds, c.loose)
 	if !ok {
 		return 0, false
+	}
+	if clockIsRight && p.keepsTime(shared, seconds, bin) {
+		return 0, true
 	}
 	if lag, ok := p.chainLag(c, shared, own, bin); ok {
 		return lag, true
@@ -217,11 +228,12 @@ func (p *piece) keepsTime(pauses []pause, seconds, bin float64) bool {
 
 // wanderOf says how much some lags change. A drift counts in full, as another job's would, and jitter by half.
 func wanderOf(lags []float64) float64 {
+	const few = 32
 	third := len(lags) / 3
-	spread := stat.Spread(lags)
-	drift := math.Abs(stat.Median(lags[:third]) - stat.Median(lags[len(lags)-third:]))
+	spread := stat.Spread(stat.Sample(lags, 2*few))
+	drift := math.Abs(stat.Median(stat.Sample(lags[:third], few)) - stat.Median(stat.Sample(lags[len(lags)-third:], few)))
 	var jumps []float64
-	for k := 1; k < len(lags); k++ {
+	for k := 1; k < min(len(lags), 2*few); k++ {
 		jumps = append(jumps, lags[k]-lags[k-1])
 	}
 	return max(spread/2, 1.5*drift-stat.Spread(jumps))

@@ -56,7 +56,25 @@ func (t *tally) hasDrifted(sample []arrival, from, usual float64) bool {
 	return apart
 }
 
+// allowForBuffers serves a port whose last act was to pass data on, as a tree's node does. Its send may have left from a
+// buffer while it was computing already. It is given as early a start as it takes to have computed as long as any other.
+func allowForBuffers(arrivals []arrival) {
+	longest := 0.0
+	for i := range arrivals {
+		if arrivals[i].counts() {
+			longest = max(longest, arrivals[i].own())
+		}
+	}
+	for i := range arrivals {
+		a := &arrivals[i]
+		a.from = min(a.from, max(a.Rx.lastBefore(a.from), a.ready-longest))
+	}
+}
+
 func (t *tally) add(arrivals []arrival) {
+	if t.Roles > 1 {
+		allowForBuffers(arrivals)
+	}
 	sample := stat.Sample(arrivals, sampleSize)
 	active := lists.Filter(sample, func(a arrival) bool { return a.counts() })
 	from, usual := stat.MedianOf(active, func(a arrival) float64 { return a.from }), stat.MedianOf(active, func(a arrival) float64 { return a.own() })
