@@ -232,11 +232,14 @@ class Examples(Checks):
         # A notebook runs in its own folder, where it looks for the capture.
         notebook = Path("throughput.ipynb")
         notebook.write_bytes((DOCS / "examples" / notebook).read_bytes())
+        shutil.copytree(DOCS.parent / "query/diagnose/testdata/pipeline-quota", "job")
         command = ["jupyter", "nbconvert", "--to", "notebook", "--execute", "--stdout"]
         options = ["--log-level=WARN", "--KernelManager.transport=ipc"]
         cells = json.loads(subprocess.check_output([*command, *options, notebook]))["cells"]
         shown = [out.get("data", {}) for cell in cells for out in cell.get("outputs", [])]
-        self.assertTrue(any("image/png" in data for data in shown))
+        self.assertEqual(sum("image/png" in data for data in shown), 2)
+        printed = [out.get("text", []) for cell in cells for out in cell.get("outputs", [])]
+        self.assertIn("late-host: node3 ", "".join(line for text in printed for line in text))
         text = "".join(line for data in shown for line in data.get("text/plain", []))
         self.assertIn(str(answer["d", "sim0/1", "tx_bytes"]["delta"]), text)
 
