@@ -1,4 +1,4 @@
-# A recorder on every node that has the label rdmarec=true. docs/kubernetes.md says how to install it.
+# A recorder on every node that has the label rdmarec=true. docs/jobs.md#kubernetes says how to install it.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -2,8 +2,18 @@
 
     spark-submit spark_summary.py CAPTURE [--output DIR]
 
-The columns mean what they do in `rdmarec query`. docs/numbers.md lists
-the few cases in which the two differ.
+The columns mean what they do in `rdmarec query`. The delta is the one that the
+recorder stored, and no rate is taken over less than half the sampling interval.
+It differs from `query` in these cases:
+
+- The rows around a false reading have no rate, so `seconds` is a little less, and
+  there is no note. If the recorder did not leave such a reading out, it counts.
+- Short pieces in a row are all joined to the next whole interval.
+- Reads that stall are not joined, so `min` and `max` may be further out.
+- If the sampling rate changed, it uses the shortest interval. It knows no link speeds.
+- A counter that refreshes slowly gets only `delta`, and a `mean` over all of the time.
+- Two machines with one name add up in one row.
+- One interval spans a missing file, without a rate if the counter moved meanwhile.
 """
 
 import argparse
