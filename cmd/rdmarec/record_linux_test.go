@@ -147,7 +147,7 @@ func mpirun(t *testing.T, status int) (dir, output string) {
 func TestMPIRanksGiveOneRecording(t *testing.T) {
 	dir, out := mpirun(t, 0)
 	finishedRecordings(t, dir, 1)
-	for line, want := range map[string]int{"sum 6\n": 4, "an hour": 1, "reads stored": 1} {
+	for line, want := range map[string]int{"sum 6\n": 4, ": recording ": 1, "reads stored": 1} {
 		if strings.Count(out, line) != want {
 			t.Errorf("want %q %d times in:\n%s", line, want, out)
 		}

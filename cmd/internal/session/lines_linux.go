@@ -19,7 +19,9 @@ const (
 	maxNamed = 4
 )
 
-// opening says what is recorded, and what that will cost.
+func hertz(intervalNs int64) float64 { return 1e9 / float64(intervalNs) }
+
+// opening says what is recorded.
 func opening(host, dir string, status recorder.Status) string {
 	var devices []string
 	series, slower := 0, false
@@ -41,8 +43,7 @@ func opening(host, dir string, status recorder.Status) string {
 	} else if interval > 0 {
 		pace = " at " + text.SI(hertz(interval), "Hz")
 	}
-	return fmt.Sprintf("%s: recording %s of %s%s%s into %s, %s",
-		host, text.Counted(series, "counter"), what, simulated(status), pace, dir, hourly(bytesPerSecond(status.Streams)))
+	return fmt.Sprintf("%s: recording %s of %s%s%s into %s", host, text.Counted(series, "counter"), what, simulated(status), pace, dir)
 }
 
 func simulated(status recorder.Status) string {

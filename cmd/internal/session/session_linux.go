@@ -7,7 +7,6 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/recorder"
@@ -71,20 +70,12 @@ func (p Plan) Run(ctx context.Context, display Display) error {
 	if len(earlier) > 0 {
 		display.Print(p.Dir + " is not empty: adding to what is there")
 	}
-	host, status := rec.Recording().Host, rec.Status()
-	forecast := bytesPerSecond(status.Streams)
-	display.Print(opening(host, p.Dir, status))
-	p.checkSpace(host, forecast, display.Print)
+	host := rec.Recording().Host
+	display.Print(opening(host, p.Dir, rec.Status()))
 
 	ended := make(chan struct{})
 	var watchers sync.WaitGroup
-	watchers.Go(func() {
-		select {
-		case <-ended:
-		case <-time.After(trial):
-			p.revise(host, forecast, growth(files.BytesWritten(), files.Backlog(), rec.Status()), display.Print)
-		}
-	})
+	watchers.Go(func() { p.watchGrowth(rec, files, display.Print, ended) })
 	if display.Started != nil {
 		watchers.Go(func() {
 			<-rec.Started()

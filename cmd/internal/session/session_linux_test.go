@@ -106,14 +106,27 @@ func TestARestartedFlightRecorderHasTheRoomOfItsEarlierFiles(t *testing.T) {
 	}
 }
 
-func TestOnlyAForecastThatWasFarOffIsRevised(t *testing.T) {
-	for measured, want := range map[float64]string{
-		0: "", 900: "", 1400: "", 256: "h: so far the files grow by about 900 KiB an hour", 2048: "h: so far the files grow by about 7.03 MiB an hour",
-	} {
-		got := ""
-		Plan{}.revise("h", 1000, measured, func(line string) { got += line })
-		if got != want {
-			t.Errorf("%v bytes a second: got %q, want %q", measured, got, want)
+func TestGrowthIsToldOnceKnownAndWhenItHasDoubled(t *testing.T) {
+	plan := Plan{Dir: t.TempDir(), Recorder: recorder.Config{Duration: time.Minute}}
+	var got []string
+	told := 0.0
+	for _, perSecond := range []float64{0, 256, 500, 0, 100, 2048, 4000} {
+		told = plan.tellGrowth("h", trial, told, perSecond, func(line string) { got = append(got, line) })
+	}
+	want := []string{"h: so far the files grow by about 900 KiB an hour", "h: so far the files grow by about 7.03 MiB an hour"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestOnlyTheRestOfARecordingNeedsRoom(t *testing.T) {
+	const moreThanAnyDisk = 1e15
+	plan := Plan{Dir: t.TempDir(), Recorder: recorder.Config{Duration: time.Hour}}
+	for elapsed, want := range map[time.Duration]int{trial: 2, time.Hour: 1} {
+		var got []string
+		plan.tellGrowth("h", elapsed, 0, moreThanAnyDisk, func(line string) { got = append(got, line) })
+		if len(got) != want {
+			t.Errorf("after %v: got %q, want %d lines", elapsed, got, want)
 		}
 	}
 }

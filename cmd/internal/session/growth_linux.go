@@ -12,42 +12,29 @@ import (
 	"github.com/rdmarec/rdmarec/internal/diskroom"
 	"github.com/rdmarec/rdmarec/recorder"
 	"github.com/rdmarec/rdmarec/schema"
-)
-
-// What a capture costs on disk, roughly: a counter that stands still costs far less.
-const (
-	bytesPerValue = 0.75
-	bytesPerRead  = 4
-	// A value with a time of its own costs more, and most if that is a driver's, which is not rounded.
-	bytesPerTimedValue   = 1.6
-	bytesPerStampedValue = 2.8
-	// These come with each commit, about once a second.
-	bytesPerSeries = 20
-	bytesPerCommit = 2000
+	"github.com/rdmarec/rdmarec/sink"
 )
 
 // openEnded is how long a recording without --duration should have room for.
 const openEnded = 24 * time.Hour
 
-func bytesPerSecond(streams []recorder.StreamStatus) float64 {
-	bytes := float64(bytesPerCommit)
-	for _, stream := range streams {
-		reads, series := hertz(stream.IntervalNs), float64(stream.Series)
-		perRead := bytesPerRead + series*bytesPerValue
-		if stream.DriverTime {
-			perRead = bytesPerRead + series*bytesPerStampedValue
-		} else if stream.TimePerValue {
-			perRead = series * bytesPerTimedValue
-		}
-		bytes += reads*perRead + min(reads, 1)*series*bytesPerSeries
-	}
-	return bytes
-}
-
-func hertz(intervalNs int64) float64 { return 1e9 / float64(intervalNs) }
-
-// trial is how long a recording runs before its forecast is checked.
+// trial is the time between two looks at the files' growth. It cannot be told
+// beforehand, as counters that move take many times the room of those that stand still.
 const trial = 30 * time.Second
+
+func (p Plan) watchGrowth(rec *recorder.Recorder, files *sink.Sink, printLine func(string), ended <-chan struct{}) {
+	ticker := time.NewTicker(trial)
+	defer ticker.Stop()
+	for told := 0.0; ; {
+		select {
+		case <-ended:
+			return
+		case <-ticker.C:
+		}
+		status := rec.Status()
+		told = p.tellGrowth(rec.Recording().Host, status.Elapsed, told, growth(files.BytesWritten(), files.Backlog(), status), printLine)
+	}
+}
 
 // growth returns the bytes that a second of the recording has taken. It is 0,
 // for unknown, if the disk has not kept up or most reads have failed.
@@ -62,17 +49,18 @@ func growth(written int64, backlog time.Duration, status recorder.Status) float6
 	return float64(written) / status.Elapsed.Seconds()
 }
 
-// revise speaks up if the forecast is far from the bytes that a second took.
-func (p Plan) revise(host string, forecast, measured float64, printLine func(string)) {
-	const tolerance = 1.5
-	if measured > 0 && max(measured/forecast, forecast/measured) > tolerance {
-		printLine(fmt.Sprintf("%s: so far the files grow by %s", host, hourly(measured)))
-		p.checkSpace(host, measured, printLine)
+// tellGrowth speaks when the bytes of a second are first known, and whenever
+// they have doubled since. It returns the figure that was last told.
+func (p Plan) tellGrowth(host string, elapsed time.Duration, told, perSecond float64, printLine func(string)) float64 {
+	if perSecond <= 2*told {
+		return told
 	}
-}
-
-func hourly(perSecond float64) string {
-	return "about " + text.Size(int64(3600*perSecond)) + " an hour"
+	printLine(fmt.Sprintf("%s: so far the files grow by about %s an hour", host, text.Size(int64(3600*perSecond))))
+	if p.Recorder.Duration > 0 {
+		p.Recorder.Duration = max(p.Recorder.Duration-elapsed, 1) // only the rest needs room
+	}
+	p.checkSpace(host, perSecond, printLine)
+	return perSecond
 }
 
 func (p Plan) checkSpace(host string, perSecond float64, printLine func(string)) {
