@@ -58,6 +58,9 @@ type Config struct {
 	Enable []string
 	// PerQP records per-QP counter sets, grouped by "pid", "type" or both.
 	PerQP []string
+	// Switched, if set, gets a note whenever those two have changed a port. With
+	// it, another process can call SwitchOff if this one is killed.
+	Switched func(note string)
 
 	// Host, Labels and Command are stored with the recording.
 	// Host is the machine's name by default.

@@ -18,7 +18,9 @@ var registry = []registration{
 		return uverbs.New(o, uverbs.OpenFile, c.Items, c.names("uverbs"))
 	}},
 	{name: "netlink", rdma: true, make: func(o *source.Options, c *Config) (source.Source, error) {
-		return netlink.New(o, c.Enable, c.PerQP)
+		s, err := netlink.New(o, c.Enable, c.PerQP)
+		s.Switched = c.Switched
+		return s, err
 	}},
 	{name: "sysfs", rdma: true, files: true, make: plain(sysfs.New)},
 	{name: "cxi", rdma: true, files: true, make: plain(cxi.New)},
@@ -28,6 +30,13 @@ var registry = []registration{
 	{name: schema.SourceSim, make: func(o *source.Options, c *Config) (source.Source, error) {
 		return sim.New(o, sim.Config{Devices: c.Sim.Devices, Counters: c.Sim.Counters, Faults: c.Sim.Faults, Job: c.SimJob})
 	}},
+}
+
+// SwitchOff takes back what a recorder had switched on when its process died.
+// The note is the last that [Config.Switched] got.
+func SwitchOff(note string) error {
+	s, _ := netlink.New(&source.Options{}, nil, nil) // only a wrong PerQP fails
+	return s.SwitchOff(note)
 }
 
 // plain adapts the constructor of a source that has no options of its own.

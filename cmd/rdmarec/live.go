@@ -19,6 +19,7 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/live"
 	"github.com/rdmarec/rdmarec/cmd/internal/option"
+	"github.com/rdmarec/rdmarec/cmd/internal/undo"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/recorder"
@@ -123,11 +124,17 @@ func (o *liveOptions) open(ctx context.Context, captures []string) (*watch, erro
 	}
 	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 4)) // as for record
 	config.Warn = w.warn
+	release := undo.Guard(&config)
 	rec, err := recorder.Open(config)
 	if err != nil {
+		release()
 		return nil, err
 	}
-	w.feed, w.close = func(ctx context.Context) error { return rec.Run(ctx, live.NewReceiver(o.live, w.publish)) }, rec.Close
+	w.feed = func(ctx context.Context) error { return rec.Run(ctx, live.NewReceiver(o.live, w.publish)) }
+	w.close = sync.OnceValue(func() error {
+		defer release()
+		return rec.Close()
+	})
 	return w, nil
 }
 

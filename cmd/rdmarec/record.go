@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/option"
+	"github.com/rdmarec/rdmarec/cmd/internal/undo"
 	"github.com/rdmarec/rdmarec/internal/automark"
 	"github.com/rdmarec/rdmarec/internal/storage/bucket"
 	"github.com/rdmarec/rdmarec/internal/usage"
@@ -33,6 +34,7 @@ type recordOptions struct {
 	storeArgs  bool
 	bestEffort bool
 	shared     bool
+	undoes     bool
 	// given spells the recorder's options that were set, but for the folder.
 	given string
 }
@@ -84,6 +86,8 @@ func (o *recordOptions) addFlags(cmd *cobra.Command) {
 	flags.BoolVar(&o.bestEffort, "best-effort", false, "if nothing can be recorded, warn and run the command all the same")
 	flags.BoolVar(&o.shared, sharedFlag, false, "")
 	_ = flags.MarkHidden(sharedFlag)
+	flags.BoolVar(&o.undoes, undo.Flag, false, "")
+	_ = flags.MarkHidden(undo.Flag)
 	_ = cmd.MarkFlagDirname("output")
 }
 

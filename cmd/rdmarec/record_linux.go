@@ -13,10 +13,14 @@ import (
 	"github.com/rdmarec/rdmarec/cmd/internal/nowait"
 	"github.com/rdmarec/rdmarec/cmd/internal/session"
 	"github.com/rdmarec/rdmarec/cmd/internal/share"
+	"github.com/rdmarec/rdmarec/cmd/internal/undo"
 	"github.com/rdmarec/rdmarec/schema"
 )
 
 func (o *recordOptions) record() error {
+	if o.undoes {
+		return undo.Await()
+	}
 	// On a large host the runtime would start a thread for each CPU, and they count against the job's limit.
 	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 4))
 	// A reader of standard error that goes away must not end the recording.

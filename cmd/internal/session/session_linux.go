@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/undo"
 	"github.com/rdmarec/rdmarec/internal/capfile"
 	"github.com/rdmarec/rdmarec/recorder"
 	"github.com/rdmarec/rdmarec/schema"
@@ -55,6 +56,8 @@ func (p Plan) Run(ctx context.Context, display Display) error {
 	if os.Getenv("GOGC") == "" {
 		defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
 	}
+	// This comes first, so that the guard is not the next to be killed.
+	defer undo.Guard(&p.Recorder)()
 	// When memory runs out, the kernel is to kill the recorder before the job. Raising the score needs no privilege.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	rec, err := recorder.Open(p.Recorder)

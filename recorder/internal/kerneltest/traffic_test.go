@@ -99,6 +99,23 @@ func TestAnotherToolSwitchesCounters(t *testing.T) {
 	}
 }
 
+func TestAKilledRecorderLeavesNothingOn(t *testing.T) {
+	flags, settings := "--device rxe0 --per-qp pid --rate 100Hz", "rdma statistic qp mode link rxe0/1"
+	if patched() {
+		flags, settings = flags+" --enable cc_rx_ce_pkts", settings+"; rdma statistic mode link rxe0/1"
+	}
+	found := shell(t, settings)
+	c := start(t, root, flags, "rxe0")
+	if shell(t, settings) == found {
+		t.Errorf("the port is still %q", found)
+	}
+	_ = c.cmd.Process.Kill()
+	_ = c.cmd.Wait() // until the standard error is closed, which the guard holds too
+	if left := shell(t, settings); left != found {
+		t.Errorf("the port was found as %q and left as %q", found, left)
+	}
+}
+
 func TestPerQPSets(t *testing.T) {
 	const mode = "rdma statistic qp mode link rxe0/1"
 	found := shell(t, mode)

@@ -25,6 +25,9 @@ var portStates = map[uint64]string{1: "DOWN", 2: "INIT", 3: "ARMED", 4: "ACTIVE"
 
 // Source is the source "netlink", a finder and a switcher.
 type Source struct {
+	// Switched, if set, gets a note for [Source.SwitchOff] after each change.
+	Switched func(note string)
+
 	options *source.Options
 	kernel  kernel
 	enable  []string
@@ -35,6 +38,8 @@ type Source struct {
 	mu       sync.Mutex
 	switched map[address]*switches
 	restored bool
+	// told is the last note.
+	told string
 }
 
 // New returns a source that switches on those optional counters, and groups

@@ -180,7 +180,22 @@ func TestKernelWithoutStatusRequests(t *testing.T) {
 }
 
 func TestRestoreKeepsWhatOthersSwitchedOn(t *testing.T) {
-	on := []uint32{0}
+	t.Run("by the source", func(t *testing.T) {
+		testRestore(t, func(s *Source, note *string) error {
+			err := s.Restore()
+			if *note != "" {
+				t.Errorf("the note %s still stands", *note)
+			}
+			return err
+		})
+	})
+	t.Run("from its note", func(t *testing.T) {
+		testRestore(t, func(s *Source, note *string) error { return sourceOf(s.kernel.(fakeKernel)).SwitchOff(*note) })
+	})
+}
+
+func testRestore(t *testing.T, restore func(s *Source, note *string) error) {
+	on, note := []uint32{0}, ""
 	s := sourceOf(func(command uint16, request nlsock.Attributes) ([]byte, error) {
 		if command == cmdStatSet {
 			on = nil
@@ -202,11 +217,12 @@ func TestRestoreKeepsWhatOthersSwitchedOn(t *testing.T) {
 		})
 		return encode(reply), nil
 	}, "cc0", "cc1")
+	s.Switched = func(latest string) { note = latest }
 	if err := s.SwitchOn([]source.Port{onePort}); err != nil || !slices.Equal(on, []uint32{0, 1}) {
 		t.Fatalf("%v are on: %v", on, err)
 	}
 	on = append(on, 2)
-	if err := s.Restore(); err != nil || !slices.Equal(on, []uint32{0, 2}) {
+	if err := restore(s, &note); err != nil || !slices.Equal(on, []uint32{0, 2}) {
 		t.Errorf("%v are left on: %v", on, err)
 	}
 }

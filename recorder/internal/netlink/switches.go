@@ -61,6 +61,7 @@ func (s *Source) SwitchOn(ports []source.Port) error {
 	if s.restored || len(s.enable) == 0 && s.setMask == 0 {
 		return nil
 	}
+	defer s.tell()
 	ports = slices.DeleteFunc(slices.Clone(ports), func(p source.Port) bool { return p.Class != source.RDMA || !p.HasIndex })
 	var optional []string
 	hasSets := false
@@ -200,6 +201,7 @@ func (s *Source) setAutoMode(a address, mask uint32, withOptional bool) error {
 func (s *Source) Restore() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer s.tell()
 	s.restored = true
 	for a, state := range s.switched {
 		if failure := cmp.Or(s.restoreCounters(a, state), s.restoreSets(a, state)); failure != nil {
