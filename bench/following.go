@@ -28,7 +28,9 @@ func starting() {
 	check(os.WriteFile(stub, []byte(`package main
 import "github.com/spf13/cobra"
 func newTopCommand() *cobra.Command { return &cobra.Command{Use: "top"} }
-func newMetricsCommand() *cobra.Command { return &cobra.Command{Use: "metrics"} }`), 0o666))
+func newMetricsCommand() *cobra.Command { return &cobra.Command{Use: "metrics"} }
+type problemWarner struct{}
+func (*problemWarner) warn([]error) {}`), 0o666))
 	replaced := map[string]string{"cmd/rdmarec/live.go": stub, "cmd/rdmarec/top.go": "", "cmd/rdmarec/metrics.go": ""}
 	check(os.WriteFile(overlay, must(json.Marshal(map[string]any{"Replace": replaced})), 0o666))
 	// Both are built here, so that both lie alike in the page cache.
