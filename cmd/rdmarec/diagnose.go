@@ -26,9 +26,10 @@ func newDiagnoseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diagnose CAPTURE...",
 		Short: "Say what held the job back, and which hosts and ports stand out",
-		Long: `Name the host that joins late, the slow link, the stall, and the ports that stand
-out in congestion, errors or setup, with the costliest first. The cost is the share
-of the job's time that was lost.
+		Long: `For every job, name the late host, the slow stage or link, the stall or the hang,
+and the ports that stand out in congestion, errors or setup, with the costliest
+first. The cost is the share of the job's time that was lost. Where a host's CPUs,
+storage or GPUs show the cause, give that too.
 
 It works from the counters alone. Record all hosts of a job. It never ends a job,
 but with --follow --check=hang its status tells a script when to.`,

@@ -20,8 +20,8 @@ func newStepsCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "steps CAPTURE...",
-		Short: "Find the job's loop in its bytes: how long each step took, and who was last",
-		Long: `A step is one turn of the job's loop: its computing, and then its traffic. Steps
+		Short: "Find each job's loop in its bytes: how long each step took, and who was last",
+		Long: `A step is one turn of a job's loop: its computing, and then its traffic. Steps
 are found from the bytes alone, and the job needs no marks. There must be at least
 five, with a pause in each.`,
 		Example: `  rdmarec steps run1

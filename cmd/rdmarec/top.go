@@ -18,7 +18,7 @@ func newTopCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "top [CAPTURE...] [flags]",
 		Short: "Watch rates, peaks, steps and findings as they happen",
-		Long: `Show each port's mean and its peak at full resolution, with the job's step time
+		Long: `Show each port's mean and its peak at full resolution, with each job's step time
 and the findings of the last minute. Press ? for the keys. Off a terminal, print
 a plain table each second.
 
