@@ -2,7 +2,10 @@ package top
 
 import (
 	"fmt"
+	"slices"
+	"time"
 
+	"github.com/rdmarec/rdmarec/cmd/internal/live"
 	"github.com/rdmarec/rdmarec/cmd/internal/text"
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/internal/lists"
@@ -10,29 +13,41 @@ import (
 )
 
 // jobLines gives the step time of each job that has one, or says why none has.
-func jobLines(l *diagnose.Loop) []string {
-	if len(l.Steps) == 0 {
-		return []string{noSteps(l)}
+func jobLines(d *live.Diagnosis) []string {
+	if len(d.Jobs) == 0 {
+		return []string{noSteps(d.Loop)}
 	}
-	return lists.Map(lists.Filter(l.Jobs, func(j *diagnose.Job) bool { return len(j.Steps) > 0 }), func(j *diagnose.Job) string {
+	numbered := areNumbered(d)
+	return lists.Map(d.Jobs, func(j live.Job) string {
 		subject := "A step"
 		if j.Pipeline {
 			subject += " of " + text.Counted(j.Roles, "stage")
 		}
-		line := fmt.Sprintf("%s takes %s (p90 %s): %s in the last minute.",
-			subject, text.Duration(j.StepTime(50)), text.Duration(j.StepTime(90)), text.Counted(len(j.Steps), "step"))
-		if j.Silent > 2*j.StepTime(90) {
-			line += " It then fell silent for " + text.Duration(j.Silent) + "."
+		line := fmt.Sprintf("%s takes %s (p90 %s), over the last %s.", subject, text.Duration(j.Step), text.Duration(j.StepTime(90)), text.Counted(len(j.Steps), "step"))
+		// Between two diagnoses, traffic is looked for only by the second.
+		if j.Silent > max(2*j.StepTime(90), 2*time.Second) {
+			line += " No traffic for " + j.Silent.Truncate(time.Second).String() + "."
 		}
-		if len(l.Jobs) > 1 {
-			line = fmt.Sprintf("Job %d, on %s: %s", j.Number, verdict.Some(j.Hosts, func(h diagnose.Host) string { return verdict.Name(h.Name) }), line)
+		hosts := verdict.Some(j.Hosts, func(h diagnose.Host) string { return verdict.Name(h.Name) })
+		switch {
+		case numbered:
+			return fmt.Sprintf("Job %d, on %s: %s", j.Number, hosts, line)
+		case len(d.Jobs) > 1:
+			return fmt.Sprintf("On %s: %s", hosts, line)
 		}
 		return line
 	})
 }
 
+// areNumbered reports whether there are several jobs whose numbers tell them apart. One that is remembered has its number from another count.
+func areNumbered(d *live.Diagnosis) bool {
+	return len(d.Loop.Jobs) > 1 && !slices.ContainsFunc(d.Jobs, func(j live.Job) bool { return !slices.Contains(d.Loop.Jobs, j.Job) })
+}
+
 func noSteps(l *diagnose.Loop) string {
 	switch l.Absence {
+	case "":
+		return "No steps: the last minute's job has ended."
 	case diagnose.NoBytes:
 		return "No steps: no port has counters of the bytes that it sends and receives."
 	case diagnose.NoTraffic:

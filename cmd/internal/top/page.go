@@ -82,7 +82,7 @@ func (c *choices) page(v *live.View, now time.Time, width int) *page {
 	remark := func(s style, sentence string) { p.remarks = append(p.remarks, wrap(s, sentence, width)) }
 	var jobs []string
 	if v.Diagnosis != nil && !v.Diagnosis.Stale(now) {
-		jobs = jobLines(v.Diagnosis.Loop)
+		jobs = jobLines(v.Diagnosis)
 	} else if len(v.Hosts) > 0 && !slices.ContainsFunc(v.Hosts, func(h *live.Host) bool { return !h.Stale(now) }) {
 		remark(warning, "Nothing is being recorded now. rdmarec query and rdmarec diagnose read what is stored.")
 	}
@@ -99,7 +99,7 @@ func (c *choices) page(v *live.View, now time.Time, width int) *page {
 			tone = alarm
 		}
 		if c.opened == (place{}) || slices.Contains(f.Hosts, c.opened.host) {
-			remark(tone, verdict.Line(f, len(v.Diagnosis.Loop.Jobs) > 1))
+			remark(tone, verdict.Line(f, areNumbered(v.Diagnosis)))
 		}
 	}
 	for _, job := range jobs[min(len(jobs), mostBefore):] {
