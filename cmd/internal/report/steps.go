@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/query/diagnose"
@@ -35,9 +36,16 @@ type barData struct {
 
 // stepOf returns the index of the step that shows a finding best, or -1.
 func (j *job) stepOf(f *diagnose.Finding) int {
-	within := j.stepsByLength(func(i int) bool {
-		return slices.ContainsFunc(j.delays[i], func(d delay) bool { return d.finding.Job == f.Job })
-	})
+	delayIn := func(step int) (sum time.Duration) {
+		for _, d := range j.delays[step] {
+			if d.finding.Job == f.Job {
+				sum += d.End.Sub(d.Due)
+			}
+		}
+		return sum
+	}
+	within := j.stepsByLength(func(i int) bool { return delayIn(i) > 0 })
+	slices.SortStableFunc(within, func(a, b int) int { return cmp.Compare(delayIn(b), delayIn(a)) })
 	if len(within) == 0 {
 		within = j.stepsByLength(func(i int) bool { return holdsIn(f, j.steps[i]) })
 	}
