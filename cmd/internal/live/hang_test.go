@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rdmarec/rdmarec/cmd/internal/live"
+	"github.com/rdmarec/rdmarec/internal/hostsignal"
 	"github.com/rdmarec/rdmarec/internal/ringjob"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/query/diagnose"
@@ -22,14 +23,18 @@ type haltingJob struct {
 	pause    time.Duration
 	// wrapped gives the recordings a command, and storage a second port that is busy while the job stands still.
 	wrapped, storage bool
-	hangAfter        time.Duration
+	// writes has node2 wait for its disk meanwhile.
+	writes    bool
+	hangAfter time.Duration
 }
 
 // start returns the cluster, and when the job falls silent.
 func (j haltingJob) start(t *testing.T) (*cluster, time.Time) {
 	c := newCluster(t, query.Selection{}, live.Options{Window: time.Second, Diagnose: true, HangAfter: j.hangAfter})
 	ring, beganNs := ringjob.New(ringjob.Job{Hosts: 4, Late: none, Slow: none, Stall: 2}), c.now.UnixNano()
-	sent := func(ns int64) uint64 { return ring.Sent(0, ns) + ring.Sent(1, ns) + ring.Sent(2, ns) + ring.Sent(3, ns) }
+	sent := func(ns int64) uint64 {
+		return ring.Sent(0, ns) + ring.Sent(1, ns) + ring.Sent(2, ns) + ring.Sent(3, ns)
+	}
 	// The ring's own clock stops with the last traffic before its stall, or a computing time earlier.
 	haltNs := 5000 * ms
 	for sent(haltNs-ms) == sent(haltNs) || sent(haltNs) != sent(haltNs+500*ms) {
@@ -55,6 +60,15 @@ func (j haltingJob) start(t *testing.T) (*cluster, time.Time) {
 			counters = append(counters,
 				bytesOf("store/1", "tx_bytes", func(ns int64) uint64 { return uint64(max(ns-silentNs, 0)) }),
 				bytesOf("store/1", "rx_bytes", steady(0)))
+		}
+		if j.writes {
+			facts, _ := hostsignal.Describe(hostsignal.Device, hostsignal.IOWait)
+			counters = append(counters, counter{facts, func(ns int64) uint64 {
+				if rank != 2 {
+					return 0
+				}
+				return uint64(max(ns-silentNs, 0) / 1000)
+			}})
 		}
 		r := c.record(fmt.Sprint("node", rank), sink.Options{}, counters...)
 		if r.intervalNs = min(2*j.slower, 100) * ms; j.wrapped {
@@ -87,11 +101,12 @@ func TestAHangIsSettledOnTimeAndStays(t *testing.T) {
 		after time.Duration
 		want  string
 	}{
-		"soon":          {haltingJob{slower: 1, steps: 30, waitsFor: true, hangAfter: 5 * time.Second}, 5 * time.Second, "[node2]"},
-		"by default":    {haltingJob{slower: 4, steps: 30, waitsFor: true}, time.Minute, "[node2]"},
-		"late":          {haltingJob{slower: 4, steps: 30, waitsFor: true, hangAfter: 3 * time.Minute}, 3 * time.Minute, "[node2]"},
-		"steps of 47 s": {haltingJob{slower: 470, steps: 9, waitsFor: true}, 470 * time.Second, "[node2]"},
-		"between steps": {haltingJob{slower: 1, steps: 30, wrapped: true, hangAfter: 5 * time.Second}, 5 * time.Second, "[]"},
+		"soon":            {haltingJob{slower: 1, steps: 30, waitsFor: true, hangAfter: 5 * time.Second}, 5 * time.Second, "[node2]"},
+		"by default":      {haltingJob{slower: 4, steps: 30, waitsFor: true}, time.Minute, "[node2]"},
+		"late":            {haltingJob{slower: 4, steps: 30, waitsFor: true, hangAfter: 3 * time.Minute}, 3 * time.Minute, "[node2]"},
+		"steps of 47 s":   {haltingJob{slower: 470, steps: 9, waitsFor: true}, 470 * time.Second, "[node2]"},
+		"one host writes": {haltingJob{slower: 2, steps: 30, waitsFor: true, writes: true, hangAfter: 5 * time.Second}, 50 * time.Second, "[node2]"},
+		"between steps":   {haltingJob{slower: 1, steps: 30, wrapped: true, hangAfter: 5 * time.Second}, 5 * time.Second, "[]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, silence := test.job.start(t)

@@ -27,6 +27,7 @@ type look struct {
 	// isSearch is set if it is for any job, and not only for those that were silent.
 	isSearch bool
 	silent   []*job
+	cancel   func()
 
 	// The rest is set once done is closed.
 	done chan struct{}
@@ -55,12 +56,14 @@ func (l *looks) noteTraffic(loop *diagnose.Loop) {
 	}
 }
 
-// lookIfDue starts a look at the time up to end. A silence that has just reached its limit does not wait for the rest.
+// lookIfDue starts a look at the time up to end. A silence that has just
+// reached its limit waits neither for the rest nor for a search, which may take minutes.
 func (w *viewer) lookIfDue(ctx context.Context, now, end time.Time) {
-	if w.looks.capture == nil || w.looks.running != nil {
+	running := w.looks.running
+	if w.looks.capture == nil || running != nil && !running.isSearch {
 		return
 	}
-	next, from, isRested := &look{end: end, done: make(chan struct{})}, end, !now.Before(w.looks.rested)
+	next, from, isRested := &look{end: end, done: make(chan struct{})}, end, running == nil && !now.Before(w.looks.rested)
 	for _, j := range w.jobs {
 		silent, limit := end.Sub(j.quiet), w.hangAfter(j)
 		// What was no hang may become one, as when a command outlasts the checkpoint that it wrote.
@@ -75,11 +78,17 @@ func (w *viewer) lookIfDue(ctx context.Context, now, end time.Time) {
 		}
 		from, w.looks.searched, w.looks.hadTraffic, w.looks.unexplained = end.Add(-LookBack), now, false, false
 	}
+	if running != nil {
+		running.cancel()
+		w.looks.searched = time.Time{}
+	}
+	ctx, next.cancel = context.WithCancel(ctx)
 	capture, selection := w.looks.capture, w.selection
 	selection.From, selection.To, selection.Counters = from, end, nil
 	w.looks.running = next
 	go func() {
 		defer close(next.done)
+		defer next.cancel()
 		began := time.Now()
 		next.loop, next.err = diagnose.Steps(ctx, capture, selection)
 		next.took = time.Since(began)
@@ -92,7 +101,13 @@ func (w *viewer) isSearchDue(now, end time.Time) bool {
 	case end.Sub(start) <= Minute:
 		return false
 	case w.looks.searched.IsZero():
-		return true
+		// The first can wait if the last minute shows a job on every host.
+		inJobs := 0
+		for _, j := range w.jobs {
+			inJobs += len(j.Hosts)
+		}
+		w.looks.searched = now
+		return inJobs < len(w.hosts)
 	case w.looks.unexplained || w.looks.hadTraffic && slices.ContainsFunc(w.jobs, (*job).isSlow):
 		return since >= searchOften
 	}
