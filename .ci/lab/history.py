@@ -44,14 +44,27 @@ def rank(case: Case) -> None:
 
 def launch(case: Case) -> None:
     command = [sys.executable, "-B", __file__, json.dumps(case)]
-    subprocess.run([HERE / "mpirun", ",".join(names(case)), *command], stdin=subprocess.DEVNULL, check=True)
+    subprocess.run(
+        [HERE / "mpirun", ",".join(names(case)), *command], stdin=subprocess.DEVNULL, check=True
+    )
 
 
 def record(rdmarec: str, out: str) -> None:
-    what = ["--source", "netdev", "--device", "eth0", "--counter", "net.?x_bytes", "--rate", "250Hz"]
+    what = [
+        "--source",
+        "netdev",
+        "--device",
+        "eth0",
+        "--counter",
+        "net.?x_bytes",
+        "--rate",
+        "250Hz",
+    ]
     command = shlex.join(["exec", rdmarec, "record", *what, "-o", out])
     recorders = [
-        subprocess.Popen([HERE / "cluster", "on", f"node{host}", command], stderr=subprocess.DEVNULL)
+        subprocess.Popen(
+            [HERE / "cluster", "on", f"node{host}", command], stderr=subprocess.DEVNULL
+        )
         for host in range(HOSTS)
     ]
     with ThreadPoolExecutor() as pool:

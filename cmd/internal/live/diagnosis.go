@@ -50,7 +50,7 @@ func (w *viewer) sumUp(fresh Freshness, end time.Time) *Diagnosis {
 		}
 	}
 	for _, j := range w.jobs {
-		d.Jobs = append(d.Jobs, Job{j.Job, j.step, max(end.Sub(j.quiet), 0)})
+		d.Jobs = append(d.Jobs, Job{j.Job, j.step, max(j.counted.Sub(j.quiet), j.judged)})
 		// With no files to look at, the last minute has said all that there is to say.
 		if w.looks.capture == nil && end.Sub(j.quiet) >= w.hangAfter(j) {
 			j.judged = end.Sub(j.quiet)

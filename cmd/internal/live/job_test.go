@@ -3,6 +3,7 @@ package live_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -47,6 +48,9 @@ func TestTheLateHostIsNamed(t *testing.T) {
 			if got := said(v); !slices.Equal(got, []string{"late-host[node2]"}) {
 				t.Errorf("found %v", got)
 			}
+			if silent := v.Diagnosis.Jobs[0].Silent; silent > ringjob.Compute+ringjob.Lateness {
+				t.Errorf("the job is silent for %v", silent)
+			}
 			want := ringjob.Compute + ringjob.Lateness + ringjob.StepBytes/ringjob.LinkRate
 			if got := v.Diagnosis.Loop.StepTime(50); (got - want).Abs() > 3*time.Millisecond {
 				t.Errorf("a step takes %v, want %v", got, want)
@@ -62,7 +66,10 @@ func TestAHostWhoseDataIsLateOrOldIsNotBlamed(t *testing.T) {
 	for second := range 80 {
 		c.recorders[3].silent = second > 5
 		v := c.run(1)
-		blamed := slices.DeleteFunc(said(v), func(finding string) bool { return finding == "no-verdict[node3]" })
+		// Without one host's bytes, the others' waits cannot be timed either. To say so blames nobody.
+		blamed := slices.DeleteFunc(said(v), func(finding string) bool {
+			return second > 5 && strings.HasPrefix(finding, "no-verdict[") && strings.Contains(finding, "node3")
+		})
 		if len(blamed) > 0 || second > 2 && len(v.Diagnosis.Loop.Steps) == 0 {
 			t.Fatalf("after %d s: %d steps, and the findings %v", second, len(v.Diagnosis.Loop.Steps), said(v))
 		}

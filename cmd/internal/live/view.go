@@ -36,7 +36,7 @@ type Diagnosis struct {
 // A Job is as its steps last showed it.
 type Job struct {
 	*diagnose.Job
-	// Step is its usual step time, and Silent how long it has had no traffic by now.
+	// Step is its usual step time, and Silent how long it is known to have had no traffic, to within a second.
 	Step, Silent time.Duration
 }
 
