@@ -127,6 +127,9 @@ func (c *Capture) Problems() []error {
 	return problems
 }
 
+// LacksSamples reports whether any of the problems is a file of samples, and not just a line of marks.
+func (c *Capture) LacksSamples() bool { return len(c.snapshot().Problems) > 0 }
+
 // Progress estimates how much of its work the running method has done, from 0 to 1.
 // It means little while several run.
 func (c *Capture) Progress() float64 {

@@ -39,14 +39,14 @@ func newSubject(j *timeline.Job, origin time.Time) *subject {
 
 // detect runs the detectors. A later one gets the findings so far, and leaves out what those explain.
 func (s *subject) detect() []Finding {
-	found := slices.Concat(s.clocks(), s.unusedPorts(), s.slowLinks())
-	if !slices.ContainsFunc(s.Members, func(m *timeline.Member) bool { return m.ClockUnsure }) {
+	found := slices.Concat(s.unusedPorts(), s.slowLinks())
+	if !s.Tangled && !slices.ContainsFunc(s.Members, func(m *timeline.Member) bool { return m.ClockUnsure }) {
 		found = slices.Concat(found, s.stalls(), s.hang())
 		for _, detector := range []func([]Finding) []Finding{s.lateHosts, s.lateCopy, s.slowStage, s.uneven, s.slowdown} {
 			found = append(found, detector(found)...)
 		}
 	}
-	return append(found, s.noVerdict(found)...)
+	return slices.Concat(found, s.clocks(), s.noVerdict(found))
 }
 
 func (s *subject) time(seconds float64) time.Time { return s.origin.Add(duration(seconds)) }

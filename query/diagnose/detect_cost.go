@@ -30,11 +30,31 @@ func (s *subject) lostTo(c suspect, others []*worker) (lost float64, atLeast boo
 	} else {
 		lost, atLeast = s.lostInRounds(c, others)
 	}
-	if seen, ok := s.lostBeside(c.steps); ok && seen < 4*stat.Sum(pick(c.excess, c.steps))+lost {
+	// In the steps between, it may have been as slow while nobody was seen to wait.
+	least := stat.Quantile(pick(c.own, c.steps), 0.1)
+	slow := lists.Filter(s.ordinary, func(k int) bool {
+		_, seen := slices.BinarySearch(c.steps, k)
+		return seen || k > c.steps[0] && k < c.steps[len(c.steps)-1] && c.own[k] >= least
+	})
+	lost *= stat.Sum(pick(c.own, slow)) / stat.Sum(pick(c.own, c.steps))
+	if seen, ok := s.lostBeside(slow); ok && seen < 4*stat.Sum(pick(c.excess, c.steps))+lost {
 		return seen, false
 	}
-	// The steps that were left out are taken to have waited as the others did.
-	return lost * float64(len(s.Steps)) / float64(len(s.ordinary)), atLeast
+	// The steps that could not be timed are taken to have waited as the others did, unless all hosts had more to compute in them.
+	timed := lists.Filter(s.ordinary, func(k int) bool { return c.own[k] > s.groups[c.stage].usual/2 })
+	atLeast = atLeast || float64(len(timed)) < 0.95*float64(len(s.ordinary))
+	usual, slower := lost/float64(len(timed)), c.lateBy()/stat.Median(pick(c.own, c.steps))
+	for k := range s.Steps {
+		if _, counted := slices.BinarySearch(timed, k); counted {
+			continue
+		}
+		if s.Pipeline == nil && k > 0 && c.own[k]-c.excess[k] > 2*s.groups[c.stage].usual {
+			lost += max(min(c.excess[k], slower*c.own[k]), usual)
+		} else {
+			lost += usual
+		}
+	}
+	return lost, atLeast
 }
 
 // slowest returns the highest of the workers' values that are known.
@@ -68,7 +88,6 @@ func (s *subject) lostInRounds(c suspect, others []*worker) (lost float64, atLea
 	port := s.Members[s.latestPort(c)]
 	longest := func(w *worker, k int) float64 { return w.highest(func(i int) float32 { return s.Turns[k][i].Longest }) }
 	var inLongest, own, silent float64
-	var shares []float64
 	for _, k := range c.steps {
 		saved := max(c.own[k]-slowest(others, func(w *worker) float64 { return w.own[k] }), 0)
 		if s.Roles > 1 {
@@ -80,19 +99,10 @@ func (s *subject) lostInRounds(c suspect, others []*worker) (lost float64, atLea
 			}
 			saved = min(saved, delayed.Length()-s.busiestDuring(delayed))
 		}
-		lost, shares = lost+saved, append(shares, saved/c.own[k])
+		lost += saved
 		own += longest(c.worker, k)
 		inLongest += longest(c.worker, k) - stat.MedianOf(stat.Sample(others, 16), func(w *worker) float64 { return longest(w, k) })
 		silent += s.Steps[k].Length() - stat.Sum(lists.Map(s.Bursts(port, s.Steps[k]), timeline.Span.Length))
-	}
-	// In the steps between, it may have been as slow while nobody was seen to wait.
-	least := stat.Quantile(pick(c.own, c.steps), 0.1)
-	share := stat.Median(shares)
-	for k := c.steps[0]; k < c.steps[len(c.steps)-1]; k++ {
-		_, counted := slices.BinarySearch(c.steps, k)
-		if _, ordinary := slices.BinarySearch(s.ordinary, k); !counted && ordinary && c.own[k] >= least && c.excess[k] > -s.Bin {
-			lost += share * c.own[k]
-		}
 	}
 	if s.Roles > 1 {
 		return lost, false

@@ -13,8 +13,12 @@ func (s *subject) byHost() [][]*timeline.Member {
 	return lists.GroupBy(s.Members, func(m *timeline.Member) int { return m.HostIndex })
 }
 
-// clocks finds the hosts whose clocks are off. Of two hosts, either may be.
+// clocks finds the hosts whose clocks are off. Of two hosts, either may be. Where
+// most hosts could not be timed even so, the offsets may have been found by chance.
 func (s *subject) clocks() (findings []Finding) {
+	if stat.Share(s.Hosts, func(host string) bool { return s.judged[host].Lateness }) <= 0.5 {
+		return nil
+	}
 	for _, ports := range s.byHost() {
 		if m := ports[0]; math.Abs(m.Clock) >= max(threshold.clock, 2*s.Bin) && !m.ClockUnsure {
 			f := s.finding(Clock, s.Span, math.NaN())
@@ -79,6 +83,8 @@ func (s *subject) noVerdict(found []Finding) []Finding {
 		}
 	case len(s.Hosts) == 1:
 		return doubt(OneHost, s.Hosts)
+	case s.Tangled:
+		return doubt(Tangled, s.Hosts)
 	case s.Pipeline != nil && s.Roles < 3:
 		return doubt(NoPeers, unjudged)
 	default:
@@ -101,5 +107,10 @@ func (s *subject) pausesAsAJob() bool {
 			return m.Bytes(timeline.Span{Start: before.End - s.Bin, End: quiet.Start}) > 0
 		})
 	})
-	return takingPart > 0.7 || turns > 4*float64(len(s.Hosts))
+	sends := s.Members[0].Tx
+	oneWay := stat.Share(sends, func(t timeline.Transfer) bool {
+		_, received := s.Members[0].Rx.During(t.Span)
+		return received < float64(t.Bytes)/5
+	}) > 0.9
+	return takingPart > 0.7 || turns > 4*float64(len(s.Hosts)) || !oneWay && turns >= float64(len(s.Hosts))
 }

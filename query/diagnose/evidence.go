@@ -59,6 +59,8 @@ const (
 	OneHost Doubt = "one-host"
 	// NoPeers means that no other host does the same work, as in a pipeline of two hosts.
 	NoPeers Doubt = "no-peers"
+	// Tangled means that the hosts take turns as a pipeline's stages do, but no microbatch could be followed through them.
+	Tangled Doubt = "tangled"
 	// TooFewSteps means that the hosts' computing could be timed in under half of the steps.
 	TooFewSteps Doubt = "too-few-steps"
 	// ClockUnknown means that a clock is off, and the traffic does not show by how much.

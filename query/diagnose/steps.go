@@ -95,7 +95,7 @@ func findJobs(ctx context.Context, c *query.Capture, selection query.Selection) 
 		return l, err
 	}
 	builder.Finish()
-	jobs.finish(l, func(f Finding) []string { return leftOut(c, covered, f) }, len(c.Problems()) > 0)
+	jobs.finish(l, func(f Finding) []string { return leftOut(c, covered, f) }, c.LacksSamples())
 	l.Absence = absence(l, builder.HadTraffic)
 	return l, l.findCauses(ctx, c, selection)
 }

@@ -198,3 +198,29 @@ func TestEitherKindOfDeviceCanBeSelected(t *testing.T) {
 		}
 	}
 }
+
+func TestABadMarkTakesNoNameAway(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/stall")); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "_marks-node0.jsonl"), []byte("oops\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	// The range ends within the stall, which makes it a hang.
+	c := openCapture(t, dir)
+	start, _ := c.Span()
+	for _, from := range []time.Duration{0, 5900 * time.Millisecond} {
+		l, err := diagnose.Steps(t.Context(), c, query.Selection{From: start.Add(from), To: start.Add(6500 * time.Millisecond)})
+		if err != nil || len(l.Findings) != 1 || l.Findings[0].Kind != diagnose.Hang || !cmp.Equal(l.Findings[0].Hosts, []string{"node0"}) {
+			t.Errorf("from %v: got %+v, %v", from, l.Findings, err)
+		}
+	}
+}
+
+func TestASweepHasNoStepsButASlowLink(t *testing.T) {
+	l, err := diagnose.Steps(t.Context(), openCapture(t, "testdata/lab-sweep"), query.Selection{})
+	if err != nil || len(l.Steps) > 0 || len(l.Findings) != 1 || l.Findings[0].Kind != diagnose.SlowLink || !cmp.Equal(l.Findings[0].Hosts, []string{"node2"}) {
+		t.Errorf("got %d steps and %+v, %v", len(l.Steps), l.Findings, err)
+	}
+}

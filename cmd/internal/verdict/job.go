@@ -131,6 +131,8 @@ func noVerdict(f *diagnose.Finding) (evidence, doubt string) {
 		return evidence + "the traffic pauses as a job's does, but no pattern comes back five times", "Record for longer, or at a higher --rate."
 	case diagnose.OneHost:
 		return evidence + "no other host was seen in the job", "Record all its hosts, and check their clocks."
+	case diagnose.Tangled:
+		return evidence + "they take turns as a pipeline's stages do, but what repeats may be only its microbatches", "Diagnose five whole steps or more."
 	case diagnose.NoPeers:
 		return evidence + "in a pipeline of two stages, no other host does the same work", "Compare the run with a good one by rdmarec diff."
 	case diagnose.ClockUnknown:

@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rdmarec/rdmarec/internal/lists"
 	"github.com/rdmarec/rdmarec/internal/testkit/testenv"
+	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 )
 
@@ -53,6 +55,11 @@ func TestStoredJobs(t *testing.T) {
 	}
 }
 
+// isRightCost lets a lower bound be twice as far off.
+func isRightCost(f diagnose.Finding, truth float64) bool {
+	return math.Abs(f.Cost-truth) <= 0.05 || f.CostAtLeast && f.Cost < truth && f.Cost > truth-0.1
+}
+
 func TestOtherJobs(t *testing.T) {
 	for name, want := range map[string]struct {
 		steps    []int
@@ -60,7 +67,7 @@ func TestOtherJobs(t *testing.T) {
 		cost     float64
 	}{
 		"lammps":           {steps: []int{200}},
-		"lammps-busy-cpu":  {[]int{200}, []string{"late-host [node1] in job 1"}, 0},
+		"lammps-busy-cpu":  {[]int{200}, []string{"late-host [node1] in job 1"}, 0.41},
 		"lammps-slow-link": {[]int{200}, []string{"slow-link [node1] in job 1"}, 0},
 		"three-stalls":     {[]int{100}, []string{"stall [node2] in job 1"}, 0.22},
 		"three-jobs":       {[]int{28, 40, 22}, []string{"late-host [node2] in job 1", "late-host [node2] in job 3"}, 0},
@@ -71,7 +78,7 @@ func TestOtherJobs(t *testing.T) {
 		steps := lists.Map(l.Jobs, func(j *diagnose.Job) int { return len(j.Steps) })
 		if !slices.Equal(found, want.findings) || !slices.EqualFunc(steps, want.steps, func(a, b int) bool { return a >= b-2 && a <= b+2 }) {
 			t.Errorf("%s: got %v steps and %v, want %v", name, steps, found, want)
-		} else if want.cost > 0 && math.Abs(l.Findings[0].Cost-want.cost) > 0.05 {
+		} else if want.cost > 0 && !isRightCost(l.Findings[0], want.cost) {
 			t.Errorf("%s: the cost is %.2f, want %.2f", name, l.Findings[0].Cost, want.cost)
 		}
 	}
@@ -94,4 +101,37 @@ func TestByteDancesTimelines(t *testing.T) {
 		cases = append(cases, diagnosed(t, c, err))
 	}
 	checkScore(t, cases, 100)
+
+	// With too few steps, the microbatches are all that repeats.
+	for _, c := range cases {
+		capture, err := query.Open(t.Context(), c.Path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, end := capture.Span()
+		for _, steps := range []float64{1.3, 3.2} {
+			from := end.Add(-time.Duration(steps * c.meanStepNs()))
+			if c.Loop, err = diagnose.Steps(t.Context(), capture, query.Selection{From: from}); err != nil || c.isWrong() || c.Loop.Alike() {
+				t.Errorf("in its last %v steps, %s: %v", steps, c, err)
+			}
+		}
+	}
+}
+
+func TestDiffComparesLikeSteps(t *testing.T) {
+	run := func(name string) diagnose.Run {
+		capture, err := query.Open(t.Context(), filepath.Join(stored(t, "other"), name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return diagnose.Run{Capture: capture}
+	}
+	// Both ran 200 steps: in 12.7 s and in 22.1 s.
+	c, err := diagnose.Compare(t.Context(), run("lammps"), run("lammps-slow-link"), query.Shape{})
+	if err != nil || math.Abs(c.Timings[0].Step.Change-0.74) > 0.03 {
+		t.Errorf("got %+v, %v", c.Timings, err)
+	}
+	if c, err = diagnose.Compare(t.Context(), run("lammps"), run("three-stalls"), query.Shape{}); err != nil || !math.IsNaN(c.Timings[0].Step.Change) {
+		t.Errorf("steps of other bytes are compared: %+v, %v", c.Timings, err)
+	}
 }

@@ -65,9 +65,10 @@ func alignClocks(members []*Member, leader string, probed Span, period, reach, b
 	})
 	lead := hosts[slices.IndexFunc(groups, func(same []*Member) bool { return same[0].Host == leader })]
 	compareEnds(hosts, period)
-	placeByEdges(hosts, edgeSetOf(bin, hosts), period, reach)
+	asRecorded := edgeSetOf(bin, hosts)
+	placeByEdges(hosts, asRecorded, period, reach)
 	b := newBalance(probed, bin)
-	b.chooseOffsets(hosts, period, reach)
+	b.chooseOffsets(hosts, asRecorded, period, reach)
 	hosts = b.withoutStrangers(hosts, lead, period)
 
 	aligned := edgeSetOf(bin, hosts)
@@ -95,12 +96,16 @@ func alignClocks(members []*Member, leader string, probed Span, period, reach, b
 
 // chooseOffsets decides between the clocks as recorded, as their edges placed them, and as they balance best.
 // A clock is moved only for a clear gain, as one stage of a pipeline can be made to meet the wrong neighbour.
-func (b balance) chooseOffsets(hosts []*hostClock, period, reach float64) {
+func (b balance) chooseOffsets(hosts []*hostClock, edges *edgeSet, period, reach float64) {
 	const clearGain, balanced, unexplained = 0.7, 0.06, 0.35
 	byEdges := lists.Map(hosts, func(h *hostClock) hostClock { return *h })
 	moved := lists.Filter(hosts, func(h *hostClock) bool { return h.ahead != 0 })
-	// Hosts in lockstep balance at any small offset, but all their edges meet.
-	lockstep := len(moved) > 0 && stat.Share(moved, func(h *hostClock) bool { return h.fit >= fitsWell }) > 0.7
+	// Hosts in lockstep balance at any small offset, but more of their edges meet at the right one.
+	lockstep := len(moved) > 0 && stat.Share(moved, func(h *hostClock) bool { return h.fit >= fitsWell }) > 0.7 &&
+		stat.MedianOf(stat.Sample(moved, sampleSize), func(h *hostClock) float64 {
+			fit, _ := edges.fit(h, 0)
+			return fit
+		}) < fitsWell
 	withEdges := b.imbalance(hosts)
 	for _, h := range hosts {
 		h.ahead, h.unsure = 0, false

@@ -35,6 +35,8 @@ type Job struct {
 	Roles int
 	// Pipeline is set if the roles are the stages of one.
 	Pipeline *Pipeline
+	// Tangled is set if it looks like a pipeline, but its stages could not be followed.
+	Tangled bool
 	// Turns holds, by step and member, what each did alone.
 	Turns [][]Turn
 	// Waits holds, for each step, who was waited for.
@@ -43,8 +45,6 @@ type Job struct {
 	// all is the traffic of the members together, or of a sample of them.
 	all    flow
 	rounds []round
-	// tangled is set if it looks like a pipeline, but its stages could not be followed.
-	tangled bool
 }
 
 // A Member is a port's part in a job.
@@ -182,10 +182,10 @@ func (j *Job) measure() {
 		return
 	}
 	j.findRoles()
-	if j.tangled {
-		return
+	j.Tangled = j.Tangled || j.takesTurns()
+	if !j.Tangled {
+		j.measureRounds()
 	}
-	j.measureRounds()
 }
 
 // Quiet returns the longest time in a span in which no member moved data.

@@ -107,10 +107,26 @@ func (j *Job) findPipeline() {
 		return
 	}
 	j.Steps, j.Start, j.Period, j.Roles = steps, start, period, 1
-	j.tangled = best >= 2.8 && stat.MedianOf(stat.Sample(steps, 9), func(step Span) float64 { return first.sameSize(step) }) > 0.6
+	j.Tangled = best >= 2.8 && stat.MedianOf(stat.Sample(steps, 9), func(step Span) float64 { return first.sameSize(step) }) > 0.6
 	for _, m := range j.Members {
 		m.Role = 0
 	}
+}
+
+// takesTurns reports whether the members exchange data in pairs, one pair after another. That is the
+// middle of a pipeline's step, whose microbatches pass for steps if too few of the real ones were recorded.
+func (j *Job) takesTurns() bool {
+	if j.Roles == 1 || len(j.Steps) == 0 {
+		return false
+	}
+	step := j.UsualStep(j.Steps[len(j.Steps)/2].Start)
+	var bursts []burst
+	busy := 0.0
+	for _, t := range j.traces() {
+		own := burstsOf(j.Bin, t.within(step))
+		bursts, busy = append(bursts, own...), max(busy, stat.Sum(lists.Map(own, burst.Length)))
+	}
+	return stat.Share(bursts, func(b burst) bool { return b.way() == bothWays }) > 0.9 && j.Busy(step) > 1.3*busy
 }
 
 // sameSize returns the share of a member's sends in a step that have one size, as microbatches do, if there are several.

@@ -77,9 +77,12 @@ func (j *Job) arrivals(lull Span, longest float64, into []arrival) []arrival {
 		} else if a.called > a.from+0.3*lull.Length() {
 			a.sign = a.called
 		}
-		if a.resumed < a.sent-j.Bin && a.sent < j.Until {
+		if a.resumed < a.sent-j.Bin {
 			_, heard := m.Rx.During(Span{after, a.sent})
 			next := m.Tx.In(Span{a.sent, a.sent + max(j.Period/2, a.sent-a.resumed)}).Bytes()
+			if a.sent == j.Until { // it never sent again
+				next = m.Tx.In(Span{a.from - max(j.Period, longest), a.from}).Bytes()
+			}
 			if a.passive = heard > next/2; a.passive {
 				a.ready = a.resumed
 			}

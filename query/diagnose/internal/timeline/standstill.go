@@ -24,7 +24,7 @@ type Standstill struct {
 func (j *Job) StandstillIn(quiet Span) Standstill {
 	s := Standstill{Due: quiet.Start}
 	switch {
-	case len(j.Hosts) < 2 || j.tangled:
+	case len(j.Hosts) < 2:
 	case j.Pipeline != nil:
 		s = j.pipelineStandstill(quiet)
 	default:
