@@ -191,6 +191,8 @@ func TestPipelines(t *testing.T) {
 		{8, 4, none, 3, []string{"slow-stage[node6 node7]"}},
 		{8, 4, none, 1, []string{"slow-stage[node2 node3]"}},
 		{8, 4, none, 0, []string{"slow-stage[node0 node1]"}},
+		{6, 3, none, none, nil},
+		{6, 3, none, 1, []string{"slow-stage[node2 node3]"}},
 		{4, 4, 2, none, []string{"slow-stage[node2]"}},
 	} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {

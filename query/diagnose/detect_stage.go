@@ -27,64 +27,75 @@ func (s *subject) stageOf(g *group) stage {
 	}
 }
 
-// slowStage finds the stage of a pipeline that computes for longer than every other. It takes three stages: the
-// first and the last do other things between their transfers, so only one in the middle shows a plain pass.
+// A pace says how long each stage of a pipeline takes for a forward pass, at least and at most. What is unknown is 0.
+type pace struct {
+	least, most []float64
+	// passes is how many forward passes take as long as both together.
+	passes float64
+	// interleaved is set if the last stage's output goes round to the first.
+	interleaved bool
+}
+
+// paceOf takes three stages. The first and the last do other things between their transfers, so only one in the middle shows a plain pass.
+func (s *subject) paceOf(stages []stage) pace {
+	last, middle := len(stages)-1, stages[1:len(stages)-1]
+	own := func(st stage) float64 { return st.own }
+	// A backward pass takes twice a forward one, or up to four times if the forward one is computed again.
+	backward := slices.Min(lists.Map(middle, func(st stage) float64 { return st.again / st.own }))
+	p := pace{lists.Map(stages, own), lists.Map(stages, own), 1 + min(max(backward, 2), 4), stages[last].sends >= 0.65*middle[0].sends}
+	if !p.interleaved { // the last stage answers after both passes
+		p.least[last], p.most[last] = stages[last].own/p.passes, stages[last].own/(1+min(backward, 2))
+	}
+	// The first stage's second microbatch may have waited until the next stage had passed the first one on.
+	first, transfer := min(stages[0].own, stages[0].again), middle[0].moving/middle[0].sends/2
+	p.least[0], p.most[0] = first, first
+	if first < 1.05*(middle[0].own+transfer) {
+		p.least[0], p.most[0] = 0, 0
+	}
+	for i := range last {
+		if s.wasWaiting(s.groups[i].workers[0], s.ordinary) {
+			p.least[i], p.most[i] = 0, 0
+		}
+	}
+	return p
+}
+
+// slowStage finds the stage of a pipeline that computes for longer than every other.
 func (s *subject) slowStage(found []Finding) []Finding {
 	if s.Pipeline == nil || s.Roles < 3 || len(s.ordinary) < 3 {
+		return nil
+	}
+	stages := lists.Map(s.groups, s.stageOf)
+	if slices.ContainsFunc(stages, func(st stage) bool { return st.own <= 0 }) {
 		return nil
 	}
 	for _, m := range s.Members {
 		s.judged[m.Host].Lateness = true
 	}
-	stages := lists.Map(s.groups, s.stageOf)
-	last, middle := len(stages)-1, stages[1:len(stages)-1]
-	forwards := lists.Map(stages, func(st stage) float64 { return st.own })
-	if slices.Min(forwards) <= 0 {
+	p := s.paceOf(stages)
+	heaviest := slices.Index(p.least, slices.Max(p.least))
+	forward, usual := p.least[heaviest], slices.Max(slices.Delete(p.most, heaviest, heaviest+1))
+	spread := stat.MedianOf(s.groups[1:len(stages)-1], func(g *group) float64 { return stat.Spread(pick(g.workers[0].own, s.ordinary)) })
+	byChance := threshold.sigmas * 1.25 * max(spread, s.Bin/4) / math.Sqrt(float64(len(s.ordinary)))
+	if usual == 0 || forward-usual < max(threshold.heavyStage*usual, byChance) || hasKind(found, SlowLink) {
 		return nil
 	}
-	// The second microbatch may have waited until the next stage had passed the first one on.
-	forwards[0] = min(forwards[0], stages[0].again)
-	if transfer := middle[0].moving / middle[0].sends / 2; forwards[0] < 1.05*(forwards[1]+transfer) {
-		forwards[0] = slices.Min(forwards[1:])
-	}
-	// A backward pass takes twice a forward one, or up to four times if the forward one is computed again.
-	backward := slices.Min(lists.Map(middle, func(st stage) float64 { return st.again / st.own }))
-	passes := 1 + min(max(backward, 2), 4)
-	// Unless its output goes round to the first stage, the last one answers after both passes.
-	interleaved := stages[last].sends >= 0.65*middle[0].sends
-	if !interleaved {
-		forwards[last] /= passes
-	}
-	for i := range last {
-		// A stage cannot pass a microbatch on while the next is busy.
-		if s.wasWaiting(s.groups[i].workers[0], s.ordinary) {
-			forwards[i] = min(forwards[i], slices.Min(forwards[1:]))
-		}
-	}
-	heaviest := slices.Index(forwards, slices.Max(forwards))
-	usual := slices.Max(slices.Delete(slices.Clone(forwards), heaviest, heaviest+1))
-	excess, g := forwards[heaviest]-usual, s.groups[heaviest]
-	spread := stat.MedianOf(s.groups[1:last], func(g *group) float64 { return stat.Spread(pick(g.workers[0].own, s.ordinary)) })
-	if excess < threshold.heavyStage*usual || excess < threshold.sigmas*1.25*max(spread, s.Bin/4)/math.Sqrt(float64(len(s.ordinary))) || hasKind(found, SlowLink) {
-		return nil
+	longer := p.passes * (forward - usual)
+	if st := stages[heaviest]; heaviest > 0 && st.own == forward && stat.Near(st.again, (p.passes-1)*forward, 0.25) {
+		longer = forward + st.again - p.passes*usual
 	}
 	// Each microbatch takes the stage that much longer, but for the time that it had to spare. An
 	// end of the pipeline has fewer transfers to wait for, unless those overlap the computing.
-	spare := 0.0
-	if !interleaved {
-		spare = max(middle[0].moving-stages[heaviest].moving, 0)
+	lost := stages[1].sends / 2 * longer
+	if !p.interleaved {
+		lost -= max(stages[1].moving-stages[heaviest].moving, 0)
 	}
-	longer := passes * excess
-	if again := stages[heaviest].again; heaviest > 0 && stages[heaviest].own == forwards[heaviest] && stat.Near(again, (passes-1)*forwards[heaviest], 0.25) {
-		longer = forwards[heaviest] + again - passes*usual
-	}
-	lost := middle[0].sends/2*longer - spare
 	if lost < 2*threshold.cost*s.Period || lost > s.Period {
 		return nil
 	}
 	f := s.finding(SlowStage, s.Span, lost*float64(len(s.Steps)))
-	f.Job.Steps, f.Job.Stage, f.Job.Amount, f.Job.Usual = len(s.Steps), heaviest+1, duration(longer), duration(passes*usual)
-	s.blame(&f, s.membersOf(g.workers...))
+	f.Job.Steps, f.Job.Stage, f.Job.Amount, f.Job.Usual = len(s.Steps), heaviest+1, duration(longer), duration(p.passes*usual)
+	s.blame(&f, s.membersOf(s.groups[heaviest].workers...))
 	return []Finding{f}
 }
 

@@ -207,13 +207,13 @@ func TestABadMarkTakesNoNameAway(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "_marks-node0.jsonl"), []byte("oops\n"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	// The range ends within the stall, which makes it a hang.
+	// The ranges end within the stall, which makes it a hang. The shorter holds only its silence.
 	c := openCapture(t, dir)
-	start, _ := c.Span()
-	for _, from := range []time.Duration{0, 5900 * time.Millisecond} {
-		l, err := diagnose.Steps(t.Context(), c, query.Selection{From: start.Add(from), To: start.Add(6500 * time.Millisecond)})
+	end := time.Date(2026, 12, 25, 15, 47, 40, 0, time.UTC)
+	for _, from := range []time.Duration{time.Minute, 800 * time.Millisecond} {
+		l, err := diagnose.Steps(t.Context(), c, query.Selection{From: end.Add(-from), To: end})
 		if err != nil || len(l.Findings) != 1 || l.Findings[0].Kind != diagnose.Hang || !cmp.Equal(l.Findings[0].Hosts, []string{"node0"}) {
-			t.Errorf("from %v: got %+v, %v", from, l.Findings, err)
+			t.Errorf("in the last %v: got %+v, %v", from, l.Findings, err)
 		}
 	}
 }

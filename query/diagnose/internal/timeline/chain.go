@@ -69,15 +69,29 @@ func findChain(f flow, bin float64, budget *int) (chain, bool) {
 				}
 			}
 		}
-		if p, ok := periodOf(part[:min(len(part), mostPauses)]); ok {
-			if c := chainOf(f, part, p); c.turns() >= fewestTurns && c.isLoop(bin) && c.repeatsIn(f) {
-				return c, true
+		if c, ok := loopOf(f, part[:min(len(part), mostPauses)], 0, bin); ok && c.turns() >= fewestTurns {
+			// A loop that explains little may be the microbatches of one step.
+			if covered := float64(c.turns()) * c.bytes; !isBreak && 3*covered < part[len(part)-1].bytes-part[0].bytes {
+				if outer, ok := loopOf(f, part[:min(len(part), mostPauses)], covered, bin); ok {
+					return outer, true
+				}
 			}
+			return c, true
 		}
 		*budget--
 		return chain{}, false
 	}
 	return search(f, limit.fewestSteps)
+}
+
+// loopOf follows the period of a part through its whole flow.
+func loopOf(f, part flow, leastBytes, bin float64) (chain, bool) {
+	p, ok := periodOf(part, leastBytes)
+	if !ok {
+		return chain{}, false
+	}
+	c := chainOf(f, part, p)
+	return c, c.isLoop(bin) && c.repeatsIn(f)
 }
 
 // longestBreak returns the place of the longest pause, and whether it may lie between jobs: few are nearly as long, and they do not come evenly.
@@ -268,7 +282,7 @@ func (c chain) inner(f flow, bin float64) (chain, bool) {
 	if len(part) <= fewest {
 		return c, false
 	}
-	bytes, mismatch := repeatOf(part.inner())
+	bytes, mismatch := repeatOf(part.inner(), 0)
 	if mismatch > limit.mismatch/2 {
 		return c, false
 	}

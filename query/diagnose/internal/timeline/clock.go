@@ -85,7 +85,7 @@ func alignClocks(members []*Member, leader string, probed Span, period, reach, b
 		if h == lead {
 			leaderAhead = ahead
 		}
-		unsure := h.unsure || usualFit > 2*fits && fit(h) < fits/2
+		unsure := h.unsure || len(h.probes) > 0 && usualFit > 2*fits && fit(h) < fits/2
 		for _, m := range h.members {
 			m.Trace, m.Clock, m.ClockUnsure = m.shifted(-ahead), ahead, unsure
 		}
@@ -151,7 +151,7 @@ func (b balance) withoutStrangers(hosts []*hostClock, lead *hostClock, period fl
 	}
 	placed := edgeSetOf(b.finest, lists.Filter(hosts, isPlaced))
 	strangers := lists.Filter(hosts, func(h *hostClock) bool {
-		return !h.placed && h.ahead == 0 && placed.offsets(h, period/8)[0].fit < 2*fits
+		return !h.placed && h.ahead == 0 && placed.offsets(h, period/8)[0].fit < fits/2
 	})
 	others := lists.Filter(hosts, func(h *hostClock) bool { return !slices.Contains(strangers, h) })
 	switch {

@@ -23,15 +23,16 @@ func (p period) tolerance() float64 {
 	return limit.exactBytes * p.bytes
 }
 
-// periodOf lets two methods compete: a pattern that repeats exactly, and else long pauses that come evenly.
-func periodOf(f flow) (period, bool) {
+// periodOf lets two methods compete: a pattern that repeats exactly, and else long pauses that
+// come evenly. The period is more than least.
+func periodOf(f flow, least float64) (period, bool) {
 	pauses := f.inner()
 	if len(pauses) < limit.fewestSteps-1 {
 		return period{}, false
 	}
-	exact, mismatch := repeatOf(pauses)
+	exact, mismatch := repeatOf(pauses, least)
 	if mismatch > 0.75*limit.mismatch {
-		if loose, ok := evenPausesOf(pauses); ok && (mismatch > limit.mismatch || loose > 1.5*exact) {
+		if loose, ok := evenPausesOf(pauses); ok && loose > least && (mismatch > limit.mismatch || loose > 1.5*exact) {
 			return period{loose, true}, true
 		}
 	}
@@ -119,9 +120,9 @@ func (p pattern) lags() (lags []float64) {
 }
 
 // repeatOf returns the least amount of bytes after which the pauses match about as well as after any other.
-func repeatOf(pauses flow) (bytes, mismatch float64) {
+func repeatOf(pauses flow, least float64) (bytes, mismatch float64) {
 	p := patternOf(pauses)
-	lags := p.lags()
+	lags := lists.Filter(p.lags(), func(lag float64) bool { return lag > least })
 	if len(lags) == 0 {
 		return 0, 1
 	}
@@ -139,7 +140,7 @@ func repeatOf(pauses flow) (bytes, mismatch float64) {
 	bytes, reach := lags[best], p.reachAt(lags[best])
 	mismatch = p.mismatch(bytes, reach)
 	for parts := 4.0; parts > 1; parts-- {
-		if part := p.mismatch(bytes/parts, reach); part < 1.4*mismatch+0.05 {
+		if part := p.mismatch(bytes/parts, reach); part < 1.4*mismatch+0.05 && bytes/parts > least {
 			return bytes / parts, part
 		}
 	}

@@ -126,7 +126,9 @@ func (j *Job) takesTurns() bool {
 		own := burstsOf(j.Bin, t.within(step))
 		bursts, busy = append(bursts, own...), max(busy, stat.Sum(lists.Map(own, burst.Length)))
 	}
-	return stat.Share(bursts, func(b burst) bool { return b.way() == bothWays }) > 0.9 && j.Busy(step) > 1.3*busy
+	// The clocks may have been moved until the turns fell together.
+	moved := slices.ContainsFunc(j.Members, func(m *Member) bool { return math.Abs(m.Clock) > j.Period/10 })
+	return stat.Share(bursts, func(b burst) bool { return b.way() == bothWays }) > 0.9 && (moved || j.Busy(step) > 1.3*busy)
 }
 
 // sameSize returns the share of a member's sends in a step that have one size, as microbatches do, if there are several.
