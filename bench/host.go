@@ -95,14 +95,17 @@ func readsByFile(root string) map[string]float64 {
 	return reads
 }
 
-func readFiles(root string) result {
+func readFiles(root string) result { return measure(filesLoop(root)...) }
+
+// filesLoop is the command of the C loop that makes the latest recording's reads.
+func filesLoop(root string) []any {
 	args := []any{tool("files"), hostSeconds}
 	reads := readsByFile(root)
 	for _, path := range slices.Sorted(maps.Keys(reads)) {
 		// The default's intervals are powers of ten, and a few reads may have been missed.
 		args = append(args, math.Pow(10, math.Round(math.Log10(1000*hostSeconds/reads[path]))), path)
 	}
-	return measure(args...)
+	return args
 }
 
 // scrape asks node_exporter for its InfiniBand metrics alone, over one
