@@ -70,8 +70,12 @@ func findChain(f flow, bin float64, budget *int) (chain, bool) {
 			}
 		}
 		if c, ok := loopOf(f, part[:min(len(part), mostPauses)], 0, bin); ok && c.turns() >= fewestTurns {
-			// A loop that explains little may be the microbatches of one step.
-			if covered := float64(c.turns()) * c.bytes; !isBreak && 3*covered < part[len(part)-1].bytes-part[0].bytes {
+			// A loop that explains little, or is often broken, may be the microbatches of one step.
+			covered := float64(c.turns()) * c.bytes
+			if hidden := stat.Share(c.pauses, func(p pause) bool { return p.Length() == 0 }); hidden > 0.05 {
+				covered = 4 * c.bytes
+			}
+			if !isBreak && 3*covered < part[len(part)-1].bytes-part[0].bytes {
 				if outer, ok := loopOf(f, part[:min(len(part), mostPauses)], covered, bin); ok {
 					return outer, true
 				}
@@ -200,6 +204,13 @@ func (f flow) step(at int, way float64, p period, usual float64) (next, turns in
 			}
 			if score := f.weight(i, p, longest) * (1 - 0.6*off*off); score > best {
 				next, best = i, score
+			}
+		}
+		// Missed reads can make a turn's bytes seem a little off.
+		if best == 0 && turns == 1 && !p.loose {
+			if next, n := f.step(at, way, period{p.bytes, true}, usual); n == 1 && f[next].Length() > usual/2 && f.hasPauseNear(f[next].bytes+way*p.bytes, p) &&
+				stat.Near(way*(f[next].bytes-f[at].bytes), p.bytes, limit.looseBytes/2) {
+				return next, 1
 			}
 		}
 		// After hidden pauses, only the loop's going on shows that it is no chance.

@@ -1,7 +1,6 @@
 package timeline
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -107,60 +106,6 @@ func (j *Job) setMembers(members []*Member) {
 	}
 	j.all = flowOf(j.Bin, j.traces()...)
 	j.Span = Span{j.all[0].End, j.all[len(j.all)-1].Start}
-}
-
-// setSteps cuts the job where the common silence begins in each pause of a chain.
-func (j *Job) setSteps(pauses []Span) {
-	inner := lists.Filter(pauses, func(p Span) bool { return !math.IsInf(p.Length(), 0) })
-	if len(pauses) < 3 {
-		j.Steps = nil
-		return
-	}
-	usual := stat.MedianOf(inner, func(p Span) float64 { return j.all.longestIn(p).Length() })
-	cuts := lists.Map(pauses, func(p Span) float64 { return j.silenceIn(p, usual) })
-	// The first step's computing cannot be told from the time before the job, so it is given the usual length.
-	var leads []float64
-	for k := 1; k < len(pauses)-1; k++ {
-		leads = append(leads, pauses[k].End-cuts[k])
-	}
-	cuts[0] = max(cuts[0], pauses[0].End-stat.Median(leads))
-	j.cutAt(cuts)
-}
-
-// silenceIn returns the start of the first common silence in a span that is about as long as usual, or as the longest there if that is 0.
-func (j *Job) silenceIn(s Span, usual float64) float64 {
-	least := cmp.Or(usual, j.all.longestIn(s).Length()) / 2
-	for i := j.all.at(s.Start); i < len(j.all) && j.all[i].Start < s.End; i++ {
-		if j.all[i].Overlap(s) >= least {
-			return max(j.all[i].Start, s.Start)
-		}
-	}
-	return s.Start
-}
-
-// cutAt keeps the steps that most members recorded whole.
-func (j *Job) cutAt(cuts []float64) {
-	j.Steps = j.Steps[:0]
-	for k := 1; k < len(cuts); k++ {
-		step := Span{cuts[k-1], cuts[k]}
-		if len(j.Steps) > 0 {
-			step.Start = j.Steps[len(j.Steps)-1].End
-		}
-		if step.Length() > 0 && (k > 1 || j.knownShare(step) > 0.5) && (k < len(cuts)-1 || j.knownShare(Span{step.End, step.End + 2*j.Bin}) >= max(j.knownShare(Span{step.Start, step.Start + j.Bin}), 0.5)) {
-			j.Steps = append(j.Steps, step)
-		}
-	}
-	j.Period = stat.MedianOf(j.Steps, Span.Length)
-	if len(j.Steps) > 0 && j.Steps[0].Length() > 2*j.Period {
-		j.Steps = j.Steps[1:] // it holds the job's start
-	}
-	if len(j.Steps) > 0 {
-		j.Start = j.Steps[0].Start
-	}
-}
-
-func (j *Job) knownShare(s Span) float64 {
-	return stat.Share(stat.Sample(j.Members, sampleSize), func(m *Member) bool { return m.Knows(s) })
 }
 
 // measure finds the roles, and what each member did in each step.

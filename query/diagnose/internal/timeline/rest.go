@@ -139,10 +139,13 @@ func (s *search) dissolve(j *Job) bool {
 // findKin pairs jobs that may be one, torn apart by a clock that is far off: they have other hosts and one
 // period, and they last equally long or one is a lone host.
 func (s *search) findKin() {
+	const farthestClock = 600
 	for _, a := range s.jobs {
 		for _, b := range s.jobs {
 			together := stat.Near(a.Period, b.Period, 0.01) && math.Abs(a.Length()-b.Length()) < a.Period
-			if a != b && (together || stat.Near(a.Period, b.Period, 0.02) && min(len(a.Hosts), len(b.Hosts)) == 1) &&
+			// Hosts that were recorded meanwhile, and did the same much later, ran another job.
+			near := math.Abs(a.Start-b.Start) < farthestClock || !b.Members[0].Knows(a.Span)
+			if a != b && near && (together || stat.Near(a.Period, b.Period, 0.02) && min(len(a.Hosts), len(b.Hosts)) == 1) &&
 				!slices.ContainsFunc(a.Hosts, func(host string) bool { return slices.Contains(b.Hosts, host) }) {
 				a.Kin = append(a.Kin, b.Hosts...)
 			}
