@@ -3,7 +3,6 @@ package live_test
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -66,10 +65,7 @@ func TestAHostWhoseDataIsLateOrOldIsNotBlamed(t *testing.T) {
 	for second := range 80 {
 		c.recorders[3].silent = second > 5
 		v := c.run(1)
-		// Without one host's bytes, the others' waits cannot be timed either. To say so blames nobody.
-		blamed := slices.DeleteFunc(said(v), func(finding string) bool {
-			return second > 5 && strings.HasPrefix(finding, "no-verdict[") && strings.Contains(finding, "node3")
-		})
+		blamed := slices.DeleteFunc(said(v), func(finding string) bool { return finding == "no-verdict[node3]" })
 		if len(blamed) > 0 || second > 2 && len(v.Diagnosis.Loop.Steps) == 0 {
 			t.Fatalf("after %d s: %d steps, and the findings %v", second, len(v.Diagnosis.Loop.Steps), said(v))
 		}

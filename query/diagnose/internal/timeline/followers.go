@@ -257,4 +257,3 @@ func sameHosts(leader *piece, c chain, followers []follower) chain {
 	c.pauses = c.pauses[runs[first][0] : runs[last][1]+1]
 	return c
 }
-

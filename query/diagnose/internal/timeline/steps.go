@@ -112,4 +112,3 @@ func (j *Job) preferOuterLoop() {
 		j.setSteps(lists.Map(c.pauses, func(p pause) Span { return p.Span }))
 	}
 }
-
