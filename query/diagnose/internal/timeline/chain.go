@@ -115,8 +115,12 @@ func (f flow) longestBreak() (place int, isBreak bool) {
 	for i := 1; i < len(long); i++ {
 		amounts = append(amounts, long[i].bytes-long[i-1].bytes)
 	}
-	usual := stat.Median(amounts)
-	return place, len(long) < limit.fewestSteps-1 || stat.Share(amounts, func(a float64) bool { return stat.Near(a, usual, 0.1) }) < 0.7
+	// A step may have several long pauses, and so a few amounts between them.
+	amounts = stat.Sample(amounts, 61)
+	recurs := func(a float64) bool {
+		return stat.Share(amounts, func(b float64) bool { return stat.Near(a, b, 0.1) })*float64(len(amounts)) >= max(2.5, float64(len(amounts))/5)
+	}
+	return place, stat.Share(amounts, recurs) < 0.7
 }
 
 func (c chain) isLoop(bin float64) bool {
@@ -239,12 +243,19 @@ func (c chain) oneJob(f flow, keep int) chain {
 	}
 	usual := seconds(keep-side, keep+side)
 	for k := range c.turns() {
-		if turn(k).Length() < 3*usual {
+		if turn(k).Length() < 2.5*usual {
 			continue
 		}
 		quiet := f.longestIn(turn(k))
 		before, after := seconds(k-side, k), seconds(k+1, k+2+side)
-		if math.IsInf(quiet.End, 1) || quiet.Length() < 2*usual || quiet.Length() < limit.jobGap && (min(before, after) == 0 || stat.Near(before, after, 0.2)) {
+		same := stat.Near(before, after, 0.2)
+		// Too few turns to time may be a chance match in another job, unless silence lies beyond them.
+		if before == 0 {
+			same = c.pauses[0].Length() > 2*usual
+		} else if after == 0 {
+			same = c.pauses[c.turns()].Length() > 2*usual
+		}
+		if math.IsInf(quiet.End, 1) || quiet.Length() < 2*usual || quiet.Length() < limit.jobGap && same {
 			continue
 		}
 		if k < keep {

@@ -194,10 +194,11 @@ func (p *piece) periodWithin(pauses []pause, seconds float64, loose bool) (best 
 			amounts[k] = p.flow.bytesAt(pauses[k+1].Start+shift) - p.flow.bytesAt(pauses[k].Start+shift)
 		}
 		usual := stat.Median(amounts)
-		if deviation := stat.MedianOf(amounts, func(a float64) float64 { return math.Abs(a - usual) }); 1.5*deviation < least*usual || !steady && deviation < limit.exactBytes/20*usual {
+		if deviation := stat.MedianOf(amounts, func(a float64) float64 { return math.Abs(a - usual) }); 1.5*deviation < least*usual {
 			best.bytes, least = usual, 1.5*deviation/usual
-			steady = stat.Share(amounts, func(a float64) bool { return math.Abs(a-usual) < 2*best.tolerance() }) > 0.85
 		}
+		tolerance := 2 * period{usual, loose}.tolerance()
+		steady = steady || stat.Share(amounts, func(a float64) bool { return math.Abs(a-usual) < tolerance }) > 0.8
 		if least < limit.exactBytes/20 && steady {
 			break
 		}
