@@ -43,6 +43,22 @@ func labScore() {
 	}
 }
 
+// modelScore scores the model of NCCL's ring on seeds that no test uses.
+func modelScore() {
+	const firstSeed, runs = 100, 60
+	var cases []*lab.Case
+	for i := range runs {
+		c := must(lab.Ring(scratch, []string{"none", "late-gpu", "late-host", "stall", "hang"}[i%5], int64(firstSeed+i), 24))
+		check(c.Diagnose(context.Background()))
+		check(os.RemoveAll(c.Path))
+		cases = append(cases, c)
+	}
+	s := lab.ScoreOf(cases)
+	log.Print(s, "\n", strings.Join(s.Misses, "\n"))
+	row("Faults of the ring model whose host is named alone", fmt.Sprintf("%d of %d", s.Named, s.Faulty), "the truth",
+		fmt.Sprintf("%d wrong of %d", s.Wrong, s.Runs), "90%", 100*s.Named >= 90*s.Faulty && 50*s.Wrong <= s.Runs)
+}
+
 func diagnosing() {
 	const hosts, late = 256, 77
 	ring := ringjob.New(ringjob.Job{Hosts: hosts, Late: late, Slow: ringjob.None, Stall: ringjob.None})

@@ -54,6 +54,7 @@ var parts = []part{
 	{name: "scale", run: scaling},
 	{name: "bucket", run: fromBucket},
 	{name: "lab", run: labScore},
+	{name: "model", run: modelScore},
 	{name: "diagnose", run: diagnosing},
 	{name: "jobs", run: listingJobs},
 	{name: "export", run: exporting},
