@@ -95,11 +95,12 @@ func (b *Builder) examine() map[*Port]float64 {
 				end = min(end, float64(l.first)*b.bin)
 			}
 		}
-		known := slices.Clone(r.unknown)
-		if last := len(known) - 1; last >= 0 && known[last].End >= end {
-			end, known = known[last].Start, known[:last]
+		unknown := slices.Clone(r.unknown)
+		if last := len(unknown) - 1; last >= 0 && unknown[last].End >= end {
+			end, unknown = unknown[last].Start, unknown[:last]
 		}
-		traces[i].unknown = append(known, Span{end, math.Inf(1)})
+		unknown = append(unknown, Span{end, math.Inf(1)})
+		traces[i].unknown = unknown
 	}
 	needed := map[*Port]float64{}
 	for _, j := range findJobs(traces, b.bin) {

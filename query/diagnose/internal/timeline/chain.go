@@ -258,11 +258,12 @@ func (c chain) oneJob(f flow, keep int) chain {
 		if math.IsInf(quiet.End, 1) || quiet.Length() < 2*usual || quiet.Length() < limit.jobGap && same {
 			continue
 		}
-		if k < keep {
+		switch {
+		case k < keep:
 			from = k + 1
-		} else if quiet.End == turn(k).End {
+		case quiet.End == turn(k).End:
 			to = min(to, k+1)
-		} else {
+		default:
 			to = min(to, k)
 		}
 	}
