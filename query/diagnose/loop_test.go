@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/rdmarec/rdmarec/query/diagnose/internal/timeline"
 )
@@ -278,14 +277,6 @@ func FuzzTimeline(f *testing.F) {
 		builder.Finish()
 		l := new(Loop)
 		jobs.finish(l, func(Finding) []string { return nil }, false)
-		for _, j := range l.Jobs {
-			var end time.Time
-			for _, s := range j.Steps {
-				if s.Start.Before(end) || s.Length() <= 0 || s.Network > s.Length()+time.Microsecond {
-					t.Fatalf("after %v comes %+v", end, s)
-				}
-				end = s.End
-			}
-		}
+		checkSane(t, l)
 	})
 }
