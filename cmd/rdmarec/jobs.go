@@ -11,7 +11,6 @@ import (
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
 	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
-	"github.com/rdmarec/rdmarec/query/diagnose"
 )
 
 func newJobsCommand() *cobra.Command {
@@ -48,12 +47,7 @@ all the time.`,
 			history.Args = append(history.Args, "--catalog", reading.catalog)
 		}
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
-			selection, stop := reading.selection(c), showProgress(c)
-			loop, err := diagnose.Steps(ctx, c, selection)
-			if stop(); err != nil {
-				return err
-			}
-			covered, err := c.Coverage(selection)
+			loop, covered, err := findJobs(ctx, c, reading.selection(c))
 			if err != nil {
 				return err
 			}

@@ -39,12 +39,7 @@ five, with a pause in each.`,
 			return usage.Errorf("steps cannot go --by %q: use --by host, or leave it out", by)
 		}
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
-			selection, stop := reading.selection(c), showProgress(c)
-			loop, err := diagnose.Steps(ctx, c, selection)
-			if stop(); err != nil {
-				return err
-			}
-			covered, err := c.Coverage(selection)
+			loop, covered, err := findJobs(ctx, c, reading.selection(c))
 			if err != nil {
 				return err
 			}
@@ -56,4 +51,16 @@ five, with a pause in each.`,
 		})
 	}
 	return cmd
+}
+
+// findJobs shows its progress, and also returns what the selection covers.
+func findJobs(ctx context.Context, c *query.Capture, selection query.Selection) (*diagnose.Loop, query.Coverage, error) {
+	stop := showProgress(c)
+	loop, err := diagnose.Steps(ctx, c, selection)
+	stop()
+	if err != nil {
+		return nil, query.Coverage{}, err
+	}
+	covered, err := c.Coverage(selection)
+	return loop, covered, err
 }
