@@ -51,6 +51,8 @@ func causeSentence(f *diagnose.Finding) (evidence, advice string) {
 	switch {
 	case len(c.Alike)+len(c.TooSmall) == 0:
 		return "", ""
+	case len(c.TooSmall) == 0 && len(f.Job.Moved) > 0: // the network's counters point elsewhere
+		return fmt.Sprintf("Nothing sets %s apart from its peers in %s.", whom, topics(c.Alike)), ""
 	case len(c.TooSmall) == 0:
 		return fmt.Sprintf("Nothing sets %s apart from its peers in %s: look at the job itself.", whom, topics(c.Alike)), ""
 	case len(c.Alike) == 0:
