@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/rdmarec/rdmarec/internal/ringjob"
+	"github.com/rdmarec/rdmarec/query"
 )
 
 // idleHosts returns a model with no traffic, whose hosts have one port each.
@@ -209,4 +210,23 @@ func TestTwoStagesOnTwoHostsGetNoVerdict(t *testing.T) {
 	const none = ringjob.None
 	l := simulatedPipeline(ringjob.Job{Hosts: 2, Stages: 2, Late: 1, Heavy: none, Slow: none, Stall: none, LateGPU: none}, 12)
 	checkVerdict(t, l, "no-verdict[node0 node1]")
+}
+
+// The middle of this job's step looks as much like the filling of the pipeline as its start does.
+func TestTwoInterleavedStages(t *testing.T) {
+	c, err := query.Open(t.Context(), "testdata/two-stages")
+	if err != nil {
+		t.Fatal(err)
+	}
+	m, err := modelOf(t.Context(), c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l := m.findWithin(0)
+	checkVerdict(t, l, "late-host[node2]")
+	// By the job's own clock a step took 290 ms, and 227 ms in a run without the fault.
+	const want = 1 - 227.0/290
+	if len(l.Findings) > 0 && math.Abs(l.Findings[0].Cost-want) > 0.03 {
+		t.Errorf("the cost is %.3f, want %.3f", l.Findings[0].Cost, want)
+	}
 }

@@ -65,8 +65,10 @@ func (j *Job) measureStages() {
 			j.Turns[k][i] = Turn{Own: float32(own), Ready: float32(out - step.Start)}
 			p.Passages[k][i] = p.passage(m, step, returned[m.Role])
 			p.Passages[k][i].Called = m.lastCall(Span{out - own/3, out - 1.5*j.Bin}) > 0
-			if m.Role < j.Roles-1 && (m.Role > 0 || j.Roles == 2) {
+			if m.Role > 0 && m.Role < j.Roles-1 {
 				forwards = append(forwards, own)
+			} else if m.Role == 1 { // the last of two stages holds it for both passes
+				forwards = append(forwards, own/3)
 			}
 		}
 		j.Waits[k] = j.slowestCopy(k)

@@ -75,29 +75,50 @@ func fillOf(bursts []burst, step Span) (fill burst, score float64) {
 
 // findPipeline cuts the steps anew where the pipeline is empty, and numbers the stages, if the job is one.
 func (j *Job) findPipeline() {
-	sample := stat.Sample(j.Steps[min(1, len(j.Steps)-1):], 9)
-	scores := lists.Map(j.Members, func(m *Member) float64 {
-		return stat.MedianOf(sample, func(step Span) float64 {
+	sample := slices.Clone(stat.Sample(j.Steps[min(1, len(j.Steps)-1):], 9))
+	scores, best := map[*Member]float64{}, 0.0
+	for _, m := range j.Members {
+		scores[m] = stat.MedianOf(sample, func(step Span) float64 {
 			_, score := fillOf(burstsOf(j.Bin, m.within(Span{step.Start - j.Period, step.End + j.Period})), step)
 			return score
 		})
-	})
-	best := slices.Max(scores)
+		best = max(best, scores[m])
+	}
 	if best < 1.5 {
 		return
 	}
-	first := j.Members[slices.Index(scores, best)]
+	likely := slices.DeleteFunc(slices.Clone(j.Members), func(m *Member) bool { return scores[m] < max(1.5, 0.9*best) })
+	slices.SortStableFunc(likely, func(a, b *Member) int { return cmp.Compare(scores[b], scores[a]) })
+	// In a short pipeline, a turn in the middle of a step can look as much like the start.
+	for _, first := range likely[:min(4, len(likely))] {
+		if j.followFrom(first, sample) {
+			return
+		}
+	}
+	steps := stat.Sample(j.Steps, 9)
+	sends := stat.MedianOf(steps, func(step Span) float64 { return likely[0].sendsAlone(j.Bin, step) })
+	j.Tangled = (best >= 2.8 || sends >= 6) && stat.MedianOf(steps, likely[0].sameSize) > 0.6
+}
+
+// followFrom takes the job for a pipeline that starts at first. If it is none, the job is left as it was.
+func (j *Job) followFrom(first *Member, sample []Span) bool {
 	steps, start, period := slices.Clone(j.Steps), j.Start, j.Period
-	microbatch := j.cutAtFills(first, slices.Clone(sample))
+	microbatch := j.cutAtFills(first, sample)
 	if len(j.Steps) >= len(steps)-2 && len(j.Steps) > 2 && j.findStages(microbatch) {
 		j.Pipeline = &Pipeline{microbatch: microbatch, job: j}
-		return
+		return true
 	}
 	j.Steps, j.Start, j.Period, j.Roles = steps, start, period, 1
-	j.Tangled = best >= 2.8 && stat.MedianOf(stat.Sample(steps, 9), func(step Span) float64 { return first.sameSize(step) }) > 0.6
 	for _, m := range j.Members {
 		m.Role = 0
 	}
+	return false
+}
+
+// sendsAlone counts the bursts of a step in which a member sends and receives nothing.
+func (m *Member) sendsAlone(bin float64, step Span) float64 {
+	bursts := burstsOf(bin, m.within(step))
+	return float64(len(slices.DeleteFunc(bursts, func(b burst) bool { return b.way() != sends })))
 }
 
 // takesTurns reports whether the members exchange data in pairs, one pair after another. That is the
