@@ -48,9 +48,10 @@ func newDiffCommand() *cobra.Command {
 	diff.Format.AddFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
-		if shape.ByPhase, diff.ByPhase = by == "phase", by == "phase"; by != "" && !shape.ByPhase {
-			return usage.Errorf("diff cannot go --by %q: use --by phase, or leave it out", by)
+		if err := checkBy(cmd, by, "phase"); err != nil {
+			return err
 		}
+		shape.ByPhase, diff.ByPhase = by != "", by != ""
 		rules := make([]diagnose.Rule, len(failIf))
 		for i, text := range failIf {
 			if rules[i], err = diagnose.ParseRule(text); err != nil {

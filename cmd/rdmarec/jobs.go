@@ -9,7 +9,6 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
-	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 )
 
@@ -35,9 +34,10 @@ all the time.`,
 	history.Format.AddFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		if history.ByHost = by == "host"; by != "" && !history.ByHost {
-			return usage.Errorf("jobs cannot go --by %q: use --by host, or leave it out", by)
+		if err := checkBy(cmd, by, "host"); err != nil {
+			return err
 		}
+		history.ByHost = by != ""
 		history.HostArgs = repeated("--host", reading.names.Hosts)
 		history.Args = slices.Concat(paths, repeated("--device", reading.names.Devices), repeated("--label", reading.names.Labels))
 		if reading.linkSpeed > 0 {

@@ -273,3 +273,11 @@ func isRecorded(path string) bool {
 	matches, _ := filepath.Match("*-????????T??????Z-*.parquet", filepath.Base(path))
 	return matches
 }
+
+// checkBy checks --by for a command that can group its rows in only one way.
+func checkBy(cmd *cobra.Command, by, only string) error {
+	if by != "" && by != only {
+		return usage.Errorf("%s cannot go --by %q: use --by %s, or leave it out", cmd.Name(), by, only)
+	}
+	return nil
+}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/rdmarec/rdmarec/cmd/internal/table"
 	"github.com/rdmarec/rdmarec/cmd/internal/verdict"
-	"github.com/rdmarec/rdmarec/internal/usage"
 	"github.com/rdmarec/rdmarec/query"
 	"github.com/rdmarec/rdmarec/query/diagnose"
 )
@@ -35,9 +34,10 @@ five, with a pause in each.`,
 	steps.Format.AddFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		if steps.ByHost = by == "host"; by != "" && !steps.ByHost {
-			return usage.Errorf("steps cannot go --by %q: use --by host, or leave it out", by)
+		if err := checkBy(cmd, by, "host"); err != nil {
+			return err
 		}
+		steps.ByHost = by != ""
 		return reading.read(cmd.Context(), paths, func(ctx context.Context, c *query.Capture) error {
 			loop, covered, err := findJobs(ctx, c, reading.selection(c))
 			if err != nil {
