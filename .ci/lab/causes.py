@@ -15,9 +15,8 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
-Case = dict[str, Any]
+from job import BYTES_AND_PACKETS, Case
 
 HERE = Path(__file__).resolve().parent
 HOSTS = 4
@@ -77,18 +76,7 @@ def record(rdmarec: str, capture: Path, case: Case) -> None:
     truth.write_text(json.dumps(case) + "\n")
     notes = capture.with_suffix(".notes")
     notes.mkdir()
-    wrapper = [
-        rdmarec,
-        "record",
-        "--source",
-        "netdev,host",
-        "--device",
-        "eth0",
-        "--counter",
-        "net.?x_bytes",
-        "--counter",
-        "net.?x_packets",
-    ]
+    wrapper = [rdmarec, "record", "--source", "netdev,host", *BYTES_AND_PACKETS]
     with ExitStack() as stack:
         for _ in range(8 if case["fault"] == "neighbour" else 0):
             last_cpu = str(max(os.sched_getaffinity(0)))

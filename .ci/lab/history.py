@@ -13,7 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from job import Case, OpenMPI, make_step, run_steps
+from job import BYTES, Case, OpenMPI, make_step, run_steps
 
 HERE = Path(__file__).resolve().parent
 HOSTS, LATE = 8, 2
@@ -50,16 +50,7 @@ def launch(case: Case) -> None:
 
 
 def record(rdmarec: str, out: str) -> None:
-    what = [
-        "--source",
-        "netdev",
-        "--device",
-        "eth0",
-        "--counter",
-        "net.?x_bytes",
-        "--rate",
-        "250Hz",
-    ]
+    what = ["--source", "netdev", *BYTES, "--rate", "250Hz"]
     command = shlex.join(["exec", rdmarec, "record", *what, "-o", out])
     recorders = [
         subprocess.Popen(
